@@ -3,7 +3,9 @@
 use std::fmt::Write;
 use std::sync::Arc;
 
+use toolcrib_core::call::Caller;
 use toolcrib_core::dispatch::{Dispatcher, Runtime, ToolCall};
+use toolcrib_core::internal::*;
 use toolcrib_core::text::{counted, shorten};
 use toolcrib_core::{Error, ErrorCode, Output, Result};
 
@@ -63,10 +65,7 @@ pub enum EventKind<'a> {
     Returned(&'a Call, &'a Result<Output>),
 }
 
-tokio::task_local! {
-    /// A batch runs in its caller's task, so this reaches the loops of subagents through the dispatcher.
-    static WATCHER: Arc<dyn Fn(Event<'_>) + Send + Sync>;
-}
+struct Watcher(Box<dyn Fn(Event<'_>) + Send + Sync>);
 
 /// Runs one loop with all of the dispatcher's tools, and tells `watcher` what it and its subagents do.
 pub async fn run(
@@ -76,10 +75,11 @@ pub async fn run(
 ) -> Result<Answer> {
     let model = provider::choose(&dispatcher.runtime()).await?;
     dispatcher.discover(DISCOVERY_PATIENCE).await;
-    let tools = dispatcher.narrowed(None, |_| true);
+    let caller = Caller { watcher: Some(Arc::new(Watcher(Box::new(watcher)))), ..dispatcher.caller().clone() };
+    let tools = dispatcher.narrowed(None, |_| true).called_by(caller);
     let Runtime { config, .. } = tools.runtime();
     let agent = Agent { model, tools, instructions: INSTRUCTIONS, task: None, max_steps: config.max_steps };
-    WATCHER.scope(Arc::new(watcher), agent.work(prompt)).await
+    agent.work(prompt).await
 }
 
 pub(crate) struct Agent<'a> {
@@ -139,12 +139,14 @@ impl Agent<'_> {
         });
         results.resize_with(reply.calls.len(), || Err(toolcrib_core::tool::cut_short_error()));
         reply.calls.iter().zip(&results).for_each(|(call, result)| self.report(EventKind::Returned(call, result)));
-        results
+        results.into_iter().map(|result| result.map(Output::without_data)).collect()
     }
 
     fn report(&self, kind: EventKind<'_>) {
         // Nobody watches a task that a client called.
-        let _ = WATCHER.try_with(|watcher| watcher(Event { task: self.task, kind }));
+        if let Some(Watcher(watcher)) = self.tools.caller().watcher.as_ref().and_then(|any| any.downcast_ref()) {
+            watcher(Event { task: self.task, kind });
+        }
     }
 }
 

@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 use std::sync::{Arc, Mutex, PoisonError};
 
 use tokio::sync::Semaphore;
+use toolcrib_core::call::Caller;
 use toolcrib_core::config::SubagentSettings;
 use toolcrib_core::dispatch::{Dispatcher, Runtime};
 use toolcrib_core::internal::*;
 use toolcrib_core::text::{did_you_mean, shorten};
-use toolcrib_core::{Access, ErrorCode, Handle, Output, Result, Scope};
+use toolcrib_core::{Access, Call, ErrorCode, Handle, Output, Result, Scope};
 
 use crate::agent::{Agent, DISCOVERY_PATIENCE};
 use crate::{GROUP, provider};
@@ -49,7 +50,7 @@ impl<const STARTS: bool> Handle for Subagents<STARTS> {
     const ACCESS: Access = if STARTS { GATED.and(Access::READ).and(Access::FETCH) } else { Access::NONE };
 
     fn grant(scope: &Scope) -> Self {
-        let runtime = Runtime { config: scope.config.clone(), ports: scope.ports.clone() };
+        let runtime = Runtime { config: scope.config.clone(), ports: Arc::new(scope.ports.serving(&Call::default())) };
         Self {
             parent: scope.dispatcher.clone(),
             runtime,
@@ -104,9 +105,10 @@ impl Subagents<true> {
         self.parent.discover(DISCOVERY_PATIENCE).await;
         let SubagentSettings { prompt: role, tools: wanted, .. } = self.find(name)?;
         let role = if role.trim().is_empty() { GENERAL_PROMPT } else { role.trim() };
+        let caller = Caller { name: Some(format!("subagent {name}")), ..self.parent.caller().clone() };
         let agent = Agent {
             model,
-            tools: self.tools(wanted.as_deref()),
+            tools: self.tools(wanted.as_deref()).called_by(caller),
             instructions: &format!("{role}\n\n{CLOSING}"),
             task: Some(label),
             max_steps: self.runtime.config.max_steps,

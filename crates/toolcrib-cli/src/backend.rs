@@ -1,7 +1,6 @@
 use std::io::IsTerminal;
 use std::process::ExitCode;
 
-use tokio::signal::unix::{SignalKind, signal};
 use toolcrib::{ErrorCode, Result, Settings, Toolbox};
 
 pub async fn run(settings: Settings) -> Result<ExitCode> {
@@ -11,15 +10,8 @@ pub async fn run(settings: Settings) -> Result<ExitCode> {
              command has a -t, drop it",
         ));
     }
-    let cannot_watch = |error| ErrorCode::IoError.with(format!("cannot watch signals: {error}"));
-    let mut hangup = signal(SignalKind::hangup()).map_err(cannot_watch)?;
-    let mut terminate = signal(SignalKind::terminate()).map_err(cannot_watch)?;
-    let stop = async move {
-        tokio::select! {
-            _ = hangup.recv() => {}
-            _ = terminate.recv() => {}
-        }
-    };
+    let mut signals = crate::signals::Signals::ending()?;
+    let stop = async move { _ = signals.next().await };
     toolcrib_host::serve_backend(settings, builtins, stop).await.map(|()| ExitCode::SUCCESS)
 }
 

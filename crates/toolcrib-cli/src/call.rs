@@ -3,6 +3,8 @@ use std::process::ExitCode;
 use serde_json::{Map, Value, json};
 use toolcrib::{ErrorCode, Output, Result, Toolbox};
 
+use crate::signals::Signals;
+
 #[derive(clap::Args)]
 pub struct Arguments {
     /// The tool's name
@@ -22,7 +24,8 @@ pub struct Arguments {
 }
 
 pub async fn run(toolbox: &Toolbox, arguments: Arguments) -> Result<ExitCode> {
-    let result = toolbox.call(&arguments.tool, tool_arguments(&arguments)?).await;
+    let (given, mut signals, mut signalled) = (tool_arguments(&arguments)?, Signals::ending()?, None);
+    let result = toolbox.call_until(&arguments.tool, given, async { signalled = Some(signals.next().await) }).await;
     match &result {
         _ if arguments.json => crate::print(&as_json(&result).to_string()),
         Ok(output) => {
@@ -38,7 +41,7 @@ pub async fn run(toolbox: &Toolbox, arguments: Arguments) -> Result<ExitCode> {
         Err(error) => crate::warn(error),
     }
     let passed = result.is_ok_and(|output| !arguments.check || output.exit_code().is_none_or(|code| code == 0));
-    Ok(if passed { ExitCode::SUCCESS } else { ExitCode::FAILURE })
+    Ok(if passed { ExitCode::SUCCESS } else { signalled.unwrap_or(ExitCode::FAILURE) })
 }
 
 fn tool_arguments(arguments: &Arguments) -> Result<Value> {
@@ -69,6 +72,10 @@ fn as_json(result: &Result<Output>) -> Value {
     let mut fields = Map::from_iter([("ok".to_owned(), result.is_ok().into())]);
     if let Value::Object(rest) = result.as_ref().map_or_else(|error| json!(error), |output| json!(output)) {
         fields.extend(rest);
+    }
+    if let Ok(output) = result {
+        fields.extend(output.data().map(|data| ("data".to_owned(), data.clone())));
+        fields.extend(output.data_truncated().then(|| ("data_truncated".to_owned(), true.into())));
     }
     Value::Object(fields)
 }

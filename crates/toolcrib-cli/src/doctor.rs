@@ -40,10 +40,11 @@ fn tools(toolbox: &Toolbox) -> Vec<Finding> {
     let mut hidden: Vec<(String, Vec<&str>)> = Vec::new();
     for tool in &catalogue {
         let Some(reason) = &tool.hidden else { continue };
-        let reason = reason
-            .message()
-            .replace(&format!("this {} ", tool.name), "such a ")
-            .replace(&format!("{} ", tool.name), "it ");
+        // Without the tool's name, the same reason serves for several.
+        let reason = match reason.message().strip_prefix(&format!("{} ", tool.name)) {
+            Some(rest) => format!("it {rest}"),
+            None => reason.message().replace(&format!("this {} call", tool.name), "such a call"),
+        };
         match hidden.iter_mut().find(|(same, _)| *same == reason) {
             Some((_, names)) => names.push(&tool.name),
             None => hidden.push((reason, vec![&tool.name])),

@@ -10,12 +10,14 @@ mod options;
 mod run;
 mod serve;
 mod setup;
+mod signals;
+mod terminal;
 
 use std::io::Write;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
-use toolcrib::{ErrorCode, Result, Toolbox};
+use toolcrib::{ErrorCode, Result, Settings, Toolbox};
 
 use options::Options;
 
@@ -78,6 +80,7 @@ const USAGE_ERROR: u8 = 2;
 fn main() -> ExitCode {
     toolcrib::init();
     let cli = Cli::parse();
+    start_log();
     // One thread starts sooner and answers one client faster. Many clients need the other cores.
     let mut builder = match &cli.command {
         Command::Serve(arguments) if arguments.http.is_some() => tokio::runtime::Builder::new_multi_thread(),
@@ -107,24 +110,49 @@ async fn run(Cli { command, options }: Cli) -> Result<ExitCode> {
     if matches!(command, Command::Backend) {
         return backend::run(settings).await;
     }
-    let toolbox = Toolbox::builder().settings(settings.clone()).build()?;
+    let mut builder = Toolbox::builder().settings(settings.clone());
+    if matches!(command, Command::Call(_) | Command::Run(_)) && terminal::is_present() {
+        builder = builder.approver(terminal::ask);
+    }
+    let toolbox = builder.build()?;
     if matches!(command, Command::List(_) | Command::Describe { .. } | Command::Prompt | Command::Run(_)) {
         toolbox.discover(DISCOVERY_PATIENCE).await;
     }
     report_warnings(&toolbox);
+    let outcome = carry_out(command, &toolbox, settings, &options).await;
+    toolbox.close().await;
+    outcome
+}
+
+async fn carry_out(command: Command, toolbox: &Toolbox, settings: Settings, options: &Options) -> Result<ExitCode> {
     match command {
-        Command::Backend | Command::Completions { .. } => unreachable!("these need no toolbox, and returned above"),
-        Command::Serve(arguments) => return serve::run(toolbox, settings, arguments).await,
-        Command::Setup { client } => setup::run(&toolbox, &options, client)?,
-        Command::Call(arguments) => return call::run(&toolbox, arguments).await,
-        Command::Doctor => return doctor::run(&toolbox, &settings).await,
-        Command::Run(arguments) => return run::run(&toolbox, arguments).await,
-        Command::List(arguments) => print(&catalogue::list(&toolbox, &arguments)),
+        Command::Backend | Command::Completions { .. } => unreachable!("these need no toolbox"),
+        Command::Serve(arguments) => return serve::run(toolbox.clone(), settings, arguments).await,
+        Command::Setup { client } => setup::run(toolbox, options, client)?,
+        Command::Call(arguments) => return call::run(toolbox, arguments).await,
+        Command::Doctor => return doctor::run(toolbox, &settings).await,
+        Command::Run(arguments) => return run::run(toolbox, arguments).await,
+        Command::List(arguments) => print(&catalogue::list(toolbox, &arguments)),
         Command::Describe { tool } => print(&catalogue::describe(&toolbox.describe(&tool)?)),
         Command::Prompt => print(&toolbox.prompt()),
         Command::Config => print(&toolbox.config().to_toml()),
     }
     Ok(ExitCode::SUCCESS)
+}
+
+/// `TOOLCRIB_LOG` is a level such as `debug`, or a list such as `toolcrib_host=debug,warn`.
+fn start_log() {
+    use tracing_subscriber::prelude::*;
+    let Some(wanted) = std::env::var("TOOLCRIB_LOG").ok().filter(|wanted| !wanted.is_empty()) else { return };
+    match wanted.parse::<tracing_subscriber::filter::Targets>() {
+        Ok(targets) => {
+            // Other crates log whole requests, keys and all.
+            let own = tracing_subscriber::filter::filter_fn(|about| about.target().starts_with("toolcrib"));
+            let lines = tracing_subscriber::fmt::layer().with_writer(std::io::stderr);
+            tracing_subscriber::registry().with(lines).with(targets).with(own).init();
+        }
+        Err(error) => warn(format_args!("warning: TOOLCRIB_LOG should be a level such as debug: {error}")),
+    }
 }
 
 fn report_warnings(toolbox: &Toolbox) {

@@ -17,6 +17,9 @@ pub struct Options {
     /// Honour `unsafe: true`, which lifts one guard for one call
     #[arg(long, global = true)]
     allow_unsafe: bool,
+    /// Ask a person before calls of these tools or groups, or before any `exec` or `unsafe` call (comma-separated)
+    #[arg(long, global = true, value_name = "LIST", value_delimiter = ',')]
+    ask: Vec<String>,
     /// Offer only these tools or groups, or `core` or `editor` (comma-separated)
     #[arg(long, global = true, value_name = "LIST", value_delimiter = ',')]
     tools: Vec<String>,
@@ -39,6 +42,7 @@ impl Options {
         let with_values = [
             ("--config", Vec::from_iter(config.map(|file| file.to_string_lossy().into_owned()))),
             ("--allow-command", self.allow_command.clone()),
+            ("--ask", joined(&self.ask)),
             ("--tools", joined(&self.tools)),
             ("--disable", joined(&self.disable)),
             ("--set", self.set.clone()),
@@ -67,9 +71,12 @@ impl Options {
                 settings = settings.set(key, true);
             }
         }
-        for (key, list) in
-            [("allowed_commands", self.allow_command), ("tools", self.tools), ("disabled_tools", self.disable)]
-        {
+        for (key, list) in [
+            ("allowed_commands", self.allow_command),
+            ("ask", self.ask),
+            ("tools", self.tools),
+            ("disabled_tools", self.disable),
+        ] {
             if !list.is_empty() {
                 settings = settings.set(key, list.iter().map(|item| item.trim()).collect::<Vec<_>>());
             }

@@ -5,8 +5,6 @@ use toolcrib::{ErrorCode, Result, Toolbox};
 
 /// The most characters shown of a call or a result.
 const PREVIEW: usize = 160;
-/// As a shell reports an interrupt.
-const INTERRUPTED: u8 = 130;
 
 #[derive(clap::Args)]
 pub struct Arguments {
@@ -28,11 +26,12 @@ pub async fn run(toolbox: &Toolbox, Arguments { prompt, quiet }: Arguments) -> R
             show(event);
         }
     };
+    let mut signals = crate::signals::Signals::ending()?;
     let outcome = tokio::select! {
         outcome = toolbox.run(prompt.trim_start_matches('\u{feff}'), watcher) => outcome,
-        Ok(()) = tokio::signal::ctrl_c() => {
+        code = signals.next() => {
             crate::warn(ErrorCode::Cancelled.with("interrupted"));
-            return Ok(ExitCode::from(INTERRUPTED));
+            return Ok(code);
         }
     };
     match outcome {

@@ -3,8 +3,10 @@ use std::net::{Ipv4Addr, SocketAddr, ToSocketAddrs};
 use std::process::ExitCode;
 use std::time::Duration;
 
-use tokio::signal::unix::{Signal, SignalKind, signal};
+use tokio::signal::unix::SignalKind;
 use toolcrib::{ErrorCode, HttpOptions, Result, Settings, Toolbox};
+
+use crate::signals::Signals;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "HTTP")]
@@ -66,7 +68,7 @@ impl Arguments {
 }
 
 pub async fn run(toolbox: Toolbox, settings: Settings, arguments: Arguments) -> Result<ExitCode> {
-    let mut hangup = listen(SignalKind::hangup())?;
+    let mut hangup = Signals::watch(&[SignalKind::hangup()])?;
     let mut serving = std::pin::pin!(async {
         match arguments.http {
             Some(address) => http(&toolbox, address, arguments.options()?).await,
@@ -76,17 +78,17 @@ pub async fn run(toolbox: Toolbox, settings: Settings, arguments: Arguments) -> 
     loop {
         tokio::select! {
             ended = &mut serving => return ended,
-            _ = hangup.recv() => reload(toolbox.clone(), settings.clone()).await,
+            _ = hangup.next() => reload(toolbox.clone(), settings.clone()).await,
         }
     }
 }
 
-fn listen(kind: SignalKind) -> Result<Signal> {
-    signal(kind).map_err(|error| ErrorCode::IoError.with(format!("cannot watch signals: {error}")))
+fn stop_signals() -> Result<Signals> {
+    Signals::watch(&[SignalKind::terminate(), SignalKind::interrupt()])
 }
 
 async fn stdio(toolbox: &Toolbox) -> Result<ExitCode> {
-    let mut terminate = listen(SignalKind::terminate())?;
+    let mut signals = stop_signals()?;
     if std::io::stdin().is_terminal() {
         crate::warn(
             "waiting for an MCP client on stdin; Ctrl-C stops. `toolcrib setup --help` shows how to connect one",
@@ -94,21 +96,20 @@ async fn stdio(toolbox: &Toolbox) -> Result<ExitCode> {
     }
     tokio::select! {
         ended = toolbox.serve_stdio() => Ok(ended.map_err(crate::warn).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)),
-        _ = terminate.recv() => Ok(ExitCode::SUCCESS),
+        _ = signals.next() => Ok(ExitCode::SUCCESS),
     }
 }
 
 async fn http(toolbox: &Toolbox, address: SocketAddr, options: HttpOptions) -> Result<ExitCode> {
-    let (mut terminate, mut interrupt) = (listen(SignalKind::terminate())?, listen(SignalKind::interrupt())?);
-    let mut stop_signal = async || tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} };
+    let mut stop = stop_signals()?;
     let server = toolbox.bind_http(address, options).await?;
     crate::warn(format_args!("listening on http://{}/mcp", server.address()));
     let stopping = tokio::sync::Notify::new();
     let signals = async {
-        stop_signal().await;
+        stop.next().await;
         crate::warn("stopping once the running calls end; a second signal stops at once");
         stopping.notify_one();
-        stop_signal().await;
+        stop.next().await;
     };
     tokio::select! {
         () = server.serve(stopping.notified()) => {}

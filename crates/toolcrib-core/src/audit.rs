@@ -11,11 +11,17 @@ pub struct AuditRecord {
     pub time_ms: u64,
     /// An id that is random for each toolbox.
     pub session: String,
+    /// A number that the records of one call share.
+    pub call: u64,
+    /// The MCP client or the subagent that made the call.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub caller: Option<String>,
     /// The tool's name.
     pub tool: String,
     /// The arguments, with long texts shortened and keys hidden.
     pub arguments: Value,
-    /// `ok` or an error code. A call that lifts a guard is also recorded before it runs, as `started`.
+    /// `ok` or an error code. A call that runs a program or lifts a guard is also recorded before it does, as
+    /// `started`.
     pub outcome: &'static str,
     /// How long the call took.
     pub duration_ms: u64,
@@ -25,6 +31,9 @@ pub struct AuditRecord {
     /// The id of the change that the call made.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub change: Option<String>,
+    /// For a call that `ask` names, the person's answer: `once`, `session` or `no`, or `nobody` if none could be asked.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub approval: Option<&'static str>,
 }
 
 /// Where the operator's settings send audit records.

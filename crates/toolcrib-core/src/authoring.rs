@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use crate::dispatch::Dispatcher;
 use crate::process::ScratchFile;
-use crate::{Access, Handle, Ports, Result, Scope, Tool, record};
+use crate::{Access, Call, Handle, Ports, Result, Scope, Tool, record};
 
 /// How long a publish waits for the new list of tools, which slow mounted servers are part of.
 const REDISCOVERY_PATIENCE: Duration = Duration::from_secs(3);
@@ -129,13 +129,14 @@ impl Workshop {
 pub struct Publisher {
     backend: Result<Arc<dyn AuthoringBackend>>,
     dispatcher: Dispatcher,
+    call: Call,
 }
 
 impl Handle for Publisher {
     const ACCESS: Access = Access::EXECUTE;
 
     fn grant(scope: &Scope) -> Self {
-        Self { backend: scope.ports.get(), dispatcher: scope.dispatcher.clone() }
+        Self { backend: scope.ports.get(), dispatcher: scope.dispatcher.clone(), call: scope.ports.call().clone() }
     }
 }
 
@@ -147,14 +148,11 @@ impl Publisher {
 
     /// Adds a version, has this toolbox offer it, and returns its number.
     pub async fn publish(&self, request: Publish) -> Result<u64> {
-        let (backend, dispatcher) = (self.backend.clone()?, self.dispatcher.clone());
-        // A task of its own, so that a cancelled call cannot leave a version stored and not offered.
-        let publishing = tokio::spawn(async move {
-            let number = backend.publish(request).await?;
-            dispatcher.rediscover(REDISCOVERY_PATIENCE).await;
-            Ok(number)
-        });
-        publishing.await.unwrap_or_else(|failure| Err(crate::ErrorCode::Internal.with(failure.to_string())))
+        // A cancelled call must not leave a version stored and not offered.
+        let _hold = self.call.hold()?;
+        let number = self.backend.clone()?.publish(request).await?;
+        self.dispatcher.rediscover(REDISCOVERY_PATIENCE).await;
+        Ok(number)
     }
 }
 

@@ -36,7 +36,7 @@ error_codes! {
     ToolDisabled = "tool_disabled": "The settings switch this tool off.",
     BadArguments = "bad_arguments": "An argument or a setting is missing, unknown or out of range.",
     ExecDisabled = "exec_disabled": "The call would change or run something, and the exec gate is closed.",
-    Refused = "refused": "The host's hook refused the call, or `unsafe` was asked for without `allow_unsafe`.",
+    Refused = "refused": "A person or the host's hook refused the call, nobody could be asked, or `unsafe` was asked for without `allow_unsafe`.",
     Cancelled = "cancelled": "The caller gave up on the call.",
     Timeout = "timeout": "The call ran out of time.",
     TooLarge = "too_large": "The input is past a limit, which the message names.",
@@ -82,7 +82,7 @@ error_codes! {
 impl ErrorCode {
     /// An error with this code. The message should name the cause and the next step.
     pub fn with(self, message: impl Into<String>) -> Error {
-        Error { message: message.into(), code: self }
+        Error { message: message.into(), code: self, change: None, advice: Vec::new() }
     }
 }
 
@@ -98,6 +98,11 @@ pub struct Error {
     #[serde(rename = "error")]
     message: String,
     code: ErrorCode,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub(crate) change: Option<String>,
+    /// Endings for the message, each with the tool that it recommends. The dispatcher picks one and empties the list.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    advice: Vec<(String, String)>,
 }
 
 impl Error {
@@ -111,9 +116,37 @@ impl Error {
         &self.message
     }
 
+    /// The id of a change that the call made before it failed, which `undo` takes.
+    pub fn change(&self) -> Option<&str> {
+        self.change.as_deref()
+    }
+
     /// The same error with `context` in front of its message.
     pub fn context(self, context: impl fmt::Display) -> Self {
-        self.code.with(format!("{context}: {}", self.message))
+        Self { message: format!("{context}: {}", self.message), ..self }
+    }
+
+    /// The message, ending in the first advice whose tool is offered.
+    pub(crate) fn advised(self, is_offered: impl Fn(&str) -> bool) -> Self {
+        let advice = self.advice.iter().find(|(tool, _)| tool.is_empty() || is_offered(tool));
+        let message = self.message + advice.map_or("", |(_, advice)| advice);
+        Self { message, advice: Vec::new(), ..self }
+    }
+}
+
+/// For toolcrib's own crates only.
+#[easy_ext::ext(ErrorInternals)]
+#[doc(hidden)]
+pub impl Error {
+    /// Ends the message with `advice`, if `tool` is offered and no earlier advice applies.
+    fn suggest(mut self, tool: &str, advice: impl Into<String>) -> Self {
+        self.advice.push((tool.to_owned(), advice.into()));
+        self
+    }
+
+    /// Ends the message with `advice` if none of the suggested tools is offered.
+    fn otherwise(self, advice: impl Into<String>) -> Self {
+        self.suggest("", advice)
     }
 }
 

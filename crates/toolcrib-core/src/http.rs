@@ -129,6 +129,14 @@ record! {
 }
 
 impl HttpRequest {
+    fn shown(&self) -> String {
+        let method = if self.method.is_empty() { "GET" } else { &self.method };
+        let headers: String =
+            self.headers.iter().map(|header| format!("{}: {}\n", header.name, header.value)).collect();
+        let body = self.body.as_ref().map(|body| String::from_utf8_lossy(body)).unwrap_or_default();
+        format!("{method} {}\n{headers}\n{body}", self.url)
+    }
+
     /// Whether the request is a GET or a HEAD, and does not ask to be taken for anything else.
     pub fn only_reads(&self) -> bool {
         // CGI and the servers modelled on it cannot tell `_` from `-` in a header's name.
@@ -163,6 +171,7 @@ pub struct Http {
 
 impl Handle for Http {
     const ACCESS: Access = Access::FETCH;
+    const UNASKED: Access = Access::NONE;
 
     fn grant(scope: &Scope) -> Self {
         let trust = if scope.lift_guard { Trust::Lifted } else { Trust::Guarded };
@@ -173,6 +182,19 @@ impl Handle for Http {
 impl Http {
     fn backend(&self) -> Result<Arc<dyn HttpBackend>> {
         self.ports.get()
+    }
+
+    async fn send(&self, request: HttpRequest) -> Result<HttpReply> {
+        let (backend, call) = (self.backend()?, self.ports.call());
+        if call.needs_approval() && request.trust != Trust::Operator {
+            backend.screen(HttpRequest::default().url(&request.url).trust(request.trust)).await?;
+        }
+        call.approve(|| request.shown()).await?;
+        let mut reply = backend.send(request).await?;
+        if reply.ending != Ending::Complete {
+            reply.body.0.truncate(reply.body.len() - self.config.keys().unfinished(&reply.body));
+        }
+        Ok(reply)
     }
 
     /// The settings that the requests are made under.
@@ -190,7 +212,7 @@ impl Http {
         if !request.only_reads() {
             return Err(ErrorCode::ExecDisabled.with("this call may only read, with GET or HEAD"));
         }
-        self.backend()?.send(request.trust(self.trust)).await
+        self.send(request.trust(self.trust)).await
     }
 
     /// Makes a GET whose body may be too big for memory.
@@ -203,7 +225,7 @@ impl Http {
 
     /// Queries a service whose base URL is the operator's. The model must have no say in the URL's origin.
     pub async fn ask_service(&self, request: HttpRequest) -> Result<HttpReply> {
-        self.backend()?.send(request.trust(Trust::Operator)).await
+        self.send(request.trust(Trust::Operator)).await
     }
 }
 
@@ -216,6 +238,7 @@ pub struct HttpSender {
 
 impl Handle for HttpSender {
     const ACCESS: Access = Access::FETCH.and(Access::SEND);
+    const UNASKED: Access = Access::NONE;
 
     fn grant(scope: &Scope) -> Self {
         Self { http: Http::grant(scope), passed_gate: scope.access.intersects(Access::SEND) }
@@ -226,7 +249,7 @@ impl HttpSender {
     /// Makes the request. A call that did without [`Access::SEND`] may only read.
     pub async fn send(&self, request: HttpRequest) -> Result<HttpReply> {
         match self.passed_gate {
-            true => self.http.backend()?.send(request.trust(self.http.trust)).await,
+            true => self.http.send(request.trust(self.http.trust)).await,
             false => self.http.get(request).await,
         }
     }

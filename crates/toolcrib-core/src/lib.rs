@@ -4,7 +4,9 @@
 
 pub mod audit;
 pub mod authoring;
+pub mod call;
 pub mod config;
+mod data;
 pub mod dispatch;
 mod error;
 pub mod files;
@@ -24,15 +26,17 @@ pub mod worker;
 /// Methods of exported types that only toolcrib's own crates use. As traits, they stay out of the stable API.
 pub mod internal {
     pub use crate::config::settings::SettingsInternals;
+    pub use crate::error::ErrorInternals;
     pub use crate::files::{ChangesInternals, FilesInternals};
     pub use crate::output::OutputInternals;
     pub use crate::tool::{BuilderInternals, ToolInternals};
 }
 
+pub use call::Call;
 pub use config::Config;
 pub use error::{Error, ErrorCode, Result};
 pub use output::{Media, Output, Pages};
 pub use ports::{Ports, Tokenizer, blocking};
 pub use record::{Bytes, IntoField};
 pub use session::{Session, Todo, TodoStatus};
-pub use tool::{Access, Arguments, Handle, Scope, Tool, ToolBuilder};
+pub use tool::{Access, Arguments, Handle, Offered, Scope, Tool, ToolBuilder};

@@ -1,7 +1,8 @@
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::Bytes;
+use crate::data::Data;
+use crate::{Bytes, ErrorCode, Result};
 
 /// A successful call. A tool returns all that it has and says how it may be cut; the dispatcher fits it to the budget.
 #[derive(Clone, Debug, Default, Serialize)]
@@ -14,6 +15,10 @@ pub struct Output {
     exit_code: Option<i32>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     media: Vec<Media>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub(crate) change: Option<String>,
+    #[serde(skip)]
+    pub(crate) data: Option<Data>,
     #[serde(skip)]
     pub(crate) shape: Shape,
 }
@@ -92,6 +97,34 @@ impl Output {
         &self.media
     }
 
+    /// The id of the change that the call made, which `undo` takes.
+    pub fn change(&self) -> Option<&str> {
+        self.change.as_deref()
+    }
+
+    /// The result as data. The token budget does not apply to it; `max_data_bytes` does.
+    pub fn data(&self) -> Option<&Value> {
+        self.data.as_ref().map(|data| &data.get().0)
+    }
+
+    /// The data as a `T`. For a built-in tool, that is one of the types in `toolcrib::data`.
+    pub fn data_as<T: serde::de::DeserializeOwned>(&self) -> Result<T> {
+        let data = self.data().ok_or_else(|| ErrorCode::NotFound.with("this result has no data"))?;
+        T::deserialize(data).map_err(|error| ErrorCode::BadJson.with(format!("the data is of another type: {error}")))
+    }
+
+    /// Whether the data was cut to `max_data_bytes`.
+    pub fn data_truncated(&self) -> bool {
+        self.data.as_ref().is_some_and(|data| data.get().1)
+    }
+
+    /// Attaches data for programs. A model never sees it, and `make` runs only if somebody asks for it.
+    #[must_use]
+    pub fn with_data<T: Serialize>(mut self, make: impl FnOnce() -> T + Send + 'static) -> Self {
+        self.data = Some(Data::new(move || (serde_json::to_value(make()).unwrap_or_default(), false)));
+        self
+    }
+
     /// Adds a short remark in brackets after the text. It survives a cut.
     #[must_use]
     pub fn note(mut self, note: impl Into<String>) -> Self {
@@ -132,6 +165,12 @@ impl Output {
 #[easy_ext::ext(OutputInternals)]
 #[doc(hidden)]
 pub impl Output {
+    /// Frees the data, for a result that only a model will read.
+    fn without_data(mut self) -> Self {
+        self.data = None;
+        self
+    }
+
     /// Adds each of `notes`, as [`Output::note`] does.
     fn notes(mut self, notes: impl IntoIterator<Item = String>) -> Self {
         self.shape.notes.extend(notes);

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use crate::{Access, Handle, Ports, Result, Scope, blocking};
+use crate::{Access, Config, Handle, Ports, Result, Scope, blocking};
 
 /// The most that is kept of one result.
 pub const MAX_STORED_BYTES: usize = 16 << 20;
@@ -29,20 +29,21 @@ pub fn rows(mut text: &str) -> impl Iterator<Item = &str> {
 }
 
 /// Stores and fetches cut results.
-pub struct Outputs(Arc<Ports>);
+pub struct Outputs(Arc<Ports>, Arc<Config>);
 
 impl Handle for Outputs {
     const ACCESS: Access = Access::NONE;
 
     fn grant(scope: &Scope) -> Self {
-        Self(scope.ports.clone())
+        Self(scope.ports.clone(), scope.config.clone())
     }
 }
 
 impl Outputs {
     pub async fn put(&self, text: String) -> Result<String> {
         let store = self.0.get::<dyn OutputStore>()?;
-        blocking(move || store.put(&text)).await
+        let keys = self.1.keys();
+        blocking(move || store.put(&keys.hide(text))).await
     }
 
     pub async fn get(&self, id: String) -> Result<String> {

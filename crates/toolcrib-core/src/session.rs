@@ -13,6 +13,10 @@ pub struct Session {
     notes: Arc<Mutex<Notes>>,
 }
 
+/// What is to be done when the session is closed.
+#[derive(Default)]
+struct Closing(Mutex<Vec<futures::future::BoxFuture<'static, ()>>>);
+
 #[derive(Default)]
 struct Notes {
     todos: Vec<Todo>,
@@ -73,6 +77,18 @@ impl Session {
         let mut state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
         let value = state.entry(TypeId::of::<T>()).or_insert_with(|| Arc::new(T::default()));
         Arc::clone(value).downcast().unwrap_or_else(|_| unreachable!("entries are keyed by their type"))
+    }
+
+    /// Has `ending` awaited when the session is closed.
+    pub fn on_close(&self, ending: impl Future<Output = ()> + Send + 'static) {
+        self.state::<Closing>().0.lock().unwrap_or_else(PoisonError::into_inner).push(Box::pin(ending));
+    }
+
+    pub async fn close(&self) {
+        let endings = std::mem::take(&mut *self.state::<Closing>().0.lock().unwrap_or_else(PoisonError::into_inner));
+        for ending in endings {
+            ending.await;
+        }
     }
 
     /// The same session with a todo list and thoughts of its own, for a subagent.

@@ -6,6 +6,7 @@
 mod audit_log;
 mod authoring;
 mod files;
+mod gate;
 mod git;
 mod helper;
 #[cfg(feature = "web")]
@@ -14,6 +15,7 @@ mod outputs;
 pub mod process;
 mod remote;
 mod settings;
+mod site;
 mod skills;
 mod state;
 mod tokenizer;
@@ -25,11 +27,12 @@ use toolcrib_core::audit::AuditLog;
 use toolcrib_core::config::Settings;
 use toolcrib_core::dispatch::Runtime;
 use toolcrib_core::outputs::OutputStore;
-use toolcrib_core::{Config, Ports, Result, Session, Tokenizer};
+use toolcrib_core::{Ports, Result, Session, Tokenizer};
 
 pub use files::finish_commits;
 pub use helper::run_if_helper;
 pub use remote::serve_backend;
+use site::Site;
 
 /// What the targets in `fuzz/` call.
 #[cfg(fuzzing)]
@@ -37,22 +40,6 @@ pub mod fuzzing {
     pub use crate::files::{index_admits, pattern_matches};
     pub use crate::remote::fuzzing::*;
     pub use crate::skills::parse_manifest;
-}
-
-/// What every backend on this machine is built from.
-pub(crate) struct Site {
-    pub config: Arc<Config>,
-    pub session: Session,
-    pub jail: Arc<files::Jail>,
-    pub state: state::StateDir,
-}
-
-impl Site {
-    pub fn new(config: Config, session: &Session) -> Result<Self> {
-        let jail = Arc::new(files::Jail::new(&config)?);
-        let state = state::StateDir::new(&config, jail.root_path().ok());
-        Ok(Self { config: Arc::new(config), session: session.clone(), jail, state })
-    }
 }
 
 /// Loads `settings` and builds the backends that they ask for. It also returns warnings for the operator.

@@ -2,23 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use toolcrib_core::config::{Layer, Secret, Settings};
+use toolcrib_core::config::{Fact, Layer, Secret, Settings};
 use toolcrib_core::internal::*;
 use toolcrib_core::{Config, ErrorCode, Result};
 
 const MAX_CONFIG_BYTES: u64 = 4 << 20;
-
-/// The keys that the environment can give, under their upper-case names.
-const ENVIRONMENT_KEYS: &[&str] = &[
-    "tavily_api_key",
-    "brave_api_key",
-    "exa_api_key",
-    "serper_api_key",
-    "firecrawl_api_key",
-    "jina_api_key",
-    "perplexity_api_key",
-    "searxng_url",
-];
 
 pub(crate) fn load(settings: &Settings) -> Result<Config> {
     let here = std::env::current_dir().unwrap_or_else(|_| "/".into());
@@ -36,7 +24,7 @@ pub(crate) fn load(settings: &Settings) -> Result<Config> {
     {
         merged.overlay(read_layer(file)?.anchored(file.parent().unwrap_or(&here), home));
     }
-    for key in ENVIRONMENT_KEYS {
+    for key in Fact::FromEnvironment.settings() {
         if let Some(value) = variable(&key.to_uppercase()) {
             merged.overlay(Layer::single(key, value.into())?);
         }

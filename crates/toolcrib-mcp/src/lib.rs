@@ -2,6 +2,8 @@
 //!
 //! Depend on the `toolcrib` crate: only what it exports is stable.
 
+mod elicit;
+mod flight;
 mod http;
 pub mod mount;
 mod server;

@@ -10,11 +10,13 @@ use rmcp::model::{
 use rmcp::service::{NotificationContext, RequestContext, ServerInitializeError, SubscriptionContext};
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 use serde_json::{Value, json};
-use tokio::sync::Semaphore;
+use tokio::sync::{Semaphore, watch};
 use toolcrib_core::dispatch::Dispatcher;
 use toolcrib_core::tool::Dialect;
 use toolcrib_core::{ErrorCode, Media, Output, Result};
 
+use crate::elicit;
+use crate::flight::{Asked, Flight, Parked};
 use crate::shutdown::{Phase, Phases};
 use crate::stdio::Stdio;
 
@@ -24,6 +26,8 @@ pub(crate) const MAX_CALLS: u16 = 64;
 const DISCOVERY_PATIENCE: Duration = Duration::from_secs(3);
 /// An ended session keeps some of its memory until the next check.
 const SESSION_CHECK_INTERVAL: Duration = Duration::from_secs(5);
+/// In a request's `_meta` it asks for typed data, and in the result's it holds that.
+const DATA_KEY: &str = "toolcrib/data";
 const PROGRESS_INTERVAL: Duration = Duration::from_secs(1);
 
 /// Serves on stdin and stdout until the client closes stdin.
@@ -43,16 +47,48 @@ pub(crate) struct Server {
     /// One permit for each call that may run at once.
     places: Arc<Semaphore>,
     phases: Phases,
+    parked: Parked,
 }
 
 impl Server {
     pub fn new(dispatcher: Dispatcher, max_calls: usize, phases: Phases) -> Self {
-        Self { dispatcher, places: Arc::new(Semaphore::new(max_calls)), phases }
+        Self { dispatcher, places: Arc::new(Semaphore::new(max_calls)), phases, parked: Parked::default() }
     }
 
-    async fn call_in_turn(&self, request: CallToolRequestParams) -> Result<Output> {
-        let _place = self.places.acquire().await;
-        self.dispatcher.call(&request.name, request.arguments.map_or(Value::Null, Value::Object)).await
+    /// A new call, or the one that the request answers a question of.
+    fn flight(&self, request: CallToolRequestParams, context: &RequestContext<RoleServer>) -> Result<Flight> {
+        let Some(ticket) = &request.request_state else {
+            let client = context.client_info().map(|client| client.name);
+            return Ok(Flight::new(&self.dispatcher, request, client, elicit::is_supported(context)));
+        };
+        let (flight, answer) =
+            self.parked.take(ticket).filter(|(flight, _)| flight.tool == request.name).ok_or_else(|| {
+                ErrorCode::Refused
+                    .with("this approval has expired or was used already, so nothing was done; call again")
+            })?;
+        let given = request.input_responses.as_ref().and_then(|responses| elicit::read(responses.get(elicit::KEY)?));
+        drop(given.map(|approval| answer.send(approval)));
+        Ok(flight)
+    }
+
+    /// Runs a call until it has a result, or a question that only its client's next request can answer.
+    async fn attend(&self, flight: &mut Flight, context: &RequestContext<RoleServer>) -> Result<Result<Output>, Asked> {
+        loop {
+            let (question, answer) = {
+                let _place = self.places.acquire().await;
+                tokio::select! {
+                    result = &mut flight.result => return Ok(result),
+                    Some(asked) = flight.questions.recv() => asked,
+                }
+            };
+            if elicit::is_stateless(context) {
+                return Err((question, answer));
+            }
+            tokio::select! {
+                result = &mut flight.result => return Ok(result),
+                given = elicit::ask(context, &question) => drop(given.map(|approval| answer.send(approval))),
+            }
+        }
     }
 }
 
@@ -87,16 +123,34 @@ impl ServerHandler for Server {
         request: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let result = tokio::select! {
-            biased;
-            result = self.call_in_turn(request) => result,
-            () = context.ct.cancelled() => Err(ErrorCode::Cancelled.with("the client cancelled the call")),
-            () = self.phases.reached(Phase::Stopping) => {
-                Err(ErrorCode::Cancelled.with("the server shut down during the call; check its effect before you retry"))
-            }
-            never = report_progress(&context) => match never {},
+        let wants_data = context.meta.get(DATA_KEY) == Some(&Value::Bool(true));
+        let mut flight = match self.flight(request, &context) {
+            Ok(flight) => flight,
+            Err(error) => return Ok(render(Err(error), false).into()),
         };
-        Ok(render(result).into())
+        let progress = flight.progress.clone();
+        let attended = tokio::select! {
+            biased;
+            attended = self.attend(&mut flight, &context) => Some(attended),
+            () = context.ct.cancelled() => None,
+            () = self.phases.reached(Phase::Stopping) => None,
+            never = report_progress(&context, progress) => match never {},
+        };
+        let result = match attended {
+            Some(Ok(result)) => result,
+            Some(Err((question, answer))) => {
+                let asking = elicit::input_required(&question, self.parked.put(flight, answer));
+                return asking.map(Into::into).map_err(|error| ErrorData::internal_error(error.to_string(), None));
+            }
+            None => {
+                flight.stop.notify_one();
+                flight.result.await.map_err(|error| match error.code() {
+                    ErrorCode::Cancelled if !context.ct.is_cancelled() => error.context("the server shut down"),
+                    _ => error,
+                })
+            }
+        };
+        Ok(render(result, wants_data).into())
     }
 
     /// Clients of the revisions with `initialize` hear of changes unasked.
@@ -133,19 +187,31 @@ impl ServerHandler for Server {
 }
 
 /// Tells a client that asked for progress how long the call has run, which also keeps its timeout at bay.
-async fn report_progress(context: &RequestContext<RoleServer>) -> std::convert::Infallible {
+async fn report_progress(
+    context: &RequestContext<RoleServer>,
+    doing: watch::Receiver<Option<String>>,
+) -> std::convert::Infallible {
     let Some(token) = context.meta.get_progress_token() else { return std::future::pending().await };
     let began = Instant::now();
     loop {
         tokio::time::sleep(PROGRESS_INTERVAL).await;
         let seconds = began.elapsed().as_secs();
         let progress = ProgressNotificationParam::new(token.clone(), seconds as f64);
-        let _ = context.peer.notify_progress(progress.with_message(format!("running for {seconds} s"))).await;
+        let message = doing.borrow().clone().unwrap_or_else(|| format!("running for {seconds} s"));
+        let _ = context.peer.notify_progress(progress.with_message(message)).await;
     }
 }
 
-fn render(result: Result<Output>) -> CallToolResult {
-    match result {
+fn render(result: Result<Output>, wants_data: bool) -> CallToolResult {
+    let mut meta = serde_json::Map::new();
+    if let Some(change) = result.as_ref().map_or_else(|error| error.change(), Output::change) {
+        meta.insert("toolcrib/change".into(), change.into());
+    }
+    if let Some(output) = result.as_ref().ok().filter(|_| wants_data) {
+        meta.extend(output.data().map(|data| (DATA_KEY.into(), data.clone())));
+        meta.extend(output.data_truncated().then(|| ("toolcrib/data_truncated".into(), true.into())));
+    }
+    let mut rendered = match result {
         // No `structuredContent` here: some clients hide the text when it is present.
         Ok(output) => {
             let text =
@@ -157,7 +223,9 @@ fn render(result: Result<Output>) -> CallToolResult {
             failure.structured_content = Some(json!(error));
             failure
         }
-    }
+    };
+    rendered.meta = (!meta.is_empty()).then(|| meta.into());
+    rendered
 }
 
 fn media_block(media: &Media) -> ContentBlock {

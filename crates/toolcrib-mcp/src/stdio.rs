@@ -20,6 +20,8 @@ const CHUNK_BYTES: usize = 64 << 10;
 const MAX_ENVELOPE_BYTES: usize = 4096;
 /// The method of the short request that stands in for one that was too long.
 const OVERSIZED: &str = "toolcrib/oversized";
+/// The same for a line that is not JSON, which rmcp would pass over in silence.
+const UNPARSABLE: &str = "toolcrib/unparsable";
 
 pub(crate) struct Stdio(AsyncRwTransport<RoleServer, BoundedLines<StdioReader>, StdioWriter>);
 
@@ -47,6 +49,15 @@ impl Transport<RoleServer> for Stdio {
                     let refusal = JsonRpcMessage::error(ErrorData::invalid_request(reason, None), Some(request.id));
                     // This future may be dropped at any await, and the refusal must still go out.
                     tokio::spawn(self.0.send(refusal));
+                }
+                JsonRpcMessage::Request(request) if request.request.method() == UNPARSABLE => {
+                    let params = &json!(request.request)["params"];
+                    let reason = format!(
+                        "the line is not valid JSON ({}), so nothing was done",
+                        params["reason"].as_str().unwrap_or_default()
+                    );
+                    let id = (params["has_id"] == true).then_some(request.id);
+                    tokio::spawn(self.0.send(JsonRpcMessage::error(ErrorData::parse_error(reason, None), id)));
                 }
                 message => return Some(message),
             }
@@ -92,6 +103,8 @@ impl<R: AsyncRead + Unpin> BoundedLines<R> {
             if is_whole {
                 if let Some(envelope) = self.oversized.take() {
                     self.line = envelope.stand_in().into_bytes();
+                } else if let Some(stand_in) = in_place_of_unparsable(&self.line) {
+                    self.line = stand_in.into_bytes();
                 }
                 return Poll::Ready(Ok(()));
             }
@@ -115,6 +128,20 @@ impl<R: AsyncRead + Unpin> AsyncRead for BoundedLines<R> {
         }
         Poll::Ready(Ok(()))
     }
+}
+
+fn in_place_of_unparsable(line: &[u8]) -> Option<String> {
+    let line =
+        Some(line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line).trim_ascii()).filter(|it| !it.is_empty())?;
+    let error = serde_json::from_slice::<Value>(line).err()?;
+    let mut envelope = Envelope::default();
+    envelope.feed(line);
+    let id = envelope.request_id().filter(|id| id.is_string() || id.is_i64());
+    let params = json!({"reason": error.to_string(), "has_id": id.is_some()});
+    Some(format!(
+        "{}\n",
+        json!({"jsonrpc": "2.0", "id": id.unwrap_or(0.into()), "method": UNPARSABLE, "params": params})
+    ))
 }
 
 /// The outermost object of a message, with the objects and arrays in it emptied.
@@ -144,10 +171,14 @@ impl Envelope {
         }
     }
 
+    fn request_id(&self) -> Option<Value> {
+        let message: Value = serde_json::from_slice(&self.text).ok()?;
+        message.get("method").and(message.get("id")).cloned()
+    }
+
     /// An empty line, unless the message was a request that waits for an answer.
     fn stand_in(&self) -> String {
-        let message: Value = serde_json::from_slice(&self.text).unwrap_or_default();
-        match message.get("method").and(message.get("id")) {
+        match self.request_id() {
             Some(id) => format!("{}\n", json!({"jsonrpc": "2.0", "id": id, "method": OVERSIZED})),
             None => "\n".into(),
         }

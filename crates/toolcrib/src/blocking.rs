@@ -58,6 +58,11 @@ impl BlockingToolbox {
         self.wait(|toolbox| async move { toolbox.discover(patience).await })
     }
 
+    /// As [`Toolbox::close`].
+    pub fn close(&self) {
+        let _ = self.wait(|toolbox| async move { toolbox.close().await });
+    }
+
     /// Waits on a channel, since `block_on` panics when the caller turns out to be inside another runtime.
     fn wait<F>(&self, work: impl FnOnce(Toolbox) -> F) -> Result<F::Output>
     where

@@ -7,7 +7,7 @@ use toolcrib_core::internal::*;
 use toolcrib_core::{Ports, Session};
 
 use crate::files::FileBackend;
-use crate::{AuditRecord, PendingCall, Result, Settings, Tokenizer, Tool, Toolbox};
+use crate::{Approval, AuditRecord, PendingCall, Question, Result, Settings, Tokenizer, Tool, Toolbox};
 
 /// Which built-in tools a toolbox starts from.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -111,6 +111,20 @@ impl ToolboxBuilder {
         Fut: Future<Output = Result<(), String>> + Send + 'static,
     {
         self.observers.hooks.push(Arc::new(move |call| Box::pin(hook(call))));
+        self
+    }
+
+    /// Sets whom to ask about the calls that the `ask` setting names. Without an approver they are refused, unless
+    /// they come from an MCP client that can put the question to its user.
+    pub fn approver<F, Fut>(mut self, approver: F) -> Self
+    where
+        F: Fn(Question) -> Fut + Send + Sync + 'static,
+        Fut: Future<Output = Approval> + Send + 'static,
+    {
+        self.observers.approver = Some(Arc::new(move |question| {
+            let answer = approver(question);
+            Box::pin(async move { Some(answer.await) })
+        }));
         self
     }
 

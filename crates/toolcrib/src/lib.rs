@@ -29,6 +29,7 @@ pub use builder::{ToolSet, ToolboxBuilder};
 pub use config::Config;
 pub use toolbox::Toolbox;
 pub use toolcrib_core::audit::AuditRecord;
+pub use toolcrib_core::call::{Approval, Question};
 pub use toolcrib_core::config::Settings;
 pub use toolcrib_core::dispatch::{PendingCall, ToolCall};
 pub use toolcrib_core::files::{Changes, Files};

@@ -46,6 +46,18 @@ impl Toolbox {
         self.0.call(name, arguments).await
     }
 
+    /// As [`Toolbox::call`], and cancels the call when `stop` is ready. The result still says what happened: a change
+    /// that had begun is finished and succeeds, and one that had not is never made.
+    pub async fn call_until(&self, name: &str, arguments: Value, stop: impl Future<Output = ()>) -> Result<Output> {
+        self.0.call_until(name, arguments, stop).await
+    }
+
+    /// Call this before your program exits. It cancels every call, later ones too, waits for the changes that have
+    /// begun, writes their audit records, and ends the background processes.
+    pub async fn close(&self) {
+        self.0.close().await;
+    }
+
     /// Calls the tool that `arguments` belong to, such as [`ReadFile`](crate::args::ReadFile).
     pub async fn call_typed<A: Arguments>(&self, arguments: A) -> Result<Output> {
         self.call(A::TOOL, to_json(arguments)?).await

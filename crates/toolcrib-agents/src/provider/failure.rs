@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use genai::{Error, webc};
 use serde_json::Value;
+use toolcrib_core::config::Keys;
 use toolcrib_core::config::ModelSettings;
 use toolcrib_core::text::shorten;
 
@@ -42,7 +43,7 @@ pub(super) fn may_be_about_images(error: &Error) -> bool {
 }
 
 /// The end of a sentence that starts with the model's address. genai's own text would repeat the whole request.
-pub(super) fn explain(error: Error, settings: &ModelSettings, secrets: &[String]) -> String {
+pub(super) fn explain(error: Error, settings: &ModelSettings, keys: &Keys) -> String {
     const CHECK_ADDRESS: &str = "The operator can check model.base_url and model.provider";
     let wait = asked_pause(&error);
     match error {
@@ -59,7 +60,7 @@ pub(super) fn explain(error: Error, settings: &ModelSettings, secrets: &[String]
                 _ => "If the request is too long, use fewer tools or a smaller task".into(),
             };
             let said = serde_json::from_str(&body).ok().and_then(|body| complaint(&body)).unwrap_or(body);
-            format!("answered {status}: {}. {next}", quote(&said, secrets).trim_end_matches('.'))
+            format!("answered {status}: {}. {next}", quote(&said, keys).trim_end_matches('.'))
         }
         Error::WebModelCall { webc_error: webc::Error::Reqwest(cause), .. }
             if cause.is_timeout() && !cause.is_connect() =>
@@ -70,14 +71,14 @@ pub(super) fn explain(error: Error, settings: &ModelSettings, secrets: &[String]
             let cause = cause.without_url();
             let root = std::iter::successors(cause.source(), |cause| (*cause).source()).last();
             let root = root.map_or_else(|| cause.to_string(), ToString::to_string);
-            format!("gave no answer: {}. {CHECK_ADDRESS}, and that it is running", quote(&root, secrets))
+            format!("gave no answer: {}. {CHECK_ADDRESS}, and that it is running", quote(&root, keys))
         }
         Error::WebModelCall { .. } => format!("did not answer in JSON. {CHECK_ADDRESS}"),
         Error::ChatResponseGeneration { response_body, .. } => {
             let said = complaint(&response_body).unwrap_or_else(|| response_body.to_string());
-            format!("gave no reply that can be read: {}", quote(&said, secrets))
+            format!("gave no reply that can be read: {}", quote(&said, keys))
         }
-        other => format!("could not be asked: {}", quote(&other.to_string(), secrets)),
+        other => format!("could not be asked: {}", quote(&other.to_string(), keys)),
     }
 }
 
@@ -88,7 +89,7 @@ pub(super) fn complaint(body: &Value) -> Option<String> {
 }
 
 /// A provider's words on one short line. Keys go first, since half of one would not be recognised.
-pub(super) fn quote(text: &str, secrets: &[String]) -> String {
-    let text = secrets.iter().fold(text.to_owned(), |text, secret| text.replace(secret, "<hidden>"));
+pub(super) fn quote(text: &str, keys: &Keys) -> String {
+    let text = keys.hide(text.to_owned());
     shorten(&text, 500).split_whitespace().collect::<Vec<_>>().join(" ")
 }

@@ -141,7 +141,7 @@ impl Provider {
 #[async_trait]
 impl Model for Provider {
     async fn reply(&self, conversation: &Conversation) -> Result<Reply> {
-        let secrets = self.config.secrets();
+        let keys = self.config.keys();
         let step = conversation.steps.len();
         let mut retries = 0;
         loop {
@@ -150,7 +150,7 @@ impl Model for Provider {
                 Ok(response) => {
                     let reply = wire::reply(self.target.kind, response);
                     return self
-                        .within_size(reply.map_err(|complaint| self.failed(&failure::quote(&complaint, &secrets)))?);
+                        .within_size(reply.map_err(|complaint| self.failed(&failure::quote(&complaint, &keys)))?);
                 }
                 Err(error) => error,
             };
@@ -163,7 +163,7 @@ impl Model for Provider {
             }
             let Some(pause) = failure::pause(&error, retries) else {
                 let tries = if retries > 0 { format!(" (tried {} times)", retries + 1) } else { String::new() };
-                return Err(self.failed(&(failure::explain(error, &self.target.settings, &secrets) + &tries)));
+                return Err(self.failed(&(failure::explain(error, &self.target.settings, &keys) + &tries)));
             };
             tokio::time::sleep(pause).await;
             retries += 1;

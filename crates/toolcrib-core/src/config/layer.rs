@@ -4,31 +4,10 @@ use std::sync::LazyLock;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::Config;
+use super::tables::Grants;
+use super::{Config, Fact};
 use crate::text::{decode, did_you_mean};
 use crate::{Error, ErrorCode, Result};
-
-/// The keys that hold paths, as JSON pointers.
-const PATH_KEYS: &[&str] = &[
-    "/fs_root",
-    "/extra_read_roots",
-    "/extra_write_roots",
-    "/state_dir",
-    "/audit_log",
-    "/sandbox_seatbelt_profile",
-    "/skill_dirs",
-    "/tools_dir",
-    "/worker_program",
-    "/grants/snippets/read_paths",
-    "/grants/snippets/write_paths",
-    "/grants/authored/read_paths",
-    "/grants/authored/write_paths",
-    "/grants/commands/read_paths",
-    "/grants/commands/write_paths",
-];
-
-/// The lists that forbid something. They add up, so that forbidding one more thing never allows another.
-const FORBIDDING_KEYS: [&str; 4] = ["deny_paths", "disabled_tools", "blocked_commands", "web_denylist"];
 
 /// The schema of every key, with its description.
 pub fn key_schema() -> &'static Value {
@@ -80,7 +59,7 @@ impl Layer {
         }
     }
 
-    fn checked(keys: Map<String, Value>) -> Result<Self> {
+    pub fn checked(keys: Map<String, Value>) -> Result<Self> {
         let mut keys = Value::Object(keys);
         conform(&mut keys, key_schema(), "")?;
         for (key, value) in keys.as_object().into_iter().flatten() {
@@ -102,8 +81,8 @@ impl Layer {
                 path.strip_prefix("~").ok().zip(home).map_or_else(|| base.join(path), |(rest, home)| home.join(rest));
             *value = path.components().collect::<std::path::PathBuf>().to_string_lossy().into();
         };
-        for key in PATH_KEYS {
-            match self.0.pointer_mut(key) {
+        for key in Fact::Path.settings().map(|key| format!("/{key}")).chain(Grants::path_pointers()) {
+            match self.0.pointer_mut(&key) {
                 Some(Value::Array(paths)) => paths.iter_mut().for_each(anchor),
                 Some(path) => anchor(path),
                 None => {}
@@ -115,7 +94,7 @@ impl Layer {
     /// Lays `later` over this layer. Tables merge, lists that forbid add up unless the later is empty, and other values
     /// are replaced.
     pub fn overlay(&mut self, mut later: Self) {
-        for key in FORBIDDING_KEYS {
+        for key in Fact::AddsUp.settings() {
             if let (Some(Value::Array(earlier)), Some(Value::Array(added))) = (self.0.get(key), later.0.get_mut(key))
                 && !added.is_empty()
             {

@@ -1,5 +1,7 @@
 //! The settings in force. Each field's doc comment is its entry in the configuration reference.
 
+mod facts;
+mod keys;
 mod layer;
 pub(crate) mod settings;
 mod tables;
@@ -11,13 +13,16 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+pub use facts::Fact;
+use facts::Setting;
+pub use keys::Keys;
 pub use layer::{Layer, key_schema};
 pub use settings::Settings;
 pub use tables::{Grant, Grants, McpServer, ModelSettings, SubagentSettings};
 pub use values::{FetchAdapter, SandboxNetwork, SandboxRuntime, SearchAdapter, Secret, ShellMode, Size};
 
 macro_rules! config {
-    ($($(#[$meta:meta])* $key:ident: $ty:ty = $default:expr,)*) => {
+    ($($(#[$meta:meta])* $key:ident: $ty:ty = $default:expr $(=> $($fact:ident)+)?,)*) => {
         /// A snapshot of the resolved settings. Times are seconds.
         #[derive(Clone, Serialize, Deserialize, JsonSchema)]
         #[serde(default, deny_unknown_fields)]
@@ -31,6 +36,19 @@ macro_rules! config {
                 Self { $($key: $default,)* }
             }
         }
+
+        const FACTS: &[(&str, &[Fact])] = &[$((stringify!($key), &[$($(Fact::$fact),+)?]),)*];
+
+        impl Config {
+            /// In the order of `FACTS`.
+            fn values(&self) -> Vec<&dyn Setting> {
+                vec![$(&self.$key,)*]
+            }
+
+            fn values_mut(&mut self) -> Vec<&mut dyn Setting> {
+                vec![$(&mut self.$key,)*]
+            }
+        }
     };
 }
 
@@ -39,31 +57,36 @@ const DENIED_PATHS: &str = ".env .env.* !.env/ !.env.*/ !.env*.example !.env*.sa
 
 config! {
     /// The jail. Without it the current directory is used, unless that is `/` or the home directory.
-    fs_root: Option<PathBuf> = None,
+    fs_root: Option<PathBuf> = None => Path Far,
     /// More directories that may be read, by absolute path.
-    extra_read_roots: Vec<PathBuf> = Vec::new(),
+    extra_read_roots: Vec<PathBuf> = Vec::new() => Path Far,
     /// More directories that may be read and changed, by absolute path.
-    extra_write_roots: Vec<PathBuf> = Vec::new(),
+    extra_write_roots: Vec<PathBuf> = Vec::new() => Path Far,
     /// Files whose content is never read or written, in gitignore syntax and any letter case. Names may be listed.
     /// Yours follow the default ones, and the last that matches decides, so `!.env` takes one back.
-    deny_paths: Vec<String> = words(DENIED_PATHS),
+    deny_paths: Vec<String> = words(DENIED_PATHS) => AddsUp,
     /// Directory names that walks skip below their starting path.
     ignored_dirs: Vec<String> = words(".git .hg .svn node_modules .bundle tmp"),
     /// Holds the undo journal, cut output and published tools. The default is `$XDG_STATE_HOME/toolcrib`.
-    state_dir: Option<PathBuf> = None,
+    state_dir: Option<PathBuf> = None => Path,
     /// The gate: lets tools change files and run programs.
-    enable_exec_tools: bool = false,
+    enable_exec_tools: bool = false => Lower,
     /// The tools to offer: tool names, group names, `core` or `editor`. The default is all of them.
     tools: Option<Vec<String>> = None,
     /// Tools or groups to leave out. A tool's own name, in either list, beats its group's.
-    disabled_tools: Vec<String> = Vec::new(),
+    disabled_tools: Vec<String> = Vec::new() => AddsUp,
+    /// Calls that wait for a person's approval: tool names, group names, presets, `exec` for every call that needs the
+    /// gate, or `unsafe` for every call that lifts a guard.
+    ask: Vec<String> = Vec::new() => AddsUp,
     /// The operator's key to the `unsafe` argument.
-    allow_unsafe: bool = false,
+    allow_unsafe: bool = false => Lower,
     /// A JSON Lines file that records every call. Without it, calls that ask for `unsafe` go to stderr.
-    audit_log: Option<PathBuf> = None,
+    audit_log: Option<PathBuf> = None => Path,
     /// The most tokens in one result. 0 is no limit; otherwise at least 20.
     max_output_tokens: usize = 8000,
-    /// The model whose tokenizer counts them: cl100k for GPT-4 and GPT-3.5, o200k for all others.
+    /// The most typed data in one result, measured as JSON. Past it, lists lose their last items and texts their ends.
+    max_data_bytes: Size = Size(8 << 20),
+    /// The model whose tokenizer counts tokens: cl100k for GPT-4 and GPT-3.5, o200k for all others.
     tokenizer_model: String = "gpt-4o".into(),
     /// The most lines in one `read_file` reply.
     #[schemars(range(min = 1))]
@@ -74,9 +97,9 @@ config! {
     /// The most text in one `read_file` reply. A file of any size can be read in windows.
     max_read_bytes: Size = Size(100 << 10),
     /// The largest file that is edited or parsed.
-    max_file_bytes: Size = Size(256 << 20),
+    max_file_bytes: Size = Size(256 << 20) => Lower,
     /// The largest media file.
-    max_media_bytes: Size = Size(100 << 20),
+    max_media_bytes: Size = Size(100 << 20) => Lower,
     /// The most matches that `grep_files` shows.
     #[schemars(range(min = 1))]
     max_grep_matches: usize = 200,
@@ -85,7 +108,7 @@ config! {
     max_glob_matches: usize = 1000,
     /// The time that a search may spend on each 64 MiB of one file.
     #[schemars(range(min = 0.001, max = 86400))]
-    regex_timeout: f64 = 2.0,
+    regex_timeout: f64 = 2.0 => Lower,
     /// Lets a long-lived toolbox index a large tree in memory, so that later searches read few files.
     search_index: bool = true,
     /// The size of the undo journal, which drops its oldest changes past this.
@@ -93,16 +116,16 @@ config! {
     /// Argument prefixes that `bash` and `process_start` may run, such as `ls` or `git status`.
     allowed_commands: Vec<String> = Vec::new(),
     /// Argument prefixes that never run, such as `rm -rf`. Blocked beats allowed.
-    blocked_commands: Vec<String> = Vec::new(),
+    blocked_commands: Vec<String> = Vec::new() => AddsUp,
     /// The time that a command gets when the call names none.
     #[schemars(range(min = 0.001, max = 86400))]
-    command_timeout: f64 = 30.0,
+    command_timeout: f64 = 30.0 => Lower,
     /// The most time that a call may ask for, and the default of the toolchain tools.
     #[schemars(range(min = 0.001, max = 86400))]
-    max_command_timeout: f64 = 300.0,
+    max_command_timeout: f64 = 300.0 => Lower,
     /// The most background processes at once.
     #[schemars(range(min = 1))]
-    max_processes: usize = 8,
+    max_processes: usize = 8 => Lower,
     /// The environment variables that children inherit. All others are stripped.
     env_passthrough: Vec<String> = words(
         "PATH LANG LC_ALL HOME TMPDIR TZ CI RUSTUP_HOME RUSTUP_TOOLCHAIN CARGO_HOME VIRTUAL_ENV CONDA_PREFIX PYENV_ROOT \
@@ -110,9 +133,9 @@ config! {
          SSL_CERT_DIR NODE_EXTRA_CA_CERTS REQUESTS_CA_BUNDLE CURL_CA_BUNDLE"
     ),
     /// Variables to set in children.
-    env: BTreeMap<String, Secret> = BTreeMap::new(),
+    env: BTreeMap<String, Secret> = BTreeMap::new() => Far,
     /// Where the `shell` tool runs: nowhere, in the sandbox, or on the host.
-    shell: ShellMode = ShellMode::Off,
+    shell: ShellMode = ShellMode::Off => Lower,
     /// Runs `bash`, `process_start` and the toolchain tools in the sandbox too.
     confine_commands: bool = false,
     /// The sandbox. `auto` takes the first that passes a trial run; `disabled` refuses every sandboxed call.
@@ -130,27 +153,27 @@ config! {
     /// The network of all sandboxed code.
     sandbox_network: SandboxNetwork = SandboxNetwork::None,
     /// The memory of a snippet or an authored tool.
-    sandbox_memory: Size = Size(256 << 20),
+    sandbox_memory: Size = Size(256 << 20) => Lower,
     /// The processors of a snippet or an authored tool.
     #[schemars(range(min = 0.01, max = 4096))]
-    sandbox_cpus: f64 = 1.0,
+    sandbox_cpus: f64 = 1.0 => Lower,
     /// The processes and threads of a snippet or an authored tool.
     #[schemars(range(min = 1))]
-    sandbox_pids: u32 = 128,
+    sandbox_pids: u32 = 128 => Lower,
     /// The `uid:gid` that sandboxed code runs as, where the sandbox can choose.
     sandbox_user: String = "1000:1000".into(),
     /// More arguments for bubblewrap.
     sandbox_bwrap_extra: Vec<String> = Vec::new(),
     /// A Seatbelt profile to use in place of the built-in one.
-    sandbox_seatbelt_profile: Option<PathBuf> = None,
+    sandbox_seatbelt_profile: Option<PathBuf> = None => Path,
     /// More rights for one kind of sandboxed code.
     grants: Grants = Grants::default(),
     /// The data cap of each background process.
-    process_memory: Size = Size(8 << 30),
+    process_memory: Size = Size(8 << 30) => Lower,
     /// The only hosts that web tools may reach, such as `example.com` or `*.example.com`. Empty means any public host.
     web_allowlist: Vec<String> = Vec::new(),
     /// Hosts that web tools never reach.
-    web_denylist: Vec<String> = Vec::new(),
+    web_denylist: Vec<String> = Vec::new() => AddsUp,
     /// `host` or `host:port` entries that the address guard lets through, such as a dev server.
     allow_private_hosts: Vec<String> = Vec::new(),
     /// The time that a web request gets.
@@ -167,49 +190,49 @@ config! {
     user_agent: Option<String> = None,
     /// A proxy URL for web tools, and for models and mounted servers on HTTPS. Proxy variables in the environment are
     /// not used.
-    http_proxy: Option<Secret> = None,
+    http_proxy: Option<Secret> = None => Url,
     /// The provider behind `web_search`.
     search_adapter: SearchAdapter = SearchAdapter::Tavily,
     /// The provider behind `web_fetch`.
     fetch_adapter: FetchAdapter = FetchAdapter::Direct,
     /// Tavily's key, or `TAVILY_API_KEY`.
-    tavily_api_key: Option<Secret> = None,
+    tavily_api_key: Option<Secret> = None => Key FromEnvironment,
     /// Tavily's base URL.
-    tavily_url: Option<String> = None,
+    tavily_url: Option<String> = None => Url,
     /// Brave's key, or `BRAVE_API_KEY`.
-    brave_api_key: Option<Secret> = None,
+    brave_api_key: Option<Secret> = None => Key FromEnvironment,
     /// Brave's base URL.
-    brave_url: Option<String> = None,
+    brave_url: Option<String> = None => Url,
     /// The SearXNG server, or `SEARXNG_URL`.
-    searxng_url: Option<String> = None,
+    searxng_url: Option<String> = None => Url FromEnvironment,
     /// Exa's key, or `EXA_API_KEY`.
-    exa_api_key: Option<Secret> = None,
+    exa_api_key: Option<Secret> = None => Key FromEnvironment,
     /// Exa's base URL.
-    exa_url: Option<String> = None,
+    exa_url: Option<String> = None => Url,
     /// Serper's key, or `SERPER_API_KEY`.
-    serper_api_key: Option<Secret> = None,
+    serper_api_key: Option<Secret> = None => Key FromEnvironment,
     /// Serper's base URL.
-    serper_url: Option<String> = None,
+    serper_url: Option<String> = None => Url,
     /// Firecrawl's key, or `FIRECRAWL_API_KEY`.
-    firecrawl_api_key: Option<Secret> = None,
+    firecrawl_api_key: Option<Secret> = None => Key FromEnvironment,
     /// Firecrawl's base URL.
-    firecrawl_url: Option<String> = None,
+    firecrawl_url: Option<String> = None => Url,
     /// Jina's key, or `JINA_API_KEY`.
-    jina_api_key: Option<Secret> = None,
+    jina_api_key: Option<Secret> = None => Key FromEnvironment,
     /// The base URL of both Jina's search and its reader.
-    jina_url: Option<String> = None,
+    jina_url: Option<String> = None => Url,
     /// Perplexity's key, or `PERPLEXITY_API_KEY`.
-    perplexity_api_key: Option<Secret> = None,
+    perplexity_api_key: Option<Secret> = None => Key FromEnvironment,
     /// Perplexity's base URL.
-    perplexity_url: Option<String> = None,
+    perplexity_url: Option<String> = None => Url,
     /// The base URL of the gem server that `gem` asks.
-    rubygems_url: Option<String> = None,
+    rubygems_url: Option<String> = None => Url,
     /// Where skills are. The default is `.agents/skills` and `.claude/skills` in the root, then in the home directory.
-    skill_dirs: Option<Vec<PathBuf>> = None,
+    skill_dirs: Option<Vec<PathBuf>> = None => Path Far,
     /// Lets an agent or a person write and publish tools.
-    authored_tools: bool = false,
+    authored_tools: bool = false => Lower,
     /// The working copy of authored tools. The default is `.toolcrib/tools` in the root.
-    tools_dir: Option<PathBuf> = None,
+    tools_dir: Option<PathBuf> = None => Path Far,
     /// The published version of authored tools to offer. The default is the newest.
     #[schemars(range(min = 1))]
     tools_version: Option<u64> = None,
@@ -228,7 +251,7 @@ config! {
     backend_command: Vec<String> = Vec::new(),
     /// The `toolcrib` binary that supervises commands and runs risky parsers. The default is this program, if it calls
     /// `toolcrib::init`, else `toolcrib` on the `PATH`.
-    worker_program: Option<PathBuf> = None,
+    worker_program: Option<PathBuf> = None => Path,
     /// The files that settings are read from, which no tool may write.
     #[serde(skip)]
     config_files: Vec<PathBuf> = Vec::new(),
@@ -237,17 +260,11 @@ config! {
     near_deny_paths: Vec<String> = Vec::new(),
     /// The value of the variable that `model.api_key_env` names.
     #[serde(skip)]
-    model_api_key: Option<Secret> = None,
+    model_api_key: Option<Secret> = None => Key,
 }
 
 fn words(list: &str) -> Vec<String> {
     list.split_whitespace().map(str::to_owned).collect()
-}
-
-/// The `user:password` in a URL.
-fn login_in(url: &str) -> Option<&str> {
-    let after_scheme = url.split_once("://").map_or(url, |(_, rest)| rest);
-    Some(after_scheme.split('/').next()?.rsplit_once('@')?.0)
 }
 
 impl std::fmt::Debug for Config {
@@ -257,38 +274,6 @@ impl std::fmt::Debug for Config {
 }
 
 impl Config {
-    /// The keys that must never be shown. Very short ones are left out: hiding them would garble ordinary text.
-    pub fn secrets(&self) -> Vec<String> {
-        let keys = [
-            &self.tavily_api_key,
-            &self.brave_api_key,
-            &self.exa_api_key,
-            &self.serper_api_key,
-            &self.firecrawl_api_key,
-            &self.jina_api_key,
-            &self.perplexity_api_key,
-            &self.model_api_key,
-        ];
-        let credential = |(name, _): &(&String, &Secret)| {
-            ["auth", "key", "token", "secret", "password", "cookie"]
-                .iter()
-                .any(|word| name.to_lowercase().contains(word))
-        };
-        let mounted = self.mcp_servers.values().flat_map(|server| server.headers.iter().chain(&server.env));
-        let tokens = mounted.filter(credential).filter_map(|(_, value)| value.expose().rsplit(' ').next());
-        let urls = self.http_proxy.iter().map(Secret::expose).chain(self.base_urls());
-        let passwords = urls.filter_map(|url| login_in(url)?.rsplit(':').next());
-        let secrets = keys.into_iter().flatten().map(Secret::expose).chain(tokens).chain(passwords);
-        secrets.filter(|secret| secret.len() >= 8).map(str::to_owned).collect()
-    }
-
-    /// The URLs of the operator's own servers, which may hold a login.
-    fn base_urls(&self) -> impl Iterator<Item = &str> {
-        let model = self.model.iter().map(|model| &model.base_url);
-        let mounted = self.mcp_servers.values().map(|server| &server.url);
-        [&self.searxng_url, &self.rubygems_url].into_iter().chain(model).chain(mounted).flatten().map(String::as_str)
-    }
-
     /// What [`Config::to_toml`] shows, as data.
     pub fn shown(&self) -> serde_json::Value {
         toml::from_str(&self.to_toml()).unwrap_or_default()
@@ -297,9 +282,6 @@ impl Config {
     /// The settings as TOML, with keys hidden.
     pub fn to_toml(&self) -> String {
         let text = toml::to_string(self).unwrap_or_else(|error| format!("# The settings cannot be shown: {error}\n"));
-        let hide = |text: String, login| text.replace(&format!("//{login}@"), &format!("//{}@", Secret::HIDDEN));
-        let text = self.base_urls().filter_map(login_in).fold(text, hide);
-        let queries = self.base_urls().filter_map(|url| url.split_once('?')).filter(|(_, query)| !query.is_empty());
-        queries.fold(text, |text, (_, query)| text.replace(&format!("?{query}"), &format!("?{}", Secret::HIDDEN)))
+        self.without_logins(text)
     }
 }

@@ -19,6 +19,14 @@ pub struct Grants {
     pub commands: Grant,
 }
 
+impl Grants {
+    /// Where the table holds paths, as JSON pointers into the settings.
+    pub(super) fn path_pointers() -> impl Iterator<Item = String> {
+        let of_kind = |kind| ["read_paths", "write_paths"].map(|list| format!("/grants/{kind}/{list}"));
+        ["snippets", "authored", "commands"].into_iter().flat_map(of_kind)
+    }
+}
+
 /// What one kind of sandboxed code gets beyond the sandbox's defaults.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]

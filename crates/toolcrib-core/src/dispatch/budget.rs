@@ -4,8 +4,9 @@ use std::sync::Arc;
 
 use serde_json::json;
 
-use super::Runtime;
-use crate::config::Secret;
+use super::{Dispatcher, Runtime};
+use crate::call::Done;
+use crate::config::Keys;
 use crate::output::Shape;
 use crate::outputs::{MAX_STORED_BYTES, OutputStore, rows};
 use crate::text::{counted, human_size};
@@ -16,39 +17,47 @@ const MAX_BYTES_PER_TOKEN: usize = 16;
 
 const BARE_MARKER: &str = "[truncated]";
 
-pub(super) fn redact(mut text: String, secrets: &[String]) -> String {
-    for secret in secrets {
-        if text.contains(secret) {
-            text = text.replace(secret, Secret::HIDDEN);
-        }
-    }
-    text
-}
-
-pub(super) async fn fit(result: Result<Output>, runtime: Runtime) -> Result<Output> {
-    let secrets = runtime.config.secrets();
+/// Turns an outcome into what the caller gets: with what the call has `done`, keys hidden, and within the limits.
+pub(super) async fn render(
+    result: Result<Output>,
+    done: Done,
+    runtime: Runtime,
+    dispatcher: &Dispatcher,
+) -> Result<Output> {
+    let keys = runtime.config.keys();
     let (mut output, code) = match result {
         Ok(output) => (output, None),
         Err(error) => (Output::new(error.message()).keep_ends(), Some(error.code())),
     };
+    output.shape.notes.extend(done.notes);
+    output.change = done.change;
+    let max_data_bytes = usize::try_from(runtime.config.max_data_bytes.bytes()).unwrap_or(usize::MAX);
+    output.data = output.data.map(|data| data.guarded(keys.clone(), max_data_bytes));
     let mut draft = Draft {
         prefix: code.map(|code| code.with("").to_string()).unwrap_or_default(),
         body: std::mem::take(&mut output.text),
         shape: std::mem::take(&mut output.shape),
     };
-    draft.hide(&secrets);
+    draft.hide(&keys, output.truncated);
     let limit = Some(runtime.config.max_output_tokens).filter(|limit| *limit > 0).unwrap_or(usize::MAX);
     let budget = Budget { limit, tokenizer: runtime.ports.get().ok() };
     // A token is at least a byte, so a short result needs neither the tokenizer nor another thread.
     let short = (draft.body.len() <= limit).then(|| draft.whole()).flatten().filter(|text| text.len() <= limit);
     let (text, cut) = match short {
         Some(text) => (text, false),
-        None => blocking(move || Ok(draft.fit(&budget, runtime.ports.get().ok()))).await?,
+        None => {
+            let store = runtime.ports.get().ok().filter(|_| dispatcher.offers("read_output"));
+            blocking(move || Ok(draft.fit(&budget, store))).await?
+        }
     };
     output.text = text;
     output.truncated |= cut;
     match code {
-        Some(code) => Err(code.with(&output.text[code.with("").to_string().len()..])),
+        Some(code) => {
+            let mut error = code.with(&output.text[code.with("").to_string().len()..]);
+            error.change = output.change;
+            Err(error)
+        }
         None => Ok(output),
     }
 }
@@ -94,17 +103,12 @@ struct Draft {
 }
 
 impl Draft {
-    fn hide(&mut self, secrets: &[String]) {
-        if secrets.iter().any(|secret| self.body.contains(secret)) {
-            let hidden = |text: &str| redact(text.to_owned(), secrets);
-            let moved =
-                |offset: &mut usize| *offset = hidden(&self.body[..self.body.floor_char_boundary(*offset)]).len();
-            self.shape.max_bytes.iter_mut().for_each(moved);
-            self.shape.pages.iter_mut().flat_map(|pages| &mut pages.starts).for_each(moved);
-            self.body = hidden(&self.body);
-        }
-        for note in self.shape.notes.iter_mut().chain(&mut self.shape.summary) {
-            *note = redact(std::mem::take(note), secrets);
+    fn hide(&mut self, keys: &Keys, was_cut: bool) {
+        let Shape { max_bytes, pages, notes, summary, .. } = &mut self.shape;
+        let offsets = max_bytes.iter_mut().chain(pages.iter_mut().flat_map(|pages| &mut pages.starts));
+        self.body = keys.hide_moving(std::mem::take(&mut self.body), was_cut, offsets);
+        for note in notes.iter_mut().chain(summary) {
+            *note = keys.hide(std::mem::take(note));
         }
     }
 
@@ -148,8 +152,9 @@ impl Draft {
             self.body = self.assemble(&[&self.body], true).split_off(self.prefix.len());
             (self.shape.notes, self.shape.summary) = (Vec::new(), None);
         }
-        let id =
-            store.ok_or_else(String::new).and_then(|store| store.put(&self.storable()).map_err(|e| e.message().into()));
+        let id = store
+            .ok_or_else(|| "Ask for less".to_owned())
+            .and_then(|store| store.put(&self.storable()).map_err(|e| e.message().into()));
         let most = self.shape.max_bytes.unwrap_or(usize::MAX).min(self.body.len().saturating_sub(1));
         let lines = memchr::memchr_iter(b'\n', self.body.as_bytes()).count() + usize::from(!self.body.ends_with('\n'));
         let marked = |kept: usize, marker: &dyn Fn(&str, &str) -> String| {

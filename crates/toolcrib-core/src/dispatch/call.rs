@@ -1,61 +1,58 @@
+//! One call's way from the gate to its result: check, stage, approve, commit, record, render.
+
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
 use std::time::Duration;
 
 use futures::FutureExt;
 use serde_json::Value;
+use tracing::Instrument;
 
 use super::recorder::Recorder;
 use super::registry::{Entry, Runtime};
+use super::running::Place;
 use super::schedule::Claim;
-use super::{Dispatcher, PendingCall, budget};
+use super::{Dispatcher, PendingCall, budget, selection};
+use crate::call::{Asking, Event};
 use crate::files::Stage;
-use crate::internal::*;
-use crate::ports::{joined, panic_error};
+use crate::ports::panic_error;
 use crate::tool::{Checked, Reach};
-use crate::{ErrorCode, Output, Result, Scope};
+use crate::{Access, Call, ErrorCode, Output, Result, Scope};
 
 /// How often a change is made afresh because another process changed its file first.
 const MAX_ATTEMPTS: u32 = 200;
 
-tokio::task_local!(static RUNNING_TOOL: String);
-
-/// The tool whose call this task is running, for a backend that has a list of tools of its own.
-pub fn running_tool() -> Option<String> {
-    RUNNING_TOOL.try_with(String::clone).ok()
-}
-
-/// Opens something that a backend keeps by id, and that `opening` wraps in a value which releases it when dropped. It
-/// runs to its end in a task of its own, since a call that was cancelled with the id on its way could release nothing.
-pub(crate) async fn open_owned<T: Send + 'static>(
-    opening: impl Future<Output = Result<T>> + Send + 'static,
-) -> Result<T> {
-    let task = match running_tool() {
-        Some(tool) => tokio::spawn(RUNNING_TOOL.scope(tool, opening)),
-        None => tokio::spawn(opening),
-    };
-    joined(task).await
-}
-
-/// One call, from the gate to its audit record.
-pub(super) struct Call<'a> {
-    dispatcher: &'a Dispatcher,
+/// A call whose arguments have been checked.
+pub(super) struct Prepared {
+    dispatcher: Dispatcher,
     runtime: Runtime,
     admitted: Result<(Entry, Checked)>,
-    recorder: Recorder,
+    call: Call,
+    recorder: Arc<Recorder>,
+    place: Place,
 }
 
-impl<'a> Call<'a> {
-    pub fn prepare(dispatcher: &'a Dispatcher, entry: Result<Entry>, name: &str, arguments: Value) -> Self {
+impl Prepared {
+    pub fn new(dispatcher: &Dispatcher, entry: Result<Entry>, name: &str, arguments: Value) -> Self {
         let runtime =
             entry.as_ref().map_or_else(|_| dispatcher.registry().runtime.clone(), |entry| entry.runtime.clone());
-        let recorder = Recorder::start(dispatcher, &runtime, name, &arguments);
+        let id = Call::next_id();
+        let recorder = Arc::new(Recorder::start(dispatcher, &runtime, id, name, &arguments));
+        let (announcer, listener) = (recorder.clone(), dispatcher.caller.listener.clone());
+        let listener = move |event: &Event| {
+            if matches!(event, Event::Started) {
+                announcer.announce();
+            }
+            listener.iter().for_each(|listener| listener(event));
+        };
+        let call = Call::numbered(id, Some(name.to_owned()), Arc::new(listener));
         let admitted = entry.and_then(|entry| {
             let admit = AssertUnwindSafe(|| admit(&entry, arguments));
             let checked = std::panic::catch_unwind(admit).unwrap_or_else(|payload| Err(panic_error(&*payload)))?;
             Ok((entry, checked))
         });
-        Self { dispatcher, runtime, admitted, recorder }
+        let place = dispatcher.shared.running.enter(&call, &recorder);
+        Self { dispatcher: dispatcher.clone(), runtime, admitted, call, recorder, place }
     }
 
     /// What the call conflicts on within a batch.
@@ -66,18 +63,30 @@ impl<'a> Call<'a> {
         }
     }
 
-    pub async fn run(self) -> Result<Output> {
-        let Self { dispatcher, runtime, admitted, mut recorder } = self;
-        let result = match admitted {
-            Ok((entry, checked)) => {
-                let work = AssertUnwindSafe(execute(dispatcher, &entry, &checked, &mut recorder)).catch_unwind();
-                let work = RUNNING_TOOL.scope(entry.tool.name().to_owned(), work);
-                work.await.unwrap_or_else(|payload| Err(panic_error(&*payload)))
-            }
-            Err(error) => Err(error),
+    pub async fn run(self, stop: impl Future<Output = ()>) -> Result<Output> {
+        let Self { dispatcher, runtime, admitted, call, recorder, place } = self;
+        let span = tracing::info_span!("call", id = call.id(), tool = call.tool());
+        let (own, within) = (call.clone(), dispatcher.clone());
+        // The record is part of the work, which may outlive whoever waits for it.
+        let work = async move {
+            let _place = place;
+            let result = match admitted {
+                Ok((entry, checked)) => {
+                    let work = AssertUnwindSafe(execute(&within, &entry, &checked, &own, &recorder)).catch_unwind();
+                    work.await.unwrap_or_else(|payload| Err(panic_error(&*payload)))
+                }
+                Err(error) => Err(error),
+            };
+            let outcome = result.as_ref().map_or_else(|error| error.code().as_str(), |_| "ok");
+            let change = own.done().change.clone();
+            tracing::info!(outcome, change);
+            recorder.finish(outcome, change);
+            result
         };
-        recorder.set_outcome(result.as_ref().map_or_else(|error| error.code().as_str(), |_| "ok"));
-        budget::fit(result, runtime).await
+        let result = call.drive(work.instrument(span), stop).await;
+        let done = call.done().clone();
+        let result = result.map_err(|error| error.advised(|tool| dispatcher.offers(tool)));
+        budget::render(result, done, runtime, &dispatcher).await
     }
 }
 
@@ -97,9 +106,16 @@ fn admit(entry: &Entry, arguments: Value) -> Result<Checked> {
     Ok(checked)
 }
 
-async fn execute(dispatcher: &Dispatcher, entry: &Entry, checked: &Checked, recorder: &mut Recorder) -> Result<Output> {
-    let Runtime { config, ports } = &entry.runtime;
-    let access = checked.needs.access;
+async fn execute(
+    dispatcher: &Dispatcher,
+    entry: &Entry,
+    checked: &Checked,
+    call: &Call,
+    recorder: &Arc<Recorder>,
+) -> Result<Output> {
+    let (config, ports) = (&entry.runtime.config, Arc::new(entry.runtime.ports.serving(call)));
+    let (about, access) = (&entry.tool.0.about, checked.needs.access);
+    call.check()?;
     for hook in &dispatcher.shared.observers.hooks {
         let pending = PendingCall {
             tool: entry.tool.name().to_owned(),
@@ -111,13 +127,33 @@ async fn execute(dispatcher: &Dispatcher, entry: &Entry, checked: &Checked, reco
             .await
             .map_err(|reason| ErrorCode::Refused.with(format!("the host refused this call: {reason}")))?;
     }
-    if checked.wants_unsafe {
+    if selection::asks(&config.ask, &entry.tool, access.is_gated(), checked.wants_unsafe) {
+        let approver = dispatcher.shared.observers.approver.clone().or(dispatcher.caller.approver.clone());
+        let (tool, recorder) = ((entry.tool.name(), checked.wants_unsafe), recorder.clone());
+        let on_answer = move |answer| recorder.set_approval(answer);
+        let consent = Asking::consent(tool, &dispatcher.session, approver, config.keys(), on_answer);
+        consent.into_iter().for_each(|consent| call.require(consent));
+    }
+    // Handles that can show the diff or the command ask when they have it. A built-in read is asked about once it has
+    // passed its guards, before the model sees it. Of any other call, only the arguments can be shown.
+    let handles_ask =
+        access.without(Access::READ) != Access::NONE && about.unasked.without(Access::READ) == Access::NONE;
+    let asks_after = about.is_builtin && access == Access::READ;
+    let arguments = || format!("{:#}", checked.arguments);
+    if !handles_ask && !asks_after {
+        call.approve(arguments).await?;
+    }
+    if checked.wants_unsafe || [access, about.unasked].iter().all(|part| part.intersects(Access::EXECUTE)) {
         recorder.announce();
     }
-    // Only a call that touches nothing but files is quick, and can safely run twice.
+    dispatcher.shared.running.settled().await;
+    // Only a call that touches nothing but files is quick, and can safely run twice. One that waits for a person must
+    // not keep others waiting.
     let only_files = access.is_only_files();
     let _turn = match checked.needs.reach {
-        Reach::Paths(_) if only_files => dispatcher.shared.scheduler.enter(&checked.needs, ports).await,
+        Reach::Paths(_) if only_files && !call.needs_approval() => {
+            dispatcher.shared.scheduler.enter(&checked.needs, &ports).await
+        }
         _ => None,
     };
     let mut attempt = 1;
@@ -132,14 +168,11 @@ async fn execute(dispatcher: &Dispatcher, entry: &Entry, checked: &Checked, reco
             stage: Arc::new(Stage::default()),
         };
         let output = (entry.tool.0.run)(&checked.arguments, &scope).await?;
-        match scope.stage.commit(entry.tool.name(), &scope).await {
-            Ok(None) => return Ok(output),
-            Ok(Some(committed)) => {
-                recorder.set_change(committed.id.clone());
-                let last =
-                    committed.id.map_or_else(|| "dry run: nothing was changed".into(), |id| format!("change {id}"));
-                return Ok(output.notes(committed.notes).note(last));
-            }
+        if asks_after {
+            call.approve(arguments).await?;
+        }
+        match scope.stage.commit(entry.tool.name(), output.text(), &scope).await {
+            Ok(()) => return Ok(output),
             Err(error) if error.code() == ErrorCode::Conflict && only_files && attempt < MAX_ATTEMPTS => {
                 tokio::time::sleep(Duration::from_millis(fastrand::u64(..=u64::from(attempt.min(20))))).await;
                 attempt += 1;

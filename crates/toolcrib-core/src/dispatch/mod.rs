@@ -1,12 +1,14 @@
 //! The one path that every call takes:
-//! find, coerce, gate, hook, schedule, run, commit, fit to the budget, audit.
+//! check, stage, approve, commit, record, render.
 
 mod budget;
 mod call;
 mod prompt;
 mod recorder;
 mod registry;
+mod running;
 mod schedule;
+mod selection;
 mod sources;
 
 use std::sync::Arc;
@@ -15,17 +17,18 @@ use futures::future::{BoxFuture, join_all};
 use serde_json::Value;
 use tokio::sync::watch;
 
-pub(crate) use call::open_owned;
-pub use call::running_tool;
-pub use registry::{Assembly, Runtime, presets};
+pub use registry::{Assembly, Runtime};
+pub use selection::{is_enabled, presets};
 pub use sources::ToolSource;
 
 use crate::audit::AuditRecord;
+use crate::call::{Approver, Caller};
 use crate::config::Settings;
 use crate::tool::Definition;
 use crate::{Config, Output, Result, Session, Tool};
-use call::Call;
+use call::Prepared;
 use registry::Registry;
+use running::Running;
 use schedule::Scheduler;
 
 /// A longer batch runs in groups of this many, which bounds the work in flight and the cost of ordering it.
@@ -45,6 +48,7 @@ pub type AuditCallback = Arc<dyn Fn(&AuditRecord) + Send + Sync>;
 pub struct Observers {
     pub hooks: Vec<Hook>,
     pub audit: Vec<AuditCallback>,
+    pub approver: Option<Approver>,
 }
 
 /// A call as a model made it.
@@ -83,6 +87,7 @@ pub struct PendingCall {
 pub struct Dispatcher {
     shared: Arc<Shared>,
     session: Session,
+    caller: Caller,
     /// The tools of a narrowed dispatcher, which reloads do not reach.
     pinned: Option<Arc<Registry>>,
 }
@@ -92,6 +97,7 @@ struct Shared {
     assembler: Assembler,
     observers: Observers,
     scheduler: Scheduler,
+    running: Running,
 }
 
 impl Dispatcher {
@@ -100,8 +106,15 @@ impl Dispatcher {
         let registry = Registry::new(settings.clone(), assembler(settings, &session)?)?;
         let registry = watch::Sender::new(Arc::new(registry));
         Ok(Self {
-            shared: Arc::new(Shared { registry, assembler, observers, scheduler: Scheduler::default() }),
+            shared: Arc::new(Shared {
+                registry,
+                assembler,
+                observers,
+                scheduler: Scheduler::default(),
+                running: Running::default(),
+            }),
             session,
+            caller: Caller::default(),
             pinned: None,
         })
     }
@@ -115,7 +128,27 @@ impl Dispatcher {
     #[must_use]
     pub fn narrowed(&self, wanted: Option<&[String]>, keep: impl Fn(&Tool) -> bool) -> Self {
         let pinned = Some(Arc::new(self.registry().narrowed(wanted, keep)));
-        Self { shared: self.shared.clone(), session: self.session.child(), pinned }
+        Self { session: self.session.child(), pinned, ..self.clone() }
+    }
+
+    pub fn caller(&self) -> &Caller {
+        &self.caller
+    }
+
+    /// The same tools, for calls that `caller` makes.
+    #[must_use]
+    pub fn called_by(&self, caller: Caller) -> Self {
+        Self { caller, ..self.clone() }
+    }
+
+    /// Cancels every call, now and later, waits for the changes that have begun, and ends the session's processes.
+    pub async fn close(&self) {
+        self.shared.running.close().await;
+        self.session.close().await;
+    }
+
+    pub(crate) fn offers(&self, name: &str) -> bool {
+        self.registry().offers(name)
     }
 
     /// Asks the sources afresh under the same settings, as after a publish. It reads no configuration.
@@ -177,15 +210,27 @@ impl Dispatcher {
         prompt::render(&self.registry())
     }
 
-    async fn prepare(&self, name: &str, arguments: Value) -> Call<'_> {
+    async fn prepare(&self, name: &str, arguments: Value) -> Prepared {
         let registry = self.registry_for(name).await;
         let entry = registry.and_then(|registry| registry.find(name).cloned());
-        Call::prepare(self, entry, name, arguments)
+        Prepared::new(self, entry, name, arguments)
     }
 
     /// Runs one call. Dropping the future cancels it.
     pub async fn call(&self, name: &str, arguments: Value) -> Result<Output> {
-        self.prepare(name, arguments).await.run().await
+        self.call_until(name, arguments, std::future::pending()).await
+    }
+
+    /// Runs one call, and cancels it when `stop` is ready. The result says what happened all the same: a change that
+    /// was past the point of no return succeeds.
+    pub async fn call_until(&self, name: &str, arguments: Value, stop: impl Future<Output = ()>) -> Result<Output> {
+        let mut stop = std::pin::pin!(stop);
+        let prepared = tokio::select! {
+            biased;
+            prepared = self.prepare(name, arguments) => prepared,
+            () = &mut stop => return Err(crate::call::cancellation()),
+        };
+        prepared.run(stop).await
     }
 
     /// Runs one model turn. Calls that conflict keep their order, the others overlap, and results come in order.
@@ -199,10 +244,10 @@ impl Dispatcher {
 
     async fn call_group(&self, calls: &[ToolCall]) -> Vec<Result<Output>> {
         let calls = join_all(calls.iter().map(|call| self.prepare(&call.name, call.arguments.clone()))).await;
-        let turns = schedule::order(join_all(calls.iter().map(Call::claim)).await);
+        let turns = schedule::order(join_all(calls.iter().map(Prepared::claim)).await);
         let in_turn = calls.into_iter().zip(turns).map(|(call, mut turn)| async move {
             turn.wait().await;
-            let result = call.run().await;
+            let result = call.run(std::future::pending()).await;
             drop(turn);
             result
         });

@@ -1,18 +1,12 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
+use super::selection::{check_switches, is_enabled, specificity};
 use super::sources::{Source, ToolSource};
 use crate::config::Settings;
 use crate::text::{did_you_mean, shorten};
 use crate::tool::Definition;
 use crate::{Config, Error, ErrorCode, Ports, Result, Tool};
-
-/// Named sets of tools and groups, for the `tools` and `disabled_tools` settings.
-pub fn presets() -> [(&'static str, Vec<&'static str>); 2] {
-    let core = "read_file tree glob grep_files outline read_output write_file edit_file apply_patch undo git_status \
-                git_diff run_tests bash shell web_fetch";
-    [("core", core.split_whitespace().collect()), ("editor", vec!["files", "edit", "code", "data"])]
-}
 
 /// Settings and the backends that were built from them.
 #[derive(Clone)]
@@ -55,7 +49,8 @@ impl Registry {
     ) -> Result<Self> {
         check_names(&tools)?;
         let config = &runtime.config;
-        let switches = config.tools.iter().flatten().chain(&config.disabled_tools);
+        let asked = config.ask.iter().filter(|name| !["exec", "unsafe"].contains(&name.as_str()));
+        let switches = config.tools.iter().flatten().chain(&config.disabled_tools).chain(asked);
         check_switches(switches.chain(own_runtimes.iter().map(|(name, _)| name)), &tools, config)?;
         if let Some((name, _)) = own_runtimes.iter().find(|(name, _)| tools.iter().all(|tool| tool.name() != name)) {
             let rule = "only a built-in tool, or one of your own, can have settings of its own";
@@ -64,7 +59,7 @@ impl Registry {
         let entry = |tool: Tool| {
             let own = own_runtimes.iter().find(|(name, _)| name == tool.name());
             Entry {
-                enabled: is_enabled(&tool, config),
+                enabled: is_enabled(tool.name(), tool.group(), config),
                 runtime: own.map_or(&runtime, |(_, own)| own).clone(),
                 tool,
                 discovered: false,
@@ -87,7 +82,7 @@ impl Registry {
                     self.warn(&format!("a second tool named `{}` was left out", tool.name()))
                 }
                 Ok(()) => {
-                    let enabled = is_enabled(tool, &self.runtime.config);
+                    let enabled = is_enabled(tool.name(), tool.group(), &self.runtime.config);
                     self.entries.push(Entry {
                         tool: tool.clone(),
                         runtime: self.runtime.clone(),
@@ -109,7 +104,7 @@ impl Registry {
     }
 
     fn warn(&mut self, warning: &str) {
-        let warning = super::budget::redact(warning.to_owned(), &self.runtime.config.secrets());
+        let warning = self.runtime.config.keys().hide(warning.to_owned());
         if !self.warnings.contains(&warning) {
             self.warnings.push(warning);
         }
@@ -119,7 +114,8 @@ impl Registry {
     pub fn narrowed(&self, wanted: Option<&[String]>, keep: impl Fn(&Tool) -> bool) -> Self {
         let mut narrowed = Self { sources: Vec::new(), ..self.clone() };
         for entry in &mut narrowed.entries {
-            entry.enabled &= keep(&entry.tool) && wanted.is_none_or(|wanted| specificity(wanted, &entry.tool) > 0);
+            entry.enabled &= keep(&entry.tool)
+                && wanted.is_none_or(|wanted| specificity(wanted, entry.tool.name(), entry.tool.group()) > 0);
         }
         narrowed
     }
@@ -133,6 +129,10 @@ impl Registry {
             }
             ErrorCode::UnknownTool.with(format!("there is no tool `{}`.{hint}", shorten(name, 64)))
         })
+    }
+
+    pub fn offers(&self, name: &str) -> bool {
+        self.entries.iter().any(|entry| entry.tool.name() == name && entry.hidden().is_none())
     }
 
     pub fn offered(&self) -> impl Iterator<Item = &Tool> {
@@ -187,25 +187,6 @@ impl Entry {
     }
 }
 
-/// How closely `list` names `tool`: 3 by its own name, 2 by its group, 1 by a preset, 0 not at all.
-fn specificity(list: &[String], tool: &Tool) -> u8 {
-    let in_preset = |name: &str| {
-        let members = presets().into_iter().find(|(preset, _)| *preset == name).map(|(_, members)| members);
-        members.is_some_and(|members| members.contains(&tool.name()) || members.contains(&tool.group()))
-    };
-    let rank = |name: &String| match name {
-        _ if name == tool.name() => 3,
-        _ if name == tool.group() => 2,
-        _ => u8::from(name == "all" || in_preset(name)),
-    };
-    list.iter().map(rank).max().unwrap_or(0)
-}
-
-fn is_enabled(tool: &Tool, config: &Config) -> bool {
-    let disabled = specificity(&config.disabled_tools, tool);
-    config.tools.as_ref().map_or(disabled == 0, |wanted| specificity(wanted, tool) > disabled)
-}
-
 fn check_names(tools: &[Tool]) -> Result<()> {
     let mut seen = HashSet::new();
     for name in tools.iter().map(Tool::name) {
@@ -216,24 +197,6 @@ fn check_names(tools: &[Tool]) -> Result<()> {
         }
         if !seen.insert(name) {
             return Err(ErrorCode::AlreadyExists.with(format!("two tools are named `{name}`; rename or drop one")));
-        }
-    }
-    Ok(())
-}
-
-fn check_switches<'a>(switches: impl Iterator<Item = &'a String>, tools: &[Tool], config: &Config) -> Result<()> {
-    let known = || {
-        let builtin =
-            tools.iter().flat_map(|tool| [tool.name(), tool.group()]).chain(["all", "core", "editor", "authored"]);
-        builtin.chain(config.mcp_servers.keys().map(String::as_str))
-    };
-    // Mounted and authored tools, named `SOURCE__tool`, come and go.
-    for name in switches.filter(|name| !name.contains("__")) {
-        if !known().any(|known| known == name) {
-            let hint = did_you_mean(name, known());
-            let message =
-                format!("the settings name `{name}`, which is no tool or group.{hint} See `toolcrib list --all`");
-            return Err(ErrorCode::BadArguments.with(message));
         }
     }
     Ok(())

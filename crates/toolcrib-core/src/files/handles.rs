@@ -1,10 +1,11 @@
 use std::sync::Arc;
 
+use super::stage::report;
 use super::{
     Change, Expect, FileBackend, FileBytes, Found, Lines, Listing, Operation, ReadBytes, ReadLines, Search, Stage,
     Undo, Walk, Write,
 };
-use crate::dispatch::open_owned;
+use crate::ports::open_owned;
 use crate::{Access, Bytes, Config, ErrorCode, Handle, Ports, Result, Scope, text};
 
 /// Reads the workspace, inside the jail and short of the deny list.
@@ -113,6 +114,7 @@ pub struct Changes {
 
 impl Handle for Changes {
     const ACCESS: Access = Access::READ.and(Access::CHANGE);
+    const UNASKED: Access = Access::READ;
 
     fn grant(scope: &Scope) -> Self {
         Self { files: Files::grant(scope), stage: scope.stage.clone() }
@@ -190,8 +192,13 @@ pub impl Changes {
 
     /// Reverses a change at once, and returns it.
     async fn undo(&self, id: Option<String>) -> Result<Change> {
+        let ports = &self.files.ports;
+        if !ports.is_per_call::<dyn FileBackend>() {
+            ports.call().approve(|| format!("undo {}", id.as_deref().unwrap_or("the newest change"))).await?;
+        }
+        let _hold = ports.call().hold()?;
         let undone = self.files.backend()?.undo(Undo { id }).await?;
-        self.stage.lock().committed = Some(undone.committed);
+        report(ports.call(), undone.committed);
         Ok(undone.change)
     }
 }

@@ -1,7 +1,8 @@
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use super::{ChangeSet, Committed, FileBackend, Operation, Spool};
-use crate::{Result, Scope};
+use crate::call::Event;
+use crate::{Call, Result, Scope};
 
 /// The changes that a running tool has asked for. The dispatcher commits them if the tool succeeds.
 #[derive(Default)]
@@ -12,8 +13,6 @@ pub(super) struct Staged {
     pub operations: Vec<Operation>,
     pub dry_run: bool,
     pub spools: Vec<Spool>,
-    /// An undo, which the backend plans and commits in one step.
-    pub committed: Option<Committed>,
 }
 
 impl Stage {
@@ -21,12 +20,26 @@ impl Stage {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    pub async fn commit(&self, tool: &str, scope: &Scope) -> Result<Option<Committed>> {
-        let Staged { operations, dry_run, spools: _spools, committed } = std::mem::take(&mut *self.lock());
+    /// `account` is the tool's own text, which is all that can be shown of a change to a backend of the host's own.
+    pub async fn commit(&self, tool: &str, account: &str, scope: &Scope) -> Result<()> {
+        let Staged { operations, dry_run, spools: _spools } = std::mem::take(&mut *self.lock());
         if operations.is_empty() {
-            return Ok(committed);
+            return Ok(());
         }
         let change = ChangeSet { tool: tool.to_owned(), operations, dry_run, outside_jail: scope.lifts_jail() };
-        scope.ports.get::<dyn FileBackend>()?.commit(change).await.map(Some)
+        let (backend, call) = (scope.ports.get::<dyn FileBackend>()?, scope.ports.call());
+        if call.needs_approval() && !dry_run && !scope.ports.is_per_call::<dyn FileBackend>() {
+            backend.commit(change.clone().dry_run(true)).await?;
+            call.approve(|| account.to_owned()).await?;
+        }
+        let _hold = call.hold()?;
+        report(call, backend.commit(change).await?);
+        Ok(())
     }
+}
+
+pub(super) fn report(call: &Call, Committed { id, notes, .. }: Committed) {
+    let last = id.as_ref().map_or_else(|| "dry run: nothing was changed".into(), |id| format!("change {id}"));
+    id.into_iter().for_each(|id| call.report(Event::Changed(id)));
+    notes.into_iter().chain([last]).for_each(|note| call.report(Event::Note(note)));
 }

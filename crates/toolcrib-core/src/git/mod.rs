@@ -77,6 +77,7 @@ pub struct GitChanges(Arc<Ports>);
 
 impl Handle for GitChanges {
     const ACCESS: Access = Access::READ.and(Access::EXECUTE);
+    const UNASKED: Access = Access::READ;
 
     fn grant(scope: &Scope) -> Self {
         Self(scope.ports.clone())

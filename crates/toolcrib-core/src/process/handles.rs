@@ -1,8 +1,8 @@
 use std::sync::Arc;
 
 use super::{Finished, Input, Origin, Poll, Polled, ProcessBackend, ProcessInfo, Received, Run, Service, Snippet};
-use crate::dispatch::open_owned;
-use crate::{Access, Handle, Ports, Result, Scope};
+use crate::ports::open_owned;
+use crate::{Access, Call, Handle, Ports, Result, Scope};
 
 type Backend = Arc<dyn ProcessBackend>;
 
@@ -15,6 +15,7 @@ pub struct Commands {
 
 impl Handle for Commands {
     const ACCESS: Access = Access::EXECUTE;
+    const UNASKED: Access = Access::NONE;
 
     fn grant(scope: &Scope) -> Self {
         Self { backend: scope.ports.get(), skip_allowlist: scope.lift_guard }
@@ -59,6 +60,7 @@ pub struct Programs(Result<Backend>);
 
 impl Handle for Programs {
     const ACCESS: Access = Access::EXECUTE;
+    const UNASKED: Access = Access::NONE;
 
     fn grant(scope: &Scope) -> Self {
         Self(scope.ports.get())
@@ -110,7 +112,7 @@ impl Processes<true> {
 
 /// Starts long-lived children that toolcrib talks to.
 #[derive(Clone)]
-pub struct Services(Result<Backend>);
+pub struct Services(Ports);
 
 impl Handle for Services {
     const ACCESS: Access = Access::EXECUTE;
@@ -123,13 +125,19 @@ impl Handle for Services {
 impl Services {
     /// For use outside a call, as when a mounted server is asked for its tools.
     pub fn new(ports: &Ports) -> Self {
-        Self(ports.get())
+        Self(ports.clone())
     }
 
     /// Starts a service. It needs the runtime that it was started on for as long as it lives.
     pub async fn open(&self, service: Service) -> Result<Connection> {
-        let backend = self.0.clone()?;
-        open_owned(async move { Ok(Connection { id: backend.open(service).await?, backend }) }).await
+        let (opener, backend): (Backend, Backend) = (self.0.get()?, self.0.serving(&Call::default()).get()?);
+        open_owned(async move { Ok(Connection { id: opener.open(service).await?, backend }) }).await
+    }
+
+    /// Has a service that is kept between calls serve this one from now on.
+    pub fn adopt(&self, connection: &mut Connection) -> Result<()> {
+        connection.backend = self.0.get()?;
+        Ok(())
     }
 }
 

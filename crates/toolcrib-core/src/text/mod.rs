@@ -1,5 +1,6 @@
 //! Text as files hold it and as messages show it.
 
+pub mod diff;
 mod encoding;
 
 use std::borrow::Cow;

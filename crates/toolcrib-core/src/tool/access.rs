@@ -55,6 +55,7 @@ impl Access {
 #[non_exhaustive]
 pub struct Scope {
     pub config: Arc<Config>,
+    /// The backends, bound to this call.
     pub ports: Arc<Ports>,
     pub session: Session,
     /// The dispatcher that runs this call, for the handles that start subagents or publish tools.
@@ -79,6 +80,10 @@ impl Scope {
 pub trait Handle: Sized + Send + 'static {
     #[doc(hidden)]
     const ACCESS: Access;
+
+    /// The part of `ACCESS` that the handle uses without first showing a person what it is about to do.
+    #[doc(hidden)]
+    const UNASKED: Access = Self::ACCESS;
 
     #[doc(hidden)]
     fn grant(scope: &Scope) -> Self;
@@ -106,10 +111,29 @@ impl Handle for Session {
     }
 }
 
+/// Tells which tools the caller has, so that a result recommends no other.
+#[derive(Clone)]
+pub struct Offered(Dispatcher);
+
+impl Handle for Offered {
+    const ACCESS: Access = Access::NONE;
+
+    fn grant(scope: &Scope) -> Self {
+        Self(scope.dispatcher.clone())
+    }
+}
+
+impl Offered {
+    pub fn has(&self, tool: &str) -> bool {
+        self.0.offers(tool)
+    }
+}
+
 macro_rules! tuple_handle {
     ($($part:ident)+) => {
         impl<$($part: Handle),+> Handle for ($($part,)+) {
             const ACCESS: Access = Access::NONE$(.and($part::ACCESS))+;
+            const UNASKED: Access = Access::NONE$(.and($part::UNASKED))+;
 
             fn grant(scope: &Scope) -> Self {
                 ($($part::grant(scope),)+)

@@ -39,6 +39,7 @@ impl Tool {
             description,
             schema,
             access: H::ACCESS,
+            unasked: H::UNASKED,
             ..About::default()
         };
         ToolBuilder { about, run, paths: None, narrow: None, reach: None }
@@ -58,7 +59,9 @@ pub impl Tool {
         F: Fn(A, H) -> Fut + Send + Sync + 'static,
         Fut: Future<Output = Result<O>> + Send + 'static,
     {
-        Self::from_fn(A::TOOL, run)
+        let mut tool = Self::from_fn(A::TOOL, run);
+        tool.about.is_builtin = true;
+        tool
     }
 
     /// Puts a tool that nobody else holds yet into `group`.
@@ -127,6 +130,7 @@ impl<A> ToolBuilder<A> {
     #[must_use]
     pub fn exec(mut self) -> Self {
         self.about.access = self.about.access.and(Access::EXECUTE);
+        self.about.unasked = self.about.unasked.and(Access::EXECUTE);
         self
     }
 }
@@ -138,6 +142,12 @@ pub impl<A> ToolBuilder<A> {
     /// Replaces the schema with one that is already in the subset that every provider takes.
     fn simple_schema(mut self, schema: Value) -> Self {
         self.about.schema = schema;
+        self
+    }
+
+    /// Names the type of the data in the tool's results.
+    fn returns<T: JsonSchema>(mut self) -> Self {
+        self.about.data_schema = Some(|| schemars::schema_for!(T).to_value());
         self
     }
 

@@ -45,6 +45,7 @@ pub struct Definition {
     pub example: Option<Value>,
     /// Why the settings keep the tool from being offered, if they do.
     pub hidden: Option<crate::Error>,
+    data_schema: Option<fn() -> Value>,
 }
 
 /// MCP's four hints, which follow from the handles that the tool takes.
@@ -66,6 +67,11 @@ pub struct Annotations {
 }
 
 impl Definition {
+    /// The JSON Schema of [`Output::data`](crate::Output::data), for a built-in tool.
+    pub fn data_schema(&self) -> Option<Value> {
+        self.data_schema.map(|schema| schema())
+    }
+
     pub(crate) fn of(tool: &Tool, allow_unsafe: bool, hidden: Option<crate::Error>) -> Self {
         let about = &tool.0.about;
         let mut schema = about.schema.clone();
@@ -93,6 +99,7 @@ impl Definition {
             exec: tool.is_exec(),
             example: about.example.clone(),
             hidden,
+            data_schema: about.data_schema,
         }
     }
 

@@ -14,7 +14,7 @@ use futures::future::BoxFuture;
 use serde::Serialize;
 use serde_json::{Map, Value};
 
-pub use access::{Access, Handle, Scope};
+pub use access::{Access, Handle, Offered, Scope};
 pub use builder::{BuilderInternals, ToolBuilder, ToolInternals};
 pub use definition::{Annotations, Definition, Dialect};
 pub use turn::{Turn, cut_short_error};
@@ -84,6 +84,11 @@ pub(crate) struct About {
     pub description: String,
     pub schema: Value,
     pub access: Access,
+    /// The part of `access` that is used without showing a person what is about to be done.
+    pub unasked: Access,
+    /// Its function has no effects but those of its handles.
+    pub is_builtin: bool,
+    pub data_schema: Option<fn() -> Value>,
     /// Some calls need less than `access`, so the tool is worth offering while the gate is closed.
     pub narrows: bool,
     pub additive: bool,

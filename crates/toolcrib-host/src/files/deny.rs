@@ -7,7 +7,7 @@ use toolcrib_core::{Config, ErrorCode, Result};
 
 /// Gitignore patterns that match in any letter case.
 pub(super) struct DenyList {
-    patterns: Vec<String>,
+    pub patterns: Vec<String>,
     compiled: OnceLock<Result<Gitignore>>,
 }
 

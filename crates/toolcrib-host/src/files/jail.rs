@@ -69,7 +69,7 @@ impl Jail {
             }
         }
         let records = || config.state_dir.iter().chain(&config.audit_log);
-        let files_with_keys = config.config_files.iter().filter(|_| !config.secrets().is_empty());
+        let files_with_keys = config.config_files.iter().filter(|_| !config.keys().is_empty());
         let steering = config.config_files.iter().chain(&config.worker_program).chain(&config.sandbox_seatbelt_profile);
         Ok(Self {
             roots,
@@ -112,6 +112,11 @@ impl Jail {
     pub fn is_denied(&self, absolute: &Path, is_directory: bool) -> bool {
         let above = absolute.ancestors().skip(1).take_while(|parent| self.encloses(parent) || !self.encloses(absolute));
         self.denies_entry(absolute, is_directory) || above.into_iter().any(|parent| self.denies_entry(parent, true))
+    }
+
+    /// Equal for two jails that deny the same files.
+    pub fn denials(&self) -> String {
+        format!("{:?}", (&self.deny[0].patterns, &self.deny[1].patterns, &self.unreadable))
     }
 
     fn encloses(&self, absolute: &Path) -> bool {

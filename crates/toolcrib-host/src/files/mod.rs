@@ -13,6 +13,7 @@ mod search;
 mod transcode;
 mod walk;
 mod watch;
+mod workspace;
 
 use std::sync::Arc;
 
@@ -21,24 +22,29 @@ use toolcrib_core::files::{
     Change, ChangeSet, Committed, FileBackend, FileBytes, Found, Lines, Listing, ReadBytes, ReadLines, Search, Undo,
     Undone, Walk,
 };
-use toolcrib_core::{Bytes, Config, Ports, Result, blocking};
+use toolcrib_core::{Bytes, Call, Config, Ports, Result, blocking};
 
 pub(crate) use jail::Jail;
-use journal::Journal;
+pub(crate) use journal::Journal;
 pub use journal::finish_commits;
 use locate::Lookup;
 use watch::{Watch, watched};
+pub(crate) use workspace::Workspace;
 #[cfg(fuzzing)]
 pub use {index::index_admits, search::pattern_matches};
 
 use crate::Site;
+use crate::gate::Gate;
 
 /// Installs the backend. If the gate is open it first recovers an interrupted change. It returns what to say of one.
 pub(crate) fn install(site: &Site, ports: &mut Ports) -> Vec<String> {
-    let journal = Arc::new(Journal::new(site));
+    let journal = Journal::new(site);
     let warnings = journal.recover_at_start();
-    let tree = Arc::new(Tree::new(site.jail.clone(), site.config.clone()));
-    ports.set::<dyn FileBackend>(Arc::new(LocalFiles { tree, journal }));
+    let index = site.workspace.index(&site.jail, &site.config);
+    let tree = Arc::new(Tree { jail: site.jail.clone(), config: site.config.clone(), index });
+    ports.set_per_call::<dyn FileBackend>(move |call| {
+        Arc::new(LocalFiles { tree: tree.clone(), journal: journal.clone(), call: call.clone() })
+    });
     warnings
 }
 
@@ -46,18 +52,13 @@ pub(crate) fn install(site: &Site, ports: &mut Ports) -> Vec<String> {
 struct Tree {
     jail: Arc<Jail>,
     config: Arc<Config>,
-    index: index::Index,
-}
-
-impl Tree {
-    fn new(jail: Arc<Jail>, config: Arc<Config>) -> Self {
-        Self { index: index::Index::new(&jail, &config), jail, config }
-    }
+    index: Arc<index::Index>,
 }
 
 struct LocalFiles {
     tree: Arc<Tree>,
-    journal: Arc<Journal>,
+    journal: Journal,
+    call: Call,
 }
 
 impl LocalFiles {
@@ -65,8 +66,21 @@ impl LocalFiles {
         &self,
         work: impl FnOnce(&Tree, &Watch) -> Result<T> + Send + 'static,
     ) -> Result<T> {
+        self.journal.settled().await;
         let tree = self.tree.clone();
         watched(move |watch| work(&tree, watch)).await
+    }
+
+    async fn changing<T: Send + 'static>(
+        &self,
+        work: impl Fn(&Journal, &Gate) -> Result<T> + Send + Sync + 'static,
+    ) -> Result<T> {
+        let work = Arc::new(work);
+        let attempt = |gate| {
+            let work = work.clone();
+            self.journalled(move |journal| work(journal, &gate))
+        };
+        Gate::run(&self.call, attempt).await
     }
 
     async fn journalled<T: Send + 'static>(
@@ -112,15 +126,15 @@ impl FileBackend for LocalFiles {
     }
 
     async fn commit(&self, change: ChangeSet) -> Result<Committed> {
-        self.journalled(move |journal| journal.commit(&change)).await
+        self.changing(move |journal, gate| journal.commit(&change, gate)).await
     }
 
     async fn spool(&self, id: Option<u64>, bytes: Bytes) -> Result<u64> {
-        self.journalled(move |journal| journal.spools.append(id, &bytes)).await
+        self.journalled(move |journal| journal.spools().append(id, &bytes)).await
     }
 
     fn release(&self, id: u64) {
-        self.journal.spools.release(id);
+        self.journal.spools().release(id);
     }
 
     async fn changes(&self, limit: usize) -> Result<Vec<Change>> {
@@ -128,6 +142,6 @@ impl FileBackend for LocalFiles {
     }
 
     async fn undo(&self, request: Undo) -> Result<Undone> {
-        self.journalled(move |journal| journal.undo(request.id.as_deref())).await
+        self.changing(move |journal, gate| journal.undo(request.id.as_deref(), gate)).await
     }
 }

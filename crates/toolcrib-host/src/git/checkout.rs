@@ -10,6 +10,7 @@ use super::decode::{self, records};
 use super::repository::Repository;
 use super::revision::check_spelling;
 use super::write::name_list;
+use crate::gate::Gate;
 
 enum Target {
     Branch(String),
@@ -22,7 +23,7 @@ enum Target {
 }
 
 impl Repository {
-    pub async fn checkout(&self, request: CheckoutRequest) -> Result<Switched> {
+    pub async fn checkout(&self, request: &CheckoutRequest, gate: &Gate) -> Result<Switched> {
         let given = if request.revision == "-" && !request.create { "@{-1}" } else { request.revision.trim() };
         check_spelling(given)?;
         let (target, id) = match request.create {
@@ -32,6 +33,9 @@ impl Repository {
         if let Some(id) = &id {
             self.check_switch(id).await?;
         }
+        gate.pass(|| {
+            id.as_ref().map_or(format!("git switch --create {given}"), |id| format!("git switch {given} ({id})"))
+        })?;
         let detached_at = if self.current_branch().await?.is_none() { self.find_commit("HEAD").await? } else { None };
         // Without `--quiet`, git would list local changes, and look inside submodules for them.
         let command = self.git("switch").args(["--quiet", "--no-guess", "--no-recurse-submodules"]);

@@ -24,46 +24,55 @@ use toolcrib_core::git::{
     AddRequest, Added, Blame, BlameRequest, Branch, CheckoutRequest, Diff, DiffRequest, GitReader, GitWriter, Grep,
     GrepRequest, Log, LogRequest, NewCommit, ShowRequest, ShownCommit, ShownPath, Status, Switched,
 };
-use toolcrib_core::{ErrorCode, Ports, Result};
+use toolcrib_core::{Call, Ports, Result};
 
 use crate::Site;
+use crate::files::Journal;
+use crate::gate::Gate;
 use repository::{Purpose, Repository};
 use runner::Runner;
 
 pub(crate) fn install(site: &Site, ports: &mut Ports) -> Result<()> {
-    let backend = Arc::new(LocalGit { runner: Arc::new(Runner::new(site)), writing: site.session.state() });
-    ports.set::<dyn GitReader>(backend.clone());
-    ports.set::<dyn GitWriter>(backend);
+    let (runner, journal) = (Arc::new(Runner::new(site)), Journal::new(site));
+    let git = LocalGit { runner, journal, writing: site.session.state(), call: Call::default() };
+    let writer = git.clone();
+    ports.set::<dyn GitReader>(Arc::new(git));
+    ports.set_per_call::<dyn GitWriter>(move |call| Arc::new(LocalGit { call: call.clone(), ..writer.clone() }));
     Ok(())
 }
 
+#[derive(Clone)]
 struct LocalGit {
     runner: Arc<Runner>,
+    journal: Journal,
     writing: Arc<Writing>,
+    call: Call,
 }
 
 /// Git fails at once on a locked index, so a session's writes take turns, also those on either side of a reload.
 #[derive(Default)]
-struct Writing(Arc<tokio::sync::Mutex<()>>);
+struct Writing(tokio::sync::Mutex<()>);
 
 impl LocalGit {
     async fn open(&self, repo: &str) -> Result<Repository> {
+        self.journal.settled().await;
         Repository::open(self.runner.clone(), repo, Purpose::Read).await
     }
 
-    /// Runs `work` in a task of its own: a git that is killed half way leaves a lock file or half a checkout.
-    async fn write<T, F>(&self, repo: &str, work: impl FnOnce(Repository) -> F) -> Result<T>
-    where
-        T: Send + 'static,
-        F: Future<Output = Result<T>> + Send + 'static,
-    {
-        let turn = self.writing.0.clone().lock_owned().await;
-        let work = work(Repository::open(self.runner.clone(), repo, Purpose::Write).await?);
-        let task = tokio::spawn(async move {
-            let _turn = turn;
-            work.await
-        });
-        task.await.map_err(|failure| ErrorCode::Internal.with(format!("the git write did not finish: {failure}")))?
+    /// Once `work` has passed its gate it runs to its end: a git that is killed leaves a lock or half a checkout.
+    async fn write<T, F: Future<Output = Result<T>>>(
+        &self,
+        repo: &str,
+        work: impl Fn(Repository, Gate) -> F,
+    ) -> Result<T> {
+        let _hold = self.call.hold()?;
+        let work = &work;
+        let attempt = |gate| async move {
+            let _turn = self.writing.0.lock().await;
+            let _lock = self.journal.exclude_changes(&self.call).await?;
+            work(Repository::open(self.runner.clone(), repo, Purpose::Write).await?, gate).await
+        };
+        Gate::run(&self.call, attempt).await
     }
 }
 
@@ -105,14 +114,17 @@ impl GitReader for LocalGit {
 #[async_trait]
 impl GitWriter for LocalGit {
     async fn add(&self, request: AddRequest) -> Result<Added> {
-        self.write(&request.repo.clone(), |repository| async move { repository.add(request).await }).await
+        let request = &request;
+        self.write(&request.repo, |repository, gate| async move { repository.add(request, &gate).await }).await
     }
 
     async fn commit(&self, repo: String, message: String) -> Result<NewCommit> {
-        self.write(&repo, |repository| async move { repository.commit(message).await }).await
+        let message = &message;
+        self.write(&repo, |repository, gate| async move { repository.commit(message, &gate).await }).await
     }
 
     async fn checkout(&self, request: CheckoutRequest) -> Result<Switched> {
-        self.write(&request.repo.clone(), |repository| async move { repository.checkout(request).await }).await
+        let request = &request;
+        self.write(&request.repo, |repository, gate| async move { repository.checkout(request, &gate).await }).await
     }
 }

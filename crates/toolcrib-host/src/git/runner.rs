@@ -18,6 +18,9 @@ use crate::{Site, helper};
 /// The most output of a command that is read whole: the names of a few million files.
 const MAX_OUTPUT_BYTES: usize = 256 << 20;
 
+/// Each running git takes a dozen descriptors, of which a process often has only 1,024.
+static PLACES: tokio::sync::Semaphore = tokio::sync::Semaphore::const_new(16);
+
 /// Who the user is, where their configuration is, and how their signing program finds its keys.
 const INHERITED: &str = "GIT_AUTHOR_NAME GIT_AUTHOR_EMAIL GIT_AUTHOR_DATE GIT_COMMITTER_NAME GIT_COMMITTER_EMAIL \
     GIT_COMMITTER_DATE EMAIL XDG_CONFIG_HOME GIT_CONFIG_GLOBAL GIT_CONFIG_SYSTEM GIT_CONFIG_NOSYSTEM GNUPGHOME \
@@ -110,8 +113,8 @@ fn environment(config: &Config, jail: &Jail) -> BTreeMap<OsString, OsString> {
         |name: &str| !name.starts_with("GIT_") || name.starts_with("GIT_LFS_") || inherited().any(|n| n == name);
     let chosen =
         passed.chain(set).filter(|(name, _)| wanted(name)).chain(FIXED.map(|(name, value)| (name, value.into())));
-    let secrets = config.secrets();
-    let chosen = chosen.filter(|(_, value)| !secrets.iter().any(|key| value.to_string_lossy().contains(key)));
+    let keys = config.keys();
+    let chosen = chosen.filter(|(_, value)| !keys.are_in(&value.to_string_lossy()));
     let mut environment: BTreeMap<OsString, OsString> = chosen.map(|(name, value)| (name.into(), value)).collect();
     // The user's filters and signing program are looked up here, and must not be found in the workspace.
     if let Some(path) = environment.get_mut(OsStr::new("PATH")) {
@@ -210,6 +213,7 @@ impl<'a> Command<'a> {
             .env(&self.environment)
             .cwd(&self.directory)
             .stdin(std::mem::take(&mut self.stdin));
+        let _place = PLACES.acquire().await;
         let finished = processes.run(program.timeout(seconds).stdout_limit(limit)).await?;
         let (code, stopped) = (finished.exit.code, finished.stdout.dropped > 0);
         if finished.timed_out.is_some() {

@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use toolcrib_core::git::{AddRequest, Added, ChangeKind, NewCommit, quoted};
+use toolcrib_core::git::{AddRequest, Added, ChangeKind, ChangedFile, DiffRequest, FileDiff, NewCommit, quoted};
 use toolcrib_core::text::counted;
 use toolcrib_core::{Error, ErrorCode, Result};
 
@@ -12,12 +12,13 @@ use super::decode::{self, records};
 use super::repository::{Repository, limited_to, pathspec};
 use super::runner::Command;
 use super::status::Entry;
+use crate::gate::Gate;
 
 const COMMIT_HOOKS: [&str; 4] = ["pre-commit", "prepare-commit-msg", "commit-msg", "post-commit"];
 
 impl Repository {
     /// Stages by plumbing, because `git add` starts a git in each submodule and cannot pass over denied files.
-    pub async fn add(&self, request: AddRequest) -> Result<Added> {
+    pub async fn add(&self, request: &AddRequest, gate: &Gate) -> Result<Added> {
         let names = request.paths.iter().map(|given| self.locate(Some(given))).collect::<Result<Vec<_>>>()?;
         if names.is_empty() {
             return Err(ErrorCode::BadArguments.with("`paths` is empty; pass [\".\"] for everything"));
@@ -30,9 +31,10 @@ impl Repository {
             self.explain_idle(name).await?;
         }
         if request.unstage {
-            let staged = entries.iter().filter_map(|entry| Some(self.changed(entry.staged?, entry)));
+            let staged: Vec<_> = entries.iter().filter_map(|entry| Some(self.changed(entry.staged?, entry))).collect();
+            gate.pass(|| one_to_a_line("unstage", &staged))?;
             self.git("reset").args(["--quiet", "--no-recurse-submodules"]).args(paths).output().await?;
-            return Ok(Added::default().files(staged.collect::<Vec<_>>()));
+            return Ok(Added::default().files(staged));
         }
         let changed = entries.iter().filter(|entry| entry.untracked || entry.unstaged.is_some());
         let (denied, allowed): (Vec<&Entry>, Vec<&Entry>) = changed.partition(|entry| self.is_denied(&entry.name));
@@ -41,6 +43,8 @@ impl Repository {
             name_list(kinds.iter().filter(|(kind, _)| (*kind == ChangeKind::Deleted) == deleted).map(|(_, e)| &*e.name))
         };
         self.refuse_own_filters(self.git("check-attr"), names_where(false)).await?;
+        let files: Vec<_> = kinds.iter().map(|(kind, entry)| self.changed(*kind, entry)).collect();
+        gate.pass(|| one_to_a_line("stage", &files))?;
         for (options, list) in
             [(["--add", "--replace"], names_where(false)), (["--remove", "--force-remove"], names_where(true))]
         {
@@ -49,7 +53,6 @@ impl Repository {
                 command.output().await.map_err(|error| self.explain_empty_repository(error))?;
             }
         }
-        let files: Vec<_> = kinds.iter().map(|(kind, entry)| self.changed(*kind, entry)).collect();
         Ok(Added::default().files(files).denied(Vec::from_iter(denied.iter().map(|entry| self.shown(&entry.name)))))
     }
 
@@ -113,7 +116,7 @@ impl Repository {
         )))
     }
 
-    pub async fn commit(&self, message: String) -> Result<NewCommit> {
+    pub async fn commit(&self, message: &str, gate: &Gate) -> Result<NewCommit> {
         if message.trim().is_empty() {
             return Err(ErrorCode::BadArguments.with("`message` is empty; say what the commit changes and why"));
         }
@@ -128,6 +131,12 @@ impl Repository {
         if staged().next().is_none() && !self.git_dir.join("MERGE_HEAD").exists() {
             return Err(self.nothing_staged().await?);
         }
+        let shown = match gate.call.needs_approval() {
+            true => self.diff(DiffRequest::default().staged(true)).await?.files,
+            false => Vec::new(),
+        };
+        let patch = |file: &FileDiff| format!("{:?} {}\n{}", file.file.kind, quoted(&file.file.path), file.hunks);
+        gate.pass(|| format!("git commit\n\n{message}\n\n{}", shown.iter().map(patch).collect::<String>()))?;
         // Without `--allow-empty`, a git that finds nothing staged after all would report on submodules.
         let command = self.git("commit").args(["--quiet", "--no-verify", "--allow-empty", "--cleanup=whitespace"]);
         command.arg("--file=-").stdin(message).output().await.map_err(explain_identity)?;
@@ -170,6 +179,10 @@ impl Repository {
         let present: Vec<&str> = hooks.iter().copied().filter(runnable).collect();
         (!present.is_empty()).then(|| format!("hooks were skipped: {}", present.join(", ")))
     }
+}
+
+fn one_to_a_line(verb: &str, files: &[ChangedFile]) -> String {
+    files.iter().map(|file| format!("{verb} {}\n", quoted(&file.path))).collect()
 }
 
 /// Names as `-z --stdin` takes them.

@@ -1,25 +1,29 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use toolcrib_core::call::Event;
 use toolcrib_core::process::{
-    Finished, Input, Poll, Polled, ProcessBackend, ProcessInfo, Received, Run, Service, Snippet, words,
+    Finished, Input, Origin, Poll, Polled, ProcessBackend, ProcessInfo, Received, Run, Service, Snippet, words,
 };
-use toolcrib_core::{Config, ErrorCode, Result};
+use toolcrib_core::{Call, Config, ErrorCode, Result};
 
 use super::background::{Role, Table};
 use super::guards::{Command, Guards};
 use super::runner::{Program, Runner, seconds};
 use super::sandbox::Sandbox;
 use crate::Site;
-use crate::files::Jail;
+use crate::files::{Jail, Journal};
 
 /// Runs programs on this machine.
+#[derive(Clone)]
 pub(super) struct LocalProcesses {
     config: Arc<Config>,
     jail: Arc<Jail>,
     guards: Arc<Guards>,
     runner: Runner,
-    sandbox: Sandbox,
+    sandbox: Arc<Sandbox>,
+    journal: Journal,
+    call: Call,
     table: Arc<Table>,
 }
 
@@ -29,11 +33,33 @@ impl LocalProcesses {
         Ok(Self {
             config: site.config.clone(),
             jail: site.jail.clone(),
-            sandbox: Sandbox::new(site, guards.clone(), runner.clone()),
-            table: site.session.state(),
+            sandbox: Arc::new(Sandbox::new(site, guards.clone(), runner.clone())),
+            journal: Journal::new(site),
+            call: Call::default(),
+            table: Table::of(&site.session),
             guards,
             runner,
         })
+    }
+
+    pub fn serving(&self, call: &Call) -> Self {
+        Self { call: call.clone(), ..self.clone() }
+    }
+
+    /// The last step before a program that has passed its guards is started.
+    async fn announce(&self, action: impl FnOnce() -> String) -> Result<()> {
+        self.call.approve(action).await?;
+        self.journal.settled().await;
+        self.call.report(Event::Started);
+        Ok(())
+    }
+
+    /// A cancelled call waits until nothing of its program is left, so that no later call meets it at work.
+    async fn run_to_the_end(&self, program: Program, stdin: Vec<u8>, timeout: f64) -> Result<Finished> {
+        let _hold = self.call.hold()?;
+        let finished =
+            self.runner.run(program.stdin(stdin).timeout(self.bounded(timeout)).stopped_with(&self.call)).await?;
+        if finished.exit.code == 0 { Ok(finished) } else { self.call.check().map(|()| finished) }
     }
 
     fn check_gate(&self) -> Result<()> {
@@ -44,18 +70,25 @@ impl LocalProcesses {
     }
 
     async fn prepare(&self, request: &Run, background: bool) -> Result<Program> {
+        let (program, confined) = self.admit(request, background).await?;
+        self.announce(|| shown(request, confined)).await?;
+        Ok(program)
+    }
+
+    /// The program, and whether it is confined.
+    async fn admit(&self, request: &Run, background: bool) -> Result<(Program, bool)> {
         self.check_gate()?;
         let cwd = self.jail.open_directory(&request.cwd)?;
         let mut command = self.guards.admit(request, &cwd.absolute)?;
         command.terminal = background && request.pty;
         command.data_limit = background.then(|| self.config.process_memory.bytes());
         if command.confined {
-            return self.sandbox.confine(command, cwd.absolute).await;
+            return Ok((self.sandbox.confine(command, cwd.absolute).await?, true));
         }
         let mut program = Program::new(self.guards.locate(&command, &cwd.absolute)?).args(command.args);
         (program.plan.terminal, program.plan.data_limit) = (command.terminal, command.data_limit);
         program.limits.process_memory = command.data_limit;
-        Ok(program.env(command.env).cwd_handle(cwd.handle))
+        Ok((program.env(command.env).cwd_handle(cwd.handle), false))
     }
 
     fn mounted_server(&self, name: &str) -> Result<Program> {
@@ -80,13 +113,14 @@ impl LocalProcesses {
 impl ProcessBackend for LocalProcesses {
     async fn run(&self, request: Run) -> Result<Finished> {
         let program = self.prepare(&request, false).await?;
-        self.runner.run(program.stdin(request.stdin.0).timeout(self.bounded(request.timeout))).await
+        self.run_to_the_end(program, request.stdin.0, request.timeout).await
     }
 
     async fn run_snippet(&self, request: Snippet) -> Result<Finished> {
         self.check_gate()?;
-        let program = self.sandbox.snippet(request.language, request.code, request.files).await?;
-        self.runner.run(program.stdin(request.stdin.0).timeout(self.bounded(request.timeout))).await
+        let program = self.sandbox.snippet(request.language, request.code.clone(), request.files.clone()).await?;
+        self.announce(|| shown_snippet(&request)).await?;
+        self.run_to_the_end(program, request.stdin.0, request.timeout).await
     }
 
     async fn finds(&self, request: Run) -> Result<bool> {
@@ -102,6 +136,7 @@ impl ProcessBackend for LocalProcesses {
         let program = self.prepare(&request, true).await?;
         let command = words::join(std::iter::once(&request.program).chain(&request.args));
         let role = Role::Background { name: request.name, command, max_processes: self.config.max_processes };
+        let _hold = self.call.hold()?;
         self.table.start(&self.runner, program, role).await
     }
 
@@ -116,6 +151,11 @@ impl ProcessBackend for LocalProcesses {
 
     async fn write(&self, request: Input) -> Result<()> {
         let patience = seconds(self.config.command_timeout);
+        if self.table.background(&request.id).is_ok() {
+            self.call
+                .approve(|| format!("input for {}:\n{}", request.id, String::from_utf8_lossy(&request.bytes)))
+                .await?;
+        }
         self.table.any(&request.id)?.write(&request.bytes, request.close, patience).await
     }
 
@@ -146,4 +186,24 @@ impl ProcessBackend for LocalProcesses {
     fn release(&self, id: &str) {
         self.table.release(id);
     }
+}
+
+/// A command as a person is asked about it.
+fn shown(request: &Run, confined: bool) -> String {
+    let line = match request.origin {
+        Origin::Shell => request.program.clone(),
+        _ => words::join(std::iter::once(&request.program).chain(&request.args)),
+    };
+    let place = if request.cwd.is_empty() { "the root" } else { &request.cwd };
+    let sandbox = if confined { "in the sandbox" } else { "with no sandbox" };
+    format!("$ {line}\n(in {place}, {sandbox}){}", shown_input("stdin", &request.stdin))
+}
+
+fn shown_snippet(request: &Snippet) -> String {
+    let files: String = request.files.iter().map(|file| shown_input(&file.path, &file.content)).collect();
+    format!("{}{files}{}", request.code, shown_input("stdin", &request.stdin))
+}
+
+fn shown_input(name: &str, bytes: &[u8]) -> String {
+    if bytes.is_empty() { String::new() } else { format!("\n--- {name}\n{}", String::from_utf8_lossy(bytes)) }
 }

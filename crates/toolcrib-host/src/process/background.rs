@@ -6,9 +6,10 @@ use std::time::{Duration, Instant};
 
 use regex::Regex;
 use tokio::sync::{Notify, watch};
+use toolcrib_core::internal::*;
 use toolcrib_core::process::{Captured, Exit, Polled, ProcessInfo, Received, clean, complete_prefix};
 use toolcrib_core::text::shorten;
-use toolcrib_core::{ErrorCode, Result};
+use toolcrib_core::{ErrorCode, Result, Session};
 
 use super::capture::Capture;
 use super::child::{CHUNK_BYTES, Child, Stream, Streams};
@@ -38,9 +39,23 @@ pub(super) struct Table {
     /// Held from counting the processes until the new one is among them.
     starting: tokio::sync::Mutex<()>,
     started: AtomicU64,
+    closes_with_session: std::sync::OnceLock<()>,
 }
 
 impl Table {
+    /// The session's table, whose processes end when the session is closed.
+    pub fn of(session: &Session) -> Arc<Self> {
+        let table = session.state::<Self>();
+        table.closes_with_session.get_or_init(|| {
+            let table = table.clone();
+            session.on_close(async move {
+                let ids: Vec<String> = table.entries().iter().map(|live| live.about.id.clone()).collect();
+                futures::future::join_all(ids.iter().map(|id| table.kill(id))).await;
+            });
+        });
+        table
+    }
+
     pub async fn start(&self, runner: &Runner, program: Program, role: Role) -> Result<ProcessInfo> {
         let _turn = self.starting.lock().await;
         if let Role::Background { max_processes, .. } = role {
@@ -79,10 +94,9 @@ impl Table {
     fn make_room(&self, max_processes: usize) -> Result<()> {
         let (running, ended): (Vec<_>, Vec<_>) = self.list().into_iter().partition(|process| process.exit.is_none());
         if running.len() >= max_processes {
-            return Err(ErrorCode::TooManyProcesses.with(format!(
-                "`max_processes` is {max_processes}, and these are running: {}. End one with process_kill",
-                ids(&running)
-            )));
+            return Err(ErrorCode::TooManyProcesses
+                .with(format!("`max_processes` is {max_processes}, and these are running: {}", ids(&running)))
+                .suggest("process_kill", ". End one with process_kill"));
         }
         ended.iter().rev().skip(MAX_ENDED).for_each(|process| self.release(&process.id));
         Ok(())

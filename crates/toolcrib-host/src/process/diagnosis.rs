@@ -11,8 +11,6 @@ use super::runner::{Program, Runner};
 use super::sandbox::{Backend, Sandbox, runtime_name};
 use super::supervisor::landlock_version;
 use crate::Site;
-use crate::files::Jail;
-use crate::state::StateDir;
 
 /// How one thing stands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -48,10 +46,7 @@ impl Finding {
 
 /// Checks the workspace, the supervisor, git, the allowed commands, each sandbox and each interpreter.
 pub async fn diagnose(settings: &Settings) -> Result<Vec<Finding>> {
-    let config = Arc::new(crate::settings::load(settings)?);
-    let jail = Arc::new(Jail::new(&config)?);
-    let state = StateDir::new(&config, jail.root_path().ok());
-    let site = Site { config, session: Session::default(), jail, state };
+    let site = Site::new(crate::settings::load(settings)?, &Session::default())?;
     let (guards, runner) = (Arc::new(Guards::new(&site)?), Runner::new(&site));
     let doctor = Doctor { sandbox: Sandbox::new(&site, guards.clone(), runner.clone()), site, guards, runner };
 

@@ -200,8 +200,8 @@ impl Guards {
     }
 
     fn without_keys(&self, variables: impl Iterator<Item = (OsString, OsString)>) -> Environment {
-        let secrets = self.config.secrets();
-        variables.filter(|(_, value)| !secrets.iter().any(|key| value.to_string_lossy().contains(key))).collect()
+        let keys = self.config.keys();
+        variables.filter(|(_, value)| !keys.are_in(&value.to_string_lossy())).collect()
     }
 }
 

@@ -25,6 +25,7 @@ pub(crate) use supervisor::main as supervisor_main;
 use crate::Site;
 
 pub(crate) fn install(site: &Site, ports: &mut Ports) -> Result<()> {
-    ports.set::<dyn ProcessBackend>(Arc::new(backend::LocalProcesses::new(site)?));
+    let processes = backend::LocalProcesses::new(site)?;
+    ports.set_per_call::<dyn ProcessBackend>(move |call| Arc::new(processes.serving(call)));
     Ok(())
 }

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use toolcrib_core::process::Finished;
-use toolcrib_core::{Error, ErrorCode, Result};
+use toolcrib_core::{Call, Error, ErrorCode, Result};
 
 use super::capture::Capture;
 use super::child::{CHUNK_BYTES, Child, Stream, Streams};
@@ -34,6 +34,7 @@ pub(crate) struct Program {
     stdin: Vec<u8>,
     timeout: f64,
     stdout_limit: Option<usize>,
+    call: Call,
 }
 
 impl Program {
@@ -48,6 +49,7 @@ impl Program {
             stdin: Vec::new(),
             timeout: 30.0,
             stdout_limit: None,
+            call: Call::default(),
         }
     }
 
@@ -80,6 +82,11 @@ impl Program {
         Self { timeout: seconds, ..self }
     }
 
+    /// It is stopped when `call` is cancelled.
+    pub fn stopped_with(self, call: &Call) -> Self {
+        Self { call: call.clone(), ..self }
+    }
+
     /// Keeps only the first `bytes` of stdout, all in `head`. A program that prints more is stopped, and `dropped` is
     /// then above 0.
     pub fn stdout_limit(self, bytes: usize) -> Self {
@@ -103,7 +110,7 @@ impl Runner {
 
     /// Runs it to its end or its timeout. A program that does not exist is `unavailable`.
     pub async fn run(&self, mut program: Program) -> Result<Finished> {
-        let limits = std::mem::take(&mut program.limits);
+        let (limits, call) = (std::mem::take(&mut program.limits), program.call.clone());
         let (input, timeout, stdout_limit) =
             (std::mem::take(&mut program.stdin), program.timeout, program.stdout_limit);
         let (mut child, Streams { stdin, mut stdout, mut stderr }) = self.start(program).await?;
@@ -121,8 +128,11 @@ impl Runner {
                 bytes = Stream::read(&mut stdout, &mut out_buffer) => out.push(bytes),
                 bytes = Stream::read(&mut stderr, &mut err_buffer) => err.push(bytes),
                 () = &mut deadline, if !stopped => timed_out = Some(timeout),
+                () = call.cancelled(), if !stopped => {}
             }
-            if !stopped && (timed_out.is_some() || (stdout_limit.is_some() && out.has_dropped())) {
+            if !stopped
+                && (timed_out.is_some() || call.check().is_err() || (stdout_limit.is_some() && out.has_dropped()))
+            {
                 stopped = true;
                 child.stop();
             }
@@ -139,6 +149,7 @@ impl Runner {
         if plan.args.iter().chain(plan.env.iter().flat_map(|(name, value)| [name, value])).any(has_nul) {
             return Err(ErrorCode::BadArguments.with("an argument holds a NUL character, which no program can take"));
         }
+        tracing::debug!(program = %plan.program.display(), "starting");
         let cwd = match cwd {
             Directory::Open(handle) => handle,
             Directory::Path(path) => std::fs::File::open(&path)

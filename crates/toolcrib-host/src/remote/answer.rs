@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use serde::Serialize;
 use toolcrib_core::authoring::AuthoringBackend;
+use toolcrib_core::dispatch::is_enabled;
 use toolcrib_core::files::FileBackend;
 use toolcrib_core::git::{GitReader, GitWriter};
 use toolcrib_core::process::{ProcessBackend, Service};
@@ -15,15 +16,16 @@ use super::calls::{Call, Effect};
 use super::wire::Kind;
 
 /// The backends under one set of terms.
-pub(super) struct Workspace {
+#[derive(Clone)]
+pub(super) struct Backends {
     /// What both ends consent to.
     pub config: Arc<Config>,
     pub ports: Ports,
     /// Each built-in tool, and whether this end's `tools` and `disabled_tools` leave it on.
-    pub builtins: Vec<(String, bool)>,
+    pub builtins: Arc<[(String, bool)]>,
 }
 
-impl Workspace {
+impl Backends {
     /// The checks that the dispatcher makes for a local call. The backends make the rest.
     pub fn admit(&self, tool: Option<&str>, call: &Call) -> Result<()> {
         if let Some(tool) = tool.filter(|tool| !self.is_on(tool)) {
@@ -61,11 +63,7 @@ impl Workspace {
         if let Some((_, is_on)) = self.builtins.iter().find(|(name, _)| name == tool) {
             return *is_on;
         }
-        let group = if tool.contains("__") { "authored" } else { "" };
-        let rank =
-            |list: &[String]| ["all", group, tool].iter().rposition(|name| list.iter().any(|listed| listed == name));
-        let disabled = rank(&self.config.disabled_tools);
-        self.config.tools.as_deref().map_or(disabled.is_none(), |wanted| rank(wanted) > disabled)
+        is_enabled(tool, if tool.contains("__") { "authored" } else { "" }, &self.config)
     }
 
     /// The reply to the request `number`, as a line.

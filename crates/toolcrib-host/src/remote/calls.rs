@@ -15,6 +15,9 @@ pub(super) struct Request {
     pub terms: u64,
     /// The tool that it is made for, if any.
     pub tool: Option<String>,
+    /// A person must agree before it takes effect.
+    #[serde(default)]
+    pub asks: bool,
     pub call: Call,
 }
 
@@ -103,6 +106,11 @@ impl Call {
         }
     }
 
+    /// Whether the near end waits to hear how it ended even after a cancellation.
+    pub fn is_waited_out(&self) -> bool {
+        self.effect().runs_to_its_end() || matches!(self, Self::Run(_) | Self::RunSnippet(_) | Self::Start(_))
+    }
+
     pub fn lifts_guard(&self) -> bool {
         match self {
             Self::ReadLines(request) => request.outside_jail,
@@ -115,7 +123,7 @@ impl Call {
 }
 
 impl Effect {
-    /// Once begun it is neither cancelled nor cut short by the connection's end.
+    /// Once it has changed anything, neither a cancellation nor the connection's end cuts it short.
     pub fn runs_to_its_end(self) -> bool {
         matches!(self, Self::ChangesFiles | Self::ChangesRepository | Self::Publishes)
     }

@@ -10,9 +10,9 @@ use tokio::sync::{mpsc, oneshot};
 use tokio::task::JoinSet;
 use toolcrib_core::config::Settings;
 use toolcrib_core::text::shorten;
-use toolcrib_core::{Config, Error, ErrorCode, Ports, Result, Session, blocking};
+use toolcrib_core::{Call, Config, Error, ErrorCode, Ports, Result, Session, blocking};
 
-use super::answer::Workspace;
+use super::answer::Backends;
 use super::calls::Request;
 use super::terms::Terms;
 use super::wire::{FAR_GREETING, Frame, Kind, NEAR_GREETING, Pulse, Splitter, VERSION};
@@ -37,7 +37,7 @@ pub async fn serve_backend(settings: Settings, builtins: Builtins, stop: impl Fu
         own,
         session: Session::default(),
         workspaces: HashMap::new(),
-        cancels: HashMap::new(),
+        open: HashMap::new(),
         tasks: JoinSet::new(),
         outbox,
     };
@@ -105,15 +105,44 @@ impl Own {
     }
 
     /// The backends under `terms`, and their warnings.
-    fn workspace(self, terms: Terms, session: &Session) -> Result<(Arc<Workspace>, Vec<String>)> {
-        let (site, mut ports) = (Site::new(terms.narrow(self.config), session)?, Ports::default());
+    fn workspace(self, terms: Terms, session: &Session) -> Result<(Arc<Backends>, Vec<String>)> {
+        let (site, mut ports) = (Site::new(terms.narrow(self.config)?, session)?, Ports::default());
         let warnings = crate::install_workspace(&site, &mut ports)?;
-        Ok((Arc::new(Workspace { config: site.config, ports, builtins: self.builtins }), warnings))
+        Ok((Arc::new(Backends { config: site.config, ports, builtins: self.builtins.into() }), warnings))
     }
 }
 
 /// It is built in the background, since recovering an interrupted change may have to wait for a lock.
-type FutureWorkspace = futures::future::Shared<futures::future::BoxFuture<'static, Result<Arc<Workspace>>>>;
+type FutureBackends = futures::future::Shared<futures::future::BoxFuture<'static, Result<Arc<Backends>>>>;
+
+/// A request that has not been answered yet.
+struct Open {
+    _cancel: oneshot::Sender<()>,
+    answers: mpsc::UnboundedSender<Result<()>>,
+}
+
+/// A request's own way to the near end.
+struct Channel {
+    number: u64,
+    outbox: mpsc::UnboundedSender<Vec<u8>>,
+    answers: tokio::sync::Mutex<mpsc::UnboundedReceiver<Result<()>>>,
+}
+
+impl Channel {
+    fn send(&self, kind: Kind, body: &impl serde::Serialize) {
+        let _ = kind.line(self.number, body).map(|line| self.outbox.send(line));
+    }
+
+    async fn ask(self: Arc<Self>, action: String) -> Result<()> {
+        let mut answers = self.answers.lock().await;
+        self.send(Kind::Question, &action);
+        answers.recv().await.unwrap_or_else(|| Err(gave_up()))
+    }
+}
+
+fn gave_up() -> Error {
+    ErrorCode::Cancelled.with("the call was cancelled")
+}
 
 struct Far {
     settings: Settings,
@@ -122,9 +151,9 @@ struct Far {
     /// Holds the processes, so they outlast a change of terms.
     session: Session,
     /// By the number of their terms.
-    workspaces: HashMap<u64, FutureWorkspace>,
+    workspaces: HashMap<u64, FutureBackends>,
     /// By the number of their request. Dropping one cancels it.
-    cancels: HashMap<u64, oneshot::Sender<()>>,
+    open: HashMap<u64, Open>,
     /// Each gives the number of its request.
     tasks: JoinSet<u64>,
     outbox: mpsc::UnboundedSender<Vec<u8>>,
@@ -152,7 +181,7 @@ impl Far {
                         self.take(frame)?;
                     }
                 }
-                Some(Ok(number)) = self.tasks.join_next() => drop(self.cancels.remove(&number)),
+                Some(Ok(number)) = self.tasks.join_next() => drop(self.open.remove(&number)),
                 alive = pulse.next() => match alive {
                     true => drop(self.outbox.send(Kind::Beat.bare(0))),
                     false => return Err(broken(format!("the near end was silent for {} s", Pulse::PATIENCE_SECONDS))),
@@ -166,9 +195,15 @@ impl Far {
             Kind::Terms => drop(self.workspaces.insert(frame.number, self.build(Terms::read(&frame)?))),
             Kind::Forget => drop(self.workspaces.remove(&frame.number)),
             Kind::Call => self.begin(frame),
-            Kind::Cancel => drop(self.cancels.remove(&frame.number)),
+            Kind::Cancel => drop(self.open.remove(&frame.number)),
+            Kind::Answer => {
+                let answer = frame.body()?;
+                drop(self.open.get(&frame.number).map(|open| open.answers.send(answer)));
+            }
             Kind::Beat => {}
-            Kind::Reply | Kind::Warning => return Err(broken("the near end spoke as a far end")),
+            Kind::Reply | Kind::Warning | Kind::Event | Kind::Question => {
+                return Err(broken("the near end spoke as a far end"));
+            }
         }
         Ok(())
     }
@@ -181,7 +216,7 @@ impl Far {
         }
     }
 
-    fn build(&self, terms: Terms) -> FutureWorkspace {
+    fn build(&self, terms: Terms) -> FutureBackends {
         let (own, session, outbox) = (self.own.clone(), self.session.clone(), self.outbox.clone());
         let building = blocking(move || {
             let (workspace, warnings) = own.workspace(terms, &session)?;
@@ -194,13 +229,15 @@ impl Far {
     fn begin(&mut self, frame: Frame) {
         let (number, workspaces, outbox) = (frame.number, self.workspaces.clone(), self.outbox.clone());
         let (cancel, cancelled) = oneshot::channel();
+        let (answers, answered) = mpsc::unbounded_channel();
+        let channel = Arc::new(Channel { number, outbox: outbox.clone(), answers: answered.into() });
         // Nobody waits for a request numbered 0, so nobody cancels it.
         let cancelled = (number > 0).then(|| {
-            self.cancels.insert(number, cancel);
+            self.open.insert(number, Open { _cancel: cancel, answers });
             cancelled
         });
         self.tasks.spawn(async move {
-            let answered = AssertUnwindSafe(respond(frame, workspaces, cancelled)).catch_unwind().await;
+            let answered = AssertUnwindSafe(respond(frame, workspaces, channel, cancelled)).catch_unwind().await;
             let crashed =
                 |_| Err(ErrorCode::Internal.with("the remote workspace crashed on this request. This is a bug"));
             let line = answered.unwrap_or_else(crashed).or_else(|error| Kind::Reply.line(number, &Err::<(), _>(error)));
@@ -214,24 +251,30 @@ impl Far {
 
 async fn respond(
     frame: Frame,
-    workspaces: HashMap<u64, FutureWorkspace>,
+    workspaces: HashMap<u64, FutureBackends>,
+    channel: Arc<Channel>,
     cancelled: Option<oneshot::Receiver<()>>,
 ) -> Result<Vec<u8>> {
     let number = frame.number;
-    let Request { terms, tool, call } = blocking(move || frame.body()).await?;
+    let Request { terms, tool, asks, call } = blocking(move || frame.body()).await?;
     let workspace = { workspaces }.remove(&terms).ok_or_else(|| broken("a request names unknown terms"))?;
     let workspace = workspace.await?;
     workspace.admit(tool.as_deref(), &call)?;
-    let gave_up = || ErrorCode::Cancelled.with("the call was cancelled");
     let Some(mut cancelled) = cancelled else { return workspace.answer(number, call).await };
     if cancelled.try_recv() != Err(oneshot::error::TryRecvError::Empty) {
         return Err(gave_up());
     }
-    let runs_to_its_end = call.effect().runs_to_its_end();
-    tokio::select! {
-        answered = workspace.answer(number, call) => answered,
-        _ = cancelled, if !runs_to_its_end => Err(gave_up()),
+    let events = channel.clone();
+    let within = Call::new(tool, Arc::new(move |event| events.send(Kind::Event, event)));
+    if asks {
+        within.require(Arc::new(move |action| channel.clone().ask(action).boxed()));
     }
+    let workspace = Backends { ports: workspace.ports.serving(&within), ..Backends::clone(&workspace) };
+    let work = async move {
+        let _hold = call.effect().runs_to_its_end().then(|| workspace.ports.call().hold()).transpose()?;
+        workspace.answer(number, call).await
+    };
+    within.drive(work, cancelled.map(drop)).await
 }
 
 fn warn(outbox: &mpsc::UnboundedSender<Vec<u8>>, warning: &str) {

@@ -28,8 +28,10 @@ const NEAR_MARK: &str = "\0near ";
 /// How the local backend, at the far end, starts the id of a service.
 const SERVICE_PREFIX: &str = "service_";
 
+#[derive(Clone)]
 pub(super) struct Remote {
-    pub client: Client,
+    pub client: Arc<Client>,
+    pub call: toolcrib_core::Call,
     /// For mounted servers.
     pub near: Arc<dyn ProcessBackend>,
     pub skills_disabled: bool,
@@ -41,7 +43,7 @@ macro_rules! forward {
         #[async_trait]
         impl $port for Remote {
             $(async fn $method(&self, $($argument: $ty),*) -> Result<$reply> {
-                self.client.ask(Call::$call($($argument),*)).await
+                self.client.ask(&self.call, Call::$call($($argument),*)).await
             })*
             $($($rest)*)?
         }
@@ -128,7 +130,7 @@ forward!(ProcessBackend {
     }
 
     async fn list(&self) -> Result<Vec<ProcessInfo>> {
-        self.client.ask(Call::Processes).await
+        self.client.ask(&self.call, Call::Processes).await
     }
 
     async fn kill(&self, id: String) -> Result<Polled> {
@@ -140,7 +142,7 @@ forward!(ProcessBackend {
 
     async fn open(&self, request: Service) -> Result<String> {
         match request {
-            Service::Authored(worker) => self.client.ask(Call::OpenWorker(worker)).await,
+            Service::Authored(worker) => self.client.ask(&self.call, Call::OpenWorker(worker)).await,
             mounted => Ok(format!("{NEAR_MARK}{}", self.near.open(mounted).await?)),
         }
     }
@@ -164,7 +166,7 @@ forward!(ProcessBackend {
 impl Remote {
     /// A connection may have been lost between calls, when there was nobody to tell.
     async fn ask_of_process<T: DeserializeOwned + Send + 'static>(&self, call: Call) -> Result<T> {
-        self.client.ask(call).await.map_err(|error| match error.code() {
+        self.client.ask(&self.call, call).await.map_err(|error| match error.code() {
             ErrorCode::NotFound if self.client.was_lost() => ErrorCode::NotFound.with(format!(
                 "{}. The connection to the remote workspace was lost earlier, which ended the processes of that time",
                 error.message()

@@ -44,5 +44,5 @@ pub fn rewritten(line: &[u8]) -> Option<Result<Vec<u8>>> {
 /// What is left of `far` under the terms in `line`, if it holds any.
 pub fn narrowed(line: &[u8], far: &Config) -> Option<Config> {
     let frame = Frame::parse(line.to_vec()).filter(|frame| frame.kind == Kind::Terms)?;
-    Some(Terms::read(&frame).ok()?.narrow(far.clone()))
+    Terms::read(&frame).ok()?.narrow(far.clone()).ok()
 }

@@ -6,8 +6,8 @@ use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 
 use serde::de::DeserializeOwned;
-use tokio::sync::{mpsc, oneshot};
-use toolcrib_core::dispatch::running_tool;
+use tokio::sync::mpsc;
+use toolcrib_core::call::Call as ToolCall;
 use toolcrib_core::process::{Connection, clean};
 use toolcrib_core::{Error, ErrorCode, Result, blocking};
 
@@ -49,7 +49,9 @@ struct Waiting(Mutex<Option<HashMap<u64, Waiter>>>);
 
 struct Waiter {
     effect: Effect,
-    reply: oneshot::Sender<Result<Frame>>,
+    /// The request has left, or is leaving.
+    is_sent: bool,
+    frames: mpsc::UnboundedSender<Result<Frame>>,
 }
 
 impl Waiting {
@@ -57,10 +59,21 @@ impl Waiting {
         lock(&self.0).as_mut()?.remove(&number)
     }
 
+    /// Notes that a request is leaving. False means that nobody waits for it any more.
+    fn mark_sent(&self, number: u64) -> bool {
+        lock(&self.0).as_mut().and_then(|all| all.get_mut(&number)).map(|waiter| waiter.is_sent = true).is_some()
+    }
+
+    /// Forgets a request that has not left yet, and says whether it did.
+    fn withdraw(&self, number: u64) -> bool {
+        let mut all = lock(&self.0);
+        all.as_mut().is_some_and(|all| all.get(&number).is_some_and(|it| !it.is_sent) && all.remove(&number).is_some())
+    }
+
     fn fail_all(&self, error: impl Fn(Effect) -> Error) {
         let waiters = lock(&self.0).take();
-        for Waiter { effect, reply } in waiters.into_iter().flat_map(HashMap::into_values) {
-            let _ = reply.send(Err(error(effect)));
+        for Waiter { effect, frames, .. } in waiters.into_iter().flat_map(HashMap::into_values) {
+            let _ = frames.send(Err(error(effect)));
         }
     }
 }
@@ -85,21 +98,44 @@ impl Client {
     }
 
     /// One round trip. Dropping the future cancels the request at the far end.
-    pub async fn ask<T: DeserializeOwned + Send + 'static>(&self, call: Call) -> Result<T> {
+    pub async fn ask<T: DeserializeOwned + Send + 'static>(&self, within: &ToolCall, call: Call) -> Result<T> {
+        let _hold = call.is_waited_out().then(|| within.hold()).transpose()?;
         let (number, effect) = (next_number(), call.effect());
         let is_bulky = matches!(call, Call::Commit(_) | Call::Spool(..) | Call::RunSnippet(_));
-        let request = Request { terms: self.terms, tool: running_tool(), call };
+        let request =
+            Request { terms: self.terms, tool: within.tool().map(str::to_owned), asks: within.needs_approval(), call };
         let encode = move || Kind::Call.line(number, &request);
         let line = if is_bulky { blocking(encode).await? } else { encode()? };
-        let (reply, replied) = oneshot::channel();
-        let _pending = self.send(number, line, Waiter { effect, reply })?;
-        let frame = replied.await.unwrap_or_else(|_| Err(lost("its thread failed", effect)))?;
-        blocking(move || frame.body::<Result<T>>()?).await
+        let (frames, mut received) = mpsc::unbounded_channel();
+        let pending = self.send(number, line, Waiter { effect, is_sent: false, frames })?;
+        let mut is_cancelled = false;
+        loop {
+            let frame = tokio::select! {
+                frame = received.recv() => frame.unwrap_or_else(|| Err(lost("its thread failed", effect)))?,
+                () = within.cancelled(), if !is_cancelled => {
+                    if pending.waiting.withdraw(number) {
+                        within.check()?;
+                    }
+                    // Only the far end knows whether it is too late, so its reply is still the outcome.
+                    let _ = pending.outbox.send(Kind::Cancel.bare(number));
+                    is_cancelled = true;
+                    continue;
+                }
+            };
+            match frame.kind {
+                Kind::Event => within.report(frame.body()?),
+                Kind::Question => {
+                    let action: String = frame.body()?;
+                    let _ = pending.outbox.send(Kind::Answer.line(number, &within.approve(|| action).await)?);
+                }
+                _ => return blocking(move || frame.body::<Result<T>>()?).await,
+            }
+        }
     }
 
     /// Sends a request that needs no reply, unless the connection that it concerns is gone.
     pub fn tell(&self, call: Call) {
-        let request = Kind::Call.line(0, &Request { terms: self.terms, tool: None, call });
+        let request = Kind::Call.line(0, &Request { terms: self.terms, tool: None, asks: false, call });
         request.into_iter().for_each(|line| self.send_if_known(line));
     }
 
@@ -201,8 +237,7 @@ impl Driver {
     async fn write(&self, connection: &Connection, queued: &mut mpsc::UnboundedReceiver<Vec<u8>>) {
         while let Some(line) = queued.recv().await {
             // What was cancelled while it waited here, as during a slow login, is better never begun.
-            let is_abandoned =
-                |number| number > 0 && lock(&self.waiting.0).as_ref().is_none_or(|all| !all.contains_key(&number));
+            let is_abandoned = |number| number > 0 && !self.waiting.mark_sent(number);
             if !Frame::header(&line).is_some_and(|(kind, number, _)| kind == Kind::Call && is_abandoned(number)) {
                 // The reader learns why a write failed.
                 let _ = connection.send(line).await;
@@ -236,7 +271,11 @@ impl Driver {
     fn deliver(&self, line: Vec<u8>) -> Option<()> {
         let frame = Frame::parse(line)?;
         match frame.kind {
-            Kind::Reply => drop(self.waiting.take(frame.number).map(|waiter| waiter.reply.send(Ok(frame)))),
+            Kind::Reply => drop(self.waiting.take(frame.number).map(|waiter| waiter.frames.send(Ok(frame)))),
+            Kind::Event | Kind::Question => {
+                let waiting = lock(&self.waiting.0);
+                drop(waiting.as_ref().and_then(|all| all.get(&frame.number)).map(|it| it.frames.send(Ok(frame))));
+            }
             Kind::Warning => {
                 let warning = clean(frame.body::<String>().ok()?.as_bytes());
                 let _ = writeln!(std::io::stderr(), "warning from the far end: {warning}");

@@ -16,7 +16,9 @@ mod wire;
 
 use std::sync::Arc;
 
+use serde_json::{Value, json};
 use toolcrib_core::authoring::AuthoringBackend;
+use toolcrib_core::config::Fact;
 use toolcrib_core::files::FileBackend;
 use toolcrib_core::git::{GitReader, GitWriter};
 use toolcrib_core::process::ProcessBackend;
@@ -40,17 +42,19 @@ pub(crate) fn install(mut config: Config, session: &Session, ports: &mut Ports) 
 
     let mut near = Ports::default();
     crate::process::install(&site, &mut near)?;
-    let remote = Arc::new(Remote {
-        client: Client::new(&site, Transport::new(&site)?)?,
+    let remote = Remote {
+        client: Arc::new(Client::new(&site, Transport::new(&site)?)?),
+        call: toolcrib_core::Call::default(),
         near: near.get()?,
         skills_disabled: terms::disables_skills(&site.config),
-    });
-    ports.set::<dyn FileBackend>(remote.clone());
-    ports.set::<dyn ProcessBackend>(remote.clone());
-    ports.set::<dyn GitReader>(remote.clone());
-    ports.set::<dyn GitWriter>(remote.clone());
-    ports.set::<dyn SkillBackend>(remote.clone());
-    ports.set::<dyn AuthoringBackend>(remote);
+    };
+    macro_rules! forwarded {
+        ($($port:ident)*) => {$(
+            let remote_port = remote.clone();
+            ports.set_per_call::<dyn $port>(move |call| Arc::new(Remote { call: call.clone(), ..remote_port.clone() }));
+        )*};
+    }
+    forwarded!(FileBackend ProcessBackend GitReader GitWriter SkillBackend AuthoringBackend);
     Ok((site, warnings))
 }
 
@@ -60,16 +64,13 @@ fn unused_settings(config: &Config) -> Option<String> {
     let grants_more = grants
         .iter()
         .any(|grant| !(grant.read_paths.is_empty() && grant.write_paths.is_empty() && grant.env.is_empty()));
-    let given = [
-        ("`fs_root`", config.fs_root.is_some() && config.fs_root != std::env::current_dir().ok()),
-        ("`extra_read_roots`", !config.extra_read_roots.is_empty()),
-        ("`extra_write_roots`", !config.extra_write_roots.is_empty()),
-        ("`skill_dirs`", config.skill_dirs.as_ref().is_some_and(|directories| !directories.is_empty())),
-        ("`tools_dir`", config.tools_dir.is_some()),
-        ("`env`", !config.env.is_empty()),
-        ("the paths and variables of `grants`", grants_more),
-    ];
-    let names: Vec<&str> = given.into_iter().filter(|(_, is_set)| *is_set).map(|(name, _)| name).collect();
+    // An empty list places nothing, and the root defaults to the current directory.
+    let here = json!(std::env::current_dir().ok());
+    let is_given = |value: &Value| ![&Value::Null, &json!([]), &json!({})].contains(&value);
+    let far = config.values_with(Fact::Far).into_iter();
+    let given = far.filter(|(name, value)| is_given(value) && (name != "fs_root" || *value != here));
+    let mut names: Vec<String> = given.map(|(name, _)| format!("`{name}`")).collect();
+    names.extend(grants_more.then(|| "the paths and variables of `grants`".to_owned()));
     (!names.is_empty()).then(|| {
         format!(
             "the workspace is at the far end of `backend_command`, and only that end's settings place it. Give these to \

@@ -4,89 +4,17 @@
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
-use serde_json::json;
-use toolcrib_core::config::{Grant, Layer, SandboxNetwork, SandboxRuntime, ShellMode, Size};
+use serde_json::{Map, Value};
+use toolcrib_core::config::{Fact, Grant, Layer, SandboxNetwork, SandboxRuntime};
 use toolcrib_core::process::words;
 use toolcrib_core::{Config, Result};
 
 use super::wire::Frame;
 
-macro_rules! terms {
-    (both: $($switch:ident)*; lower: $($limit:ident: $ty:ty),*;) => {
-        /// The settings that combine by a plain rule: on if both ends say so, or the lower of two.
-        #[derive(Serialize, Deserialize)]
-        struct Plain {
-            $($switch: bool,)*
-            $($limit: $ty,)*
-        }
-
-        impl Plain {
-            fn of(config: &Config) -> Self {
-                Self { $($switch: config.$switch,)* $($limit: config.$limit,)* }
-            }
-
-            /// The lower limit wins, so it must be one that the settings could hold: to a sandbox, zero can mean none.
-            fn check(&self) -> Result<()> {
-                $(Layer::single(stringify!($limit), json!(self.$limit))?;)*
-                Ok(())
-            }
-
-            fn narrow(&self, far: &mut Config) {
-                $(far.$switch &= self.$switch;)*
-                $(if self.$limit.is_below(far.$limit) {
-                    far.$limit = self.$limit;
-                })*
-            }
-        }
-    };
-}
-
-terms! {
-    both: enable_exec_tools allow_unsafe authored_tools;
-    lower: max_file_bytes: Size, max_media_bytes: Size, regex_timeout: f64, command_timeout: f64,
-        max_command_timeout: f64, max_processes: usize, process_memory: Size, sandbox_memory: Size, sandbox_cpus: f64,
-        sandbox_pids: u32, shell: ShellMode;
-}
-
-trait Limit: Copy {
-    fn amount(self) -> f64;
-
-    fn is_below(self, other: Self) -> bool {
-        self.amount() < other.amount()
-    }
-}
-
-macro_rules! numeric_limits {
-    ($($ty:ty)*) => {$(
-        impl Limit for $ty {
-            fn amount(self) -> f64 {
-                self as f64
-            }
-        }
-    )*};
-}
-
-numeric_limits!(f64 u32 usize);
-
-impl Limit for Size {
-    fn amount(self) -> f64 {
-        self.bytes() as f64
-    }
-}
-
-impl Limit for ShellMode {
-    fn amount(self) -> f64 {
-        match self {
-            Self::Host => 2.0,
-            Self::Confined => 1.0,
-            _ => 0.0,
-        }
-    }
-}
-
 #[derive(Serialize, Deserialize)]
 pub(super) struct Terms {
-    plain: Plain,
+    /// The settings of which the lower value holds.
+    plain: Map<String, Value>,
     deny_paths: Vec<String>,
     allowed_commands: Vec<String>,
     blocked_commands: Vec<String>,
@@ -108,7 +36,7 @@ impl Terms {
         let own_files =
             near.config_files.iter().chain(&near.audit_log).chain(&near.state_dir).chain(&near.worker_program);
         Self {
-            plain: Plain::of(near),
+            plain: near.values_with(Fact::Lower),
             deny_paths: near.deny_paths.clone(),
             allowed_commands: near.allowed_commands.clone(),
             blocked_commands: near.blocked_commands.clone(),
@@ -124,13 +52,19 @@ impl Terms {
 
     pub fn read(frame: &Frame) -> Result<Self> {
         let terms: Self = frame.body()?;
-        terms.plain.check().map_err(|error| error.context("the near end's terms"))?;
+        terms.limits()?;
         Ok(terms)
     }
 
+    /// The lower limit wins, so it must be one that the settings could hold: to a sandbox, zero can mean none.
+    fn limits(&self) -> Result<Config> {
+        let limits = Layer::checked(self.plain.clone()).and_then(Layer::into_config);
+        limits.map_err(|error| error.context("the near end's terms"))
+    }
+
     /// The far end's settings, less whatever the near end does not consent to.
-    pub fn narrow(self, mut far: Config) -> Config {
-        self.plain.narrow(&mut far);
+    pub fn narrow(self, mut far: Config) -> Result<Config> {
+        far.lower_to(&self.limits()?);
         if self.deny_paths != far.deny_paths {
             far.near_deny_paths = self.deny_paths;
         }
@@ -155,7 +89,7 @@ impl Terms {
         }
         far.tools_version = far.tools_version.or(self.tools_version);
         far.config_files.extend(self.own_files.into_iter().map(Into::into));
-        far
+        Ok(far)
     }
 }
 
@@ -196,7 +130,7 @@ mod tests {
 
     fn combined(near: &Value, far: &Value) -> Config {
         let config = |settings: &Value| Config::deserialize(settings).unwrap();
-        Terms::of(&config(near)).narrow(config(far))
+        Terms::of(&config(near)).narrow(config(far)).unwrap()
     }
 
     #[test]

@@ -80,7 +80,7 @@ impl Transport {
 
 /// Our own variables, since any of them may be how the command finds its way, less the keys.
 fn environment(config: &Config) -> impl Iterator<Item = (String, Secret)> {
-    let secrets = config.secrets();
+    let keys = config.keys();
     let model_key = config.model.as_ref().map(|model| model.key_variable());
     let names_a_key = move |name: &String| {
         let is_setting = name.ends_with("_API_KEY") && key_schema()["properties"].get(name.to_lowercase()).is_some();
@@ -88,7 +88,7 @@ fn environment(config: &Config) -> impl Iterator<Item = (String, Secret)> {
     };
     std::env::vars_os()
         .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
-        .filter(move |(name, value)| !names_a_key(name) && !secrets.iter().any(|key| value.contains(key)))
+        .filter(move |(name, value)| !names_a_key(name) && !keys.are_in(value))
         .map(|(name, value)| (name, Secret::new(value)))
 }
 

@@ -28,9 +28,14 @@ pub(super) enum Kind {
     /// Something for the operator, from the far end.
     Warning,
     Beat,
+    /// What the far end's backend reports of a request.
+    Event,
+    /// The far end shows what a request is about to do, and the near end answers whether it may.
+    Question,
+    Answer,
 }
 
-const KINDS: [(Kind, &str); 7] = [
+const KINDS: [(Kind, &str); 10] = [
     (Kind::Terms, "terms"),
     (Kind::Forget, "forget"),
     (Kind::Call, "call"),
@@ -38,6 +43,9 @@ const KINDS: [(Kind, &str); 7] = [
     (Kind::Reply, "reply"),
     (Kind::Warning, "warning"),
     (Kind::Beat, "beat"),
+    (Kind::Event, "event"),
+    (Kind::Question, "question"),
+    (Kind::Answer, "answer"),
 ];
 
 impl Kind {

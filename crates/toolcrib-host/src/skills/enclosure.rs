@@ -28,8 +28,7 @@ pub(crate) struct Grounds(Arc<Site>);
 
 impl Grounds {
     pub fn new(site: &Site) -> Self {
-        let (config, jail) = (site.config.clone(), site.jail.clone());
-        Self(Arc::new(Site { config, jail, session: site.session.clone(), state: site.state.clone() }))
+        Self(Arc::new(site.clone()))
     }
 
     pub fn shown(&self, path: &Path) -> String {
@@ -75,7 +74,8 @@ fn open(site: &Site, path: &Path) -> Result<Enclosure> {
         return Err(denied(&shown));
     }
     let mut ports = Ports::default();
-    let inner = Site { config: Arc::new(config), jail, session: site.session.clone(), state: site.state.clone() };
+    let workspace = files::Workspace::of(&site.session, &jail, &site.state);
+    let inner = Site { config: Arc::new(config), jail, workspace, ..Site::clone(site) };
     files::install(&inner, &mut ports);
     Ok(Enclosure { files: ports.get()?, workspace: site.jail.clone(), path: real, shown })
 }

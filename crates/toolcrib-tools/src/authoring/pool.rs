@@ -60,6 +60,7 @@ impl Pool {
                 Some(worker) => worker,
                 None => Worker::start(means, &files, Home::Lasting).await?,
             };
+            worker.serve(means)?;
             let result = {
                 let mut calling =
                     std::pin::pin!(worker.call(&tool.file, &tool.function, arguments, means.2.command_timeout));

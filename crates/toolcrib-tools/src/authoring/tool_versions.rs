@@ -9,7 +9,7 @@ use toolcrib_core::text::{counted, decode};
 use toolcrib_core::{Config, Output, Result, Tool, arguments, blocking};
 
 use super::report;
-use crate::edit::diff::unified;
+use toolcrib_core::text::diff::unified;
 
 arguments! {
     /// List the published versions of the authored tools, newest first.

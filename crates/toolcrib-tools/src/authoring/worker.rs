@@ -65,6 +65,11 @@ impl Worker {
         Ok(worker)
     }
 
+    /// Has it work for the call that `means` belong to.
+    pub fn serve(&mut self, (services, ..): &Means) -> Result<()> {
+        services.adopt(&mut self.connection)
+    }
+
     pub fn is_usable(&self) -> bool {
         self.in_step
     }

@@ -6,7 +6,7 @@ use std::ops::Range;
 use toolcrib_core::text::{Encoding, binary_error, line_terminator};
 use toolcrib_core::{ErrorCode, Result};
 
-use super::diff::{common_ends, kept_lines};
+use toolcrib_core::text::diff::{common_ends, kept_lines};
 
 /// Replaces a range of a document's text.
 #[derive(Debug)]

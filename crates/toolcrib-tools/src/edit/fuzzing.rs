@@ -1,8 +1,9 @@
 //! The patch parser and the differ, without the files round them.
 
 use toolcrib_core::Result;
+use toolcrib_core::text::diff;
 
-use super::{diff, document, patch};
+use super::{document, patch};
 
 /// What each file's part of `text` makes of a file that holds `bytes`.
 pub fn patched(text: &str, bytes: &[u8]) -> Result<Vec<Vec<u8>>> {

@@ -2,7 +2,7 @@
 
 use std::cell::OnceCell;
 
-use super::diff::kept_lines;
+use toolcrib_core::text::diff::kept_lines;
 
 /// The likeliest first.
 const TAB_WIDTHS: [usize; 4] = [4, 8, 2, 3];

@@ -3,7 +3,6 @@
 mod apply_patch;
 mod create_directory;
 mod delete_file;
-pub(crate) mod diff;
 mod document;
 mod edit_file;
 #[cfg(fuzzing)]

@@ -4,11 +4,12 @@ use std::sync::Arc;
 use serde_json::json;
 use toolcrib_core::files::Changes;
 use toolcrib_core::internal::*;
+use toolcrib_core::text::diff;
 use toolcrib_core::{Config, ErrorCode, Output, Result, Tool, arguments, blocking};
 
+use super::SHORT_DIFF_BYTES;
 use super::document::{Document, detect};
 use super::matching::Edit;
-use super::{SHORT_DIFF_BYTES, diff};
 use crate::syntax;
 
 arguments! {

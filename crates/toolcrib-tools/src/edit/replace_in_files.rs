@@ -6,11 +6,12 @@ use serde_json::json;
 use toolcrib_core::files::{Changes, FileBytes, Found, Search, Selection, Yield};
 use toolcrib_core::internal::*;
 use toolcrib_core::text::counted;
+use toolcrib_core::text::diff;
 use toolcrib_core::{Config, ErrorCode, Output, Result, Tool, arguments, blocking};
 
 use super::document::{Document, Splice, detect};
 use super::matching::check_growth;
-use super::{SHORT_DIFF_BYTES, diff, pattern};
+use super::{SHORT_DIFF_BYTES, pattern};
 use crate::files::listing::skipped_notes;
 use crate::syntax;
 

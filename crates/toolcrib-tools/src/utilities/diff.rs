@@ -25,7 +25,7 @@ async fn run(Diff { old, new, context }: Diff, (): ()) -> Result<Output> {
         return Ok(Output::new("The texts are identical."));
     }
     blocking(move || {
-        let hunks = crate::edit::diff::unified(&old, &new, context.unwrap_or(3) as usize);
+        let hunks = toolcrib_core::text::diff::unified(&old, &new, context.unwrap_or(3) as usize);
         let output = Output::new(format!("--- old\n+++ new\n{hunks}"));
         Ok(if old.lines().eq(new.lines()) { output.note("the texts differ only in line endings") } else { output })
     })

@@ -26,7 +26,7 @@ pub(super) struct Shared {
     pub jail: Arc<Jail>,
     pub config: Arc<Config>,
     /// Set once the thread has been started, to the descriptor that wakes it.
-    bell: OnceLock<Option<OwnedFd>>,
+    waker: OnceLock<Option<OwnedFd>>,
     pub watcher: OnceLock<Mutex<Watcher>>,
     wanted: AtomicBool,
     pub stopped: AtomicBool,
@@ -34,8 +34,8 @@ pub(super) struct Shared {
 
 impl Index {
     pub fn new(jail: &Arc<Jail>, config: &Arc<Config>) -> Self {
-        let (bell, watcher, wanted, stopped) = Default::default();
-        Self(Arc::new(Shared { jail: jail.clone(), config: config.clone(), bell, watcher, wanted, stopped }))
+        let (waker, watcher, wanted, stopped) = Default::default();
+        Self(Arc::new(Shared { jail: jail.clone(), config: config.clone(), waker, watcher, wanted, stopped }))
     }
 
     /// Takes in every change that has finished. False means that there is no index to use.
@@ -49,15 +49,15 @@ impl Index {
 
     /// Reports how many entries a walk had to list for itself.
     pub fn saw_unindexed(&self, entries: usize) {
-        let started = self.0.bell.get().is_some();
+        let started = self.0.waker.get().is_some();
         if self.0.config.search_index && entries >= if started { 1 } else { LARGE_TREE_ENTRIES } {
             self.0.wanted.store(true, Ordering::SeqCst);
-            self.0.bell.get_or_init(|| {
+            self.0.waker.get_or_init(|| {
                 let shared = self.0.clone();
-                let bell = rustix::event::eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK).ok()?;
-                std::thread::Builder::new().name("index".into()).spawn(move || shared.serve()).ok().map(|_| bell)
+                let waker = rustix::event::eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK).ok()?;
+                std::thread::Builder::new().name("index".into()).spawn(move || shared.serve()).ok().map(|_| waker)
             });
-            self.0.ring();
+            self.0.wake();
         }
     }
 }
@@ -65,7 +65,7 @@ impl Index {
 impl Drop for Index {
     fn drop(&mut self) {
         self.0.stopped.store(true, Ordering::SeqCst);
-        self.0.ring();
+        self.0.wake();
     }
 }
 
@@ -75,9 +75,9 @@ impl Shared {
         self.watcher.get()?.lock().ok()
     }
 
-    fn ring(&self) {
-        if let Some(Some(bell)) = self.bell.get() {
-            let _ = rustix::io::write(bell, &1u64.to_ne_bytes());
+    fn wake(&self) {
+        if let Some(Some(waker)) = self.waker.get() {
+            let _ = rustix::io::write(waker, &1u64.to_ne_bytes());
         }
     }
 
@@ -85,16 +85,24 @@ impl Shared {
         std::thread::sleep(GRACE);
         // On Linux this lowers only the calling thread.
         let _ = rustix::process::nice(19);
-        let (bell, watcher) = (self.bell.wait().as_ref()?, Watcher::new().ok()?);
+        let (waker, watcher) = (
+            self.waker.wait().as_ref()?,
+            Watcher::new()
+                .inspect_err(|error| tracing::warn!(%error, "no search index: files cannot be watched"))
+                .ok()?,
+        );
         let events = watcher.events.try_clone().ok()?;
         self.watcher.get_or_init(|| Mutex::new(watcher));
         while !self.stopped.load(Ordering::SeqCst) {
             if self.wanted.swap(false, Ordering::SeqCst) {
                 super::build::refresh(self);
+                tracing::debug!(bytes = self.watcher()?.bytes(), "refreshed the search index");
             }
-            let _ =
-                rustix::event::poll(&mut [PollFd::new(bell, PollFlags::IN), PollFd::new(&events, PollFlags::IN)], None);
-            let _ = rustix::io::read(bell, &mut [0; 8]);
+            let _ = rustix::event::poll(
+                &mut [PollFd::new(waker, PollFlags::IN), PollFd::new(&events, PollFlags::IN)],
+                None,
+            );
+            let _ = rustix::io::read(waker, &mut [0; 8]);
             self.watcher()?.drain();
             std::thread::sleep(PAUSE);
         }

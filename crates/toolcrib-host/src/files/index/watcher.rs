@@ -172,7 +172,11 @@ impl Watcher {
             WatchFlags::MODIFY | WatchFlags::ATTRIB | WatchFlags::CLOSE_WRITE | WatchFlags::CREATE | WatchFlags::DELETE;
         let flags = changes | WatchFlags::MOVE | WatchFlags::MOVE_SELF | WatchFlags::DELETE_SELF | WatchFlags::ONLYDIR;
         let add = || inotify::add_watch(&self.events, format!("/proc/self/fd/{}", handle.as_raw_fd()), flags).ok();
-        let Some(watch) = (local && self.watched.len() < self.max_watches).then(add).flatten() else { return false };
+        let Some(watch) = (local && self.watched.len() < self.max_watches).then(add).flatten() else {
+            let reason = if local { "inotify has no watch to spare" } else { "its file system may not report changes" };
+            tracing::warn!(directory = %absolute.display(), reason, "not indexed");
+            return false;
+        };
         // One directory has one watch, so under its earlier name, or its other mount, it has none any more.
         if let Some(earlier) = self.watched.insert(watch, absolute.to_owned()).filter(|earlier| earlier != absolute) {
             self.distrust_beneath(&earlier);

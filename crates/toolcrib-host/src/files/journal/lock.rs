@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Mutex, PoisonError, RwLock, RwLockReadGuard};
 use std::time::{Duration, Instant};
 
-use toolcrib_core::{ErrorCode, Result, Session};
+use toolcrib_core::{Call, ErrorCode, Result, Session};
 
 use crate::files::jail::Root;
 use crate::files::os;
@@ -29,31 +29,51 @@ pub fn finish_commits() {
 pub(super) struct RootLock(File);
 
 impl RootLock {
-    pub fn acquire(root: &Root, journal: &Path) -> Result<Self> {
-        Self::within(MAX_WAIT, root, journal)?.ok_or_else(|| {
-            ErrorCode::Timeout
-                .with("another process has held the workspace's lock for two minutes; nothing was changed. Try again")
-        })
+    /// Waits for the lock, unless the call is cancelled first.
+    pub fn acquire(root: &Root, journal: &Path, call: &Call) -> Result<Self> {
+        let began = Instant::now();
+        loop {
+            call.check()?;
+            match Self::attempt(root, journal).map_err(|error| state_error(journal, &error))? {
+                Some(lock) => return Ok(lock),
+                None if began.elapsed() < MAX_WAIT => pause(),
+                None => {
+                    return Err(ErrorCode::Timeout.with(
+                        "another process has held the workspace's lock for two minutes; nothing was changed. Try again",
+                    ));
+                }
+            }
+        }
+    }
+
+    pub fn if_free(root: &Root, journal: &Path) -> Option<Self> {
+        Self::attempt(root, journal).ok()?
     }
 
     /// Locks the root directory itself, which also holds among processes with different state directories. Where the
     /// file system cannot do that, a file in `journal` stands in.
-    pub fn within(patience: Duration, root: &Root, journal: &Path) -> Result<Option<Self>> {
+    fn attempt(root: &Root, journal: &Path) -> std::io::Result<Option<Self>> {
+        let take = |file: File| match file.try_lock() {
+            Ok(()) => Ok(Some(Self(file))),
+            Err(TryLockError::WouldBlock) => Ok(None),
+            Err(TryLockError::Error(error)) => Err(error),
+        };
         os::open_directory(&root.directory, Path::new(""))
-            .and_then(|handle| Self::wait_for(handle.into(), patience))
-            .or_else(|_| Self::wait_for(File::create(journal.join("lock"))?, patience))
-            .map_err(|error| state_error(journal, &error))
+            .and_then(|handle| take(handle.into()))
+            .or_else(|_| take(File::create(journal.join("lock"))?))
     }
+}
 
-    fn wait_for(file: File, patience: Duration) -> std::io::Result<Option<Self>> {
-        let began = Instant::now();
-        loop {
-            match file.try_lock() {
-                Ok(()) => return Ok(Some(Self(file))),
-                Err(TryLockError::WouldBlock) if began.elapsed() >= patience => return Ok(None),
-                Err(TryLockError::WouldBlock) => std::thread::sleep(Duration::from_micros(fastrand::u64(100..2000))),
-                Err(TryLockError::Error(error)) => return Err(error),
-            }
+fn pause() {
+    std::thread::sleep(Duration::from_micros(fastrand::u64(100..2000)));
+}
+
+/// Waits for this process's turn. A cancelled call leaves the queue, since later calls wait for it to end.
+pub(super) fn take_turn<'a, T>(turn: &'a parking_lot::Mutex<T>, call: &Call) -> Result<parking_lot::MutexGuard<'a, T>> {
+    loop {
+        call.check()?;
+        if let Some(guard) = turn.try_lock_for(Duration::from_millis(20)) {
+            return Ok(guard);
         }
     }
 }

@@ -8,6 +8,7 @@ mod apply;
 mod history;
 mod lock;
 mod plan;
+mod preview;
 mod record;
 mod recovery;
 mod rollback;
@@ -16,14 +17,17 @@ mod step;
 mod store;
 
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::SystemTime;
 
+use parking_lot::Mutex;
 use toolcrib_core::files::{Change, ChangeSet, Committed, Undone};
-use toolcrib_core::{Config, ErrorCode, Result, Session};
+use toolcrib_core::{Call, Config, ErrorCode, Result, Session, blocking};
 
+use super::Workspace;
 use super::jail::Jail;
 use crate::Site;
+use crate::gate::Gate;
 use crate::state::StateDir;
 use history::{History, PENDING_ID, change_id};
 use lock::RootLock;
@@ -33,14 +37,27 @@ use record::{Header, Record, RecordWriter};
 use spools::Spools;
 use store::Store;
 
-pub(super) struct Journal {
+/// The journal under one snapshot of the settings.
+#[derive(Clone)]
+pub(crate) struct Journal {
     jail: Arc<Jail>,
     config: Arc<Config>,
     state: StateDir,
     session: Session,
-    pub spools: Spools,
+    workspace: Arc<Workspace>,
+}
+
+/// What this process knows of a root's journal, whatever the settings.
+pub(super) struct Ledger {
+    spools: Spools,
     /// This process's commits queue here, so that only one of them polls for the lock between processes.
     turn: Mutex<Recovery>,
+}
+
+impl Ledger {
+    pub fn new(state: &StateDir) -> Self {
+        Self { spools: Spools::new(state.clone()), turn: Mutex::default() }
+    }
 }
 
 /// The last recovery that this process made.
@@ -70,38 +87,54 @@ impl Recovery {
 
 impl Journal {
     pub fn new(site: &Site) -> Self {
-        let Site { jail, config, state, session } = site;
-        let spools = Spools::new(state.clone());
-        Self {
-            jail: jail.clone(),
-            config: config.clone(),
-            state: state.clone(),
-            session: session.clone(),
-            spools,
-            turn: Mutex::default(),
+        let Site { jail, config, state, session, workspace } = site;
+        let (state, session) = (state.clone(), session.clone());
+        Self { jail: jail.clone(), config: config.clone(), state, session, workspace: workspace.clone() }
+    }
+
+    pub(super) fn spools(&self) -> &Spools {
+        &self.workspace.ledger.spools
+    }
+
+    /// Waits while any process is applying a change, so that the caller does not see half of it.
+    pub async fn settled(&self) {
+        if let Some(directory) = self.state.path("journal").ok().filter(|directory| Store::has_pending(directory)) {
+            let jail = self.jail.clone();
+            let _ =
+                blocking(move || RootLock::acquire(jail.main_root()?, &directory, &Call::default()).map(drop)).await;
         }
     }
 
-    pub fn commit(&self, change: &ChangeSet) -> Result<Committed> {
+    /// Keeps changes out for as long as the value lives.
+    pub async fn exclude_changes(&self, call: &Call) -> Result<impl Send + use<>> {
+        let (journal, call) = (self.clone(), call.clone());
+        blocking(move || {
+            journal.recover_before_reading()?;
+            RootLock::acquire(journal.jail.main_root()?, &journal.state.path("journal").unwrap_or_default(), &call)
+        })
+        .await
+    }
+
+    pub fn commit(&self, change: &ChangeSet, gate: &Gate) -> Result<Committed> {
         if change.dry_run {
             let mut planner = Planner::new(self, RecordWriter::measuring(self.config.max_undo_bytes));
             planner.plan(change)?;
             return Ok(Committed::default().notes(planner.notes));
         }
-        self.locked(|store, recovery| {
+        self.locked(&gate.call, |store, recovery| {
             if recovery.is_fresh {
                 // The tool may have read half of the interrupted change. On a conflict the dispatcher runs it again.
                 return Err(instead_of_the_call(recovery.report.as_deref().unwrap_or_default()));
             }
             recovery.told_with(self.planner(store).and_then(|mut planner| {
                 planner.plan(change)?;
-                self.carry_out(store, planner, &change.tool, None)
+                self.carry_out(store, planner, &change.tool, None, gate)
             }))
         })
     }
 
-    pub fn undo(&self, id: Option<&str>) -> Result<Undone> {
-        self.locked(|store, recovery| {
+    pub fn undo(&self, id: Option<&str>, gate: &Gate) -> Result<Undone> {
+        self.locked(&gate.call, |store, recovery| {
             // The caller may mean the interrupted change, and must not lose the one before it.
             if let Some(report) = recovery.report.take_if(|_| id.is_none_or(|id| id == PENDING_ID)) {
                 return Err(instead_of_the_call(&report));
@@ -111,7 +144,7 @@ impl Journal {
             planner
                 .plan_reversal(&record, !change.conflicts.is_empty())
                 .map_err(|error| error.context(format_args!("cannot undo {} ({})", change.id, change.tool)))?;
-            let committed = recovery.told_with(self.carry_out(store, planner, "undo", Some(&record)))?;
+            let committed = recovery.told_with(self.carry_out(store, planner, "undo", Some(&record), gate))?;
             Ok(Undone::default().change(change).committed(committed))
         })
     }
@@ -136,19 +169,27 @@ impl Journal {
     }
 
     /// Runs `work` as the only writer on this root, after any recovery.
-    fn locked<T>(&self, work: impl FnOnce(&mut Store, &mut Recovery) -> Result<T>) -> Result<T> {
+    fn locked<T>(&self, call: &Call, work: impl FnOnce(&mut Store, &mut Recovery) -> Result<T>) -> Result<T> {
         let root = self.jail.main_root()?;
         root.check_in_place()?;
-        let mut recovery = self.turn.lock().unwrap_or_else(std::sync::PoisonError::into_inner);
+        let mut recovery = lock::take_turn(&self.workspace.ledger.turn, call)?;
         let directory = self.state.make("journal")?;
-        let _lock = RootLock::acquire(root, &directory)?;
+        let _lock = RootLock::acquire(root, &directory, call)?;
         let mut store = self.open_store(directory)?;
         let report = self.recover(&mut store)?;
         *recovery = Recovery { is_fresh: report.is_some(), report: report.or(recovery.report.take()) };
         work(&mut store, &mut recovery)
     }
 
-    fn carry_out(&self, store: &mut Store, planner: Planner, tool: &str, undoes: Option<&Record>) -> Result<Committed> {
+    fn carry_out(
+        &self,
+        store: &mut Store,
+        planner: Planner,
+        tool: &str,
+        undoes: Option<&Record>,
+        gate: &Gate,
+    ) -> Result<Committed> {
+        gate.pass(|| planner.preview(undoes))?;
         let Planner { writer, steps, sources, notes, .. } = planner;
         lock::hold_session(store.directory(), &self.session)?;
         let header = Header {

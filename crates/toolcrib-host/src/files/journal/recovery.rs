@@ -1,9 +1,8 @@
 //! Deals with a change that failed part of the way, or whose process died.
 
 use std::path::PathBuf;
-use std::time::Duration;
 
-use toolcrib_core::{Error, ErrorCode, Result};
+use toolcrib_core::{Call, Error, ErrorCode, Result};
 
 use super::history::change_id;
 use super::lock::{self, RootLock};
@@ -22,7 +21,7 @@ impl Journal {
         };
         let report = match self.config.enable_exec_tools {
             // The report stays for the caller too, whose `undo` may be meant for the interrupted change.
-            true => self.locked(|_, recovery| Ok(recovery.report.clone())),
+            true => self.locked(&Call::default(), |_, recovery| Ok(recovery.report.clone())),
             false => self.open_store(directory).map(|store| {
                 self.is_interrupted(&store).then(|| {
                     "a change was interrupted, and the files may hold part of it (see list_changes). toolcrib is \
@@ -40,7 +39,7 @@ impl Journal {
         if self.config.enable_exec_tools && Store::has_pending(&directory) {
             let store = self.open_store(directory)?;
             if self.is_interrupted(&store) {
-                return self.locked(|_, _| Ok(()));
+                return self.locked(&Call::default(), |_, _| Ok(()));
             }
         }
         Ok(())
@@ -49,7 +48,7 @@ impl Journal {
     /// Whether there is a pending change that nobody is working on.
     pub(super) fn is_interrupted(&self, store: &Store) -> bool {
         let has_pending = || Store::has_pending(store.directory());
-        let lock = || RootLock::within(Duration::ZERO, self.jail.main_root().ok()?, store.directory()).ok()?;
+        let lock = || RootLock::if_free(self.jail.main_root().ok()?, store.directory());
         has_pending() && lock().is_some_and(|_held| has_pending())
     }
 

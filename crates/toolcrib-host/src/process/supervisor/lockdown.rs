@@ -25,7 +25,6 @@ const DEVICES: [&str; 6] = ["/dev/null", "/dev/zero", "/dev/full", "/dev/random"
 /// What runtimes read to learn about the machine. Landlock itself keeps other processes' memory and variables closed.
 const KERNEL_FILES: [&str; 4] = ["/proc", "/sys/devices/system/cpu", "/sys/fs/cgroup", "/sys/kernel/mm"];
 
-pub(in crate::process) const MAX_FILE_BYTES: u64 = 1 << 30;
 const THREAD_STACK_BYTES: u64 = 8 << 20;
 
 /// The version of Landlock that the kernel offers, or 0.
@@ -124,7 +123,7 @@ fn install(filter: &Filter) -> io::Result<Option<OwnedFd>> {
 fn restrain(caps: Caps) -> io::Result<()> {
     // Threads' stacks count as data although they are barely touched.
     lower_limit(Resource::Data, caps.memory.saturating_add(caps.tasks * THREAD_STACK_BYTES));
-    lower_limit(Resource::Fsize, MAX_FILE_BYTES);
+    lower_limit(Resource::Fsize, super::MAX_FILE_BYTES);
     lower_limit(Resource::Core, 0);
     // This limit counts all of the user's tasks, so it starts from how many the machine has.
     let load = std::fs::read_to_string("/proc/loadavg").unwrap_or_default();

@@ -28,7 +28,9 @@ use rustix::event::{PollFd, PollFlags, Timespec};
 use rustix::io::Errno;
 use rustix::process::{Pid, Resource, Rlimit, Signal, WaitOptions};
 
-pub(super) use lockdown::{MAX_FILE_BYTES, landlock_version};
+pub(super) use lockdown::landlock_version;
+
+pub(super) const MAX_FILE_BYTES: u64 = 1 << 30;
 
 use super::plan::{Cap, Caps, Ending, Lockdown, Plan, Report};
 

@@ -16,10 +16,11 @@ use toolcrib_core::files::Kind;
 use toolcrib_core::{Error, ErrorCode, Result};
 
 use super::Journal;
-use super::record::RecordWriter;
+use super::record::{Record, RecordWriter};
 use super::step::{AnyPath, Rights, Spot, State, Step};
 use crate::files::jail::Jail;
 use crate::files::os;
+use crate::files::transcode::ReadFrom;
 
 /// Where a step's new bytes come from.
 #[derive(Default)]
@@ -57,6 +58,24 @@ impl<'a> Planner<'a> {
     pub fn new(journal: &'a Journal, writer: RecordWriter) -> Self {
         let (steps, sources, notes, planned, ordinary) = Default::default();
         Self { journal, jail: &journal.jail, writer, steps, sources, notes, planned, ordinary }
+    }
+
+    /// The steps as a diff. `undone` holds the bytes that an undo brings back.
+    pub fn preview(&self, undone: Option<&Record>) -> String {
+        super::preview::render(self.jail, &self.steps, |index, hash| {
+            let Step::Set { path, before, .. } = &self.steps[index] else { return None };
+            let mut bytes = Vec::new();
+            match &self.sources[index].content {
+                _ if matches!(before, State::File { hash: old, .. } if old == hash) => {
+                    let spot = Spot::open(self.jail, &path.0).ok()?;
+                    spot.observe(spot.name, &mut bytes).ok()?;
+                }
+                Content::Given(given) => bytes.extend_from_slice(given),
+                Content::Spooled(file) => drop(io::copy(&mut ReadFrom(file, 0), &mut bytes).ok()?),
+                Content::Recorded => drop(io::copy(&mut undone?.blob(hash)?, &mut bytes).ok()?),
+            }
+            Some(bytes)
+        })
     }
 
     fn shown(&self, path: &Path) -> String {

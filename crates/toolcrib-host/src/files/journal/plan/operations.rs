@@ -145,7 +145,7 @@ impl<'a> Planner<'a> {
         let (content, hash, size) = match write.spool {
             None => (Content::Given(&write.content), content_version(&write.content), write.content.len() as u64),
             Some(id) => {
-                let file = self.journal.spools.get(id)?;
+                let file = self.journal.spools().get(id)?;
                 let hashed = copy_and_hash(ReadFrom(&file, 0), &mut io::sink());
                 let (hash, size) = hashed.map_err(|error| self.failure(Path::new(&write.path), error))?;
                 (Content::Spooled(file), hash, size)

@@ -1,8 +1,10 @@
+//! Line diffs.
+
 use std::fmt::Write;
 use std::time::Duration;
 
+use super::human_size;
 use similar::{ChangeTag, TextDiff};
-use toolcrib_core::text::human_size;
 
 /// Past this the diff is still right, only no longer the shortest.
 const TIMEOUT: Duration = Duration::from_secs(1);
@@ -10,7 +12,7 @@ const TIMEOUT: Duration = Duration::from_secs(1);
 const MAX_DIFF_BYTES: usize = 32 << 20;
 
 /// The hunks of a unified diff, or nothing if the texts are the same.
-pub(crate) fn unified(old: &str, new: &str, context: usize) -> String {
+pub fn unified(old: &str, new: &str, context: usize) -> String {
     // Only the stretch that differs is split into lines, which matters for one edit in a huge file.
     let (prefix, suffix) = common_ends(old, new);
     let start = memchr::memrchr_iter(b'\n', &old.as_bytes()[..prefix]).nth(context).map_or(0, |at| at + 1);
@@ -41,7 +43,7 @@ pub(crate) fn unified(old: &str, new: &str, context: usize) -> String {
             text.push_str(&line[..line.floor_char_boundary(room)]);
             if line.len() > room {
                 let limit = human_size(MAX_DIFF_BYTES as u64);
-                return text + &format!("\n[truncated: the diff passes {limit}; read_file shows the text itself]\n");
+                return text + &format!("\n[truncated: the diff passes {limit}]\n");
             }
             if !text.ends_with('\n') {
                 text.push_str("\n\\ No newline at end of file\n");
@@ -52,14 +54,14 @@ pub(crate) fn unified(old: &str, new: &str, context: usize) -> String {
 }
 
 /// The lengths of the start and of the end that two texts share. They do not overlap or split a character.
-pub(super) fn common_ends(old: &str, new: &str) -> (usize, usize) {
+pub fn common_ends(old: &str, new: &str) -> (usize, usize) {
     let prefix = old.floor_char_boundary(old.bytes().zip(new.bytes()).take_while(|(a, b)| a == b).count());
     let suffix = old[prefix..].bytes().rev().zip(new[prefix..].bytes().rev()).take_while(|(a, b)| a == b).count();
     (prefix, old.len() - old.ceil_char_boundary(old.len() - suffix))
 }
 
 /// Pairs each new line that the change leaves as it was with its place among the old lines.
-pub(super) fn kept_lines(old: &[&str], new: &[&str]) -> Vec<(usize, usize)> {
+pub fn kept_lines(old: &[&str], new: &[&str]) -> Vec<(usize, usize)> {
     let diff = TextDiff::configure().timeout(TIMEOUT).diff_slices(old, new);
     diff.iter_all_changes().filter_map(|change| change.old_index().zip(change.new_index())).collect()
 }

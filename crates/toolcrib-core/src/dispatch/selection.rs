@@ -1,0 +1,59 @@
+//! Which tools the lists in the settings name.
+
+use crate::text::did_you_mean;
+use crate::{Config, ErrorCode, Result, Tool};
+
+/// Named sets of tools and groups, for the `tools` and `disabled_tools` settings.
+pub fn presets() -> [(&'static str, Vec<&'static str>); 2] {
+    let core = "read_file tree glob grep_files outline read_output write_file edit_file apply_patch undo git_status \
+                git_diff run_tests bash shell web_fetch";
+    [("core", core.split_whitespace().collect()), ("editor", vec!["files", "edit", "code", "data"])]
+}
+
+/// How closely `list` names `tool`: 3 by its own name, 2 by its group, 1 by a preset, 0 not at all.
+pub(super) fn specificity(list: &[String], tool: &str, group: &str) -> u8 {
+    let in_preset = |name: &str| {
+        let members = presets().into_iter().find(|(preset, _)| *preset == name).map(|(_, members)| members);
+        members.is_some_and(|members| members.contains(&tool) || members.contains(&group))
+    };
+    let rank = |name: &String| match name {
+        _ if name == tool => 3,
+        _ if name == group => 2,
+        _ => u8::from(name == "all" || in_preset(name)),
+    };
+    list.iter().map(rank).max().unwrap_or(0)
+}
+
+/// Whether `tools` and `disabled_tools` leave a tool on.
+pub fn is_enabled(tool: &str, group: &str, config: &Config) -> bool {
+    let disabled = specificity(&config.disabled_tools, tool, group);
+    config.tools.as_ref().map_or(disabled == 0, |wanted| specificity(wanted, tool, group) > disabled)
+}
+
+/// Whether `ask` names a call of `tool`.
+pub(super) fn asks(ask: &[String], tool: &Tool, is_gated: bool, lifts_guard: bool) -> bool {
+    let names = |word: &str| ask.iter().any(|name| name == word);
+    (is_gated && names("exec")) || (lifts_guard && names("unsafe")) || specificity(ask, tool.name(), tool.group()) > 0
+}
+
+pub(super) fn check_switches<'a>(
+    switches: impl Iterator<Item = &'a String>,
+    tools: &[Tool],
+    config: &Config,
+) -> Result<()> {
+    let known = || {
+        let sets = presets().map(|(name, _)| name).into_iter().chain(["all", "authored"]);
+        let builtin = tools.iter().flat_map(|tool| [tool.name(), tool.group()]).chain(sets);
+        builtin.chain(config.mcp_servers.keys().map(String::as_str))
+    };
+    // Mounted and authored tools, named `SOURCE__tool`, come and go.
+    for name in switches.filter(|name| !name.contains("__")) {
+        if !known().any(|known| known == name) {
+            let hint = did_you_mean(name, known());
+            let message =
+                format!("the settings name `{name}`, which is no tool or group.{hint} See `toolcrib list --all`");
+            return Err(ErrorCode::BadArguments.with(message));
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,50 @@
+//! What lasts of a root for as long as the session does. A reload or a tool's own settings only lay new rules over it.
+
+use std::collections::HashMap;
+use std::hash::Hash;
+use std::path::PathBuf;
+use std::sync::{Arc, Mutex, PoisonError};
+
+use toolcrib_core::{Config, Session};
+
+use super::Jail;
+use super::index::Index;
+use super::journal::Ledger;
+use crate::state::StateDir;
+
+pub(crate) struct Workspace {
+    pub(super) ledger: Ledger,
+    indexes: Kept<String, Index>,
+}
+
+/// Values by key. One that nobody uses stays until another is needed, so that it survives a gap between its users.
+struct Kept<K, V>(Mutex<HashMap<K, Arc<V>>>);
+
+impl<K, V> Default for Kept<K, V> {
+    fn default() -> Self {
+        Self(Mutex::default())
+    }
+}
+
+impl<K: Eq + Hash, V> Kept<K, V> {
+    fn get(&self, key: K, make: impl FnOnce() -> V) -> Arc<V> {
+        let mut all = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        all.retain(|other, value| *other == key || Arc::strong_count(value) > 1);
+        all.entry(key).or_insert_with(|| Arc::new(make())).clone()
+    }
+}
+
+impl Workspace {
+    /// The session's workspace for the jail's main root. A directory that has taken the root's place is another one.
+    pub fn of(session: &Session, jail: &Jail, state: &StateDir) -> Arc<Self> {
+        let root = jail.main_root().ok().map(|root| (root.path.clone(), root.stat.st_ino));
+        let all = session.state::<Kept<(Option<(PathBuf, u64)>, Option<PathBuf>), Self>>();
+        all.get((root, state.path("").ok()), || Self { ledger: Ledger::new(state), indexes: Kept::default() })
+    }
+
+    /// An index must not hold what is denied, so there is one for each choice of what it may read.
+    pub(super) fn index(&self, jail: &Arc<Jail>, config: &Arc<Config>) -> Arc<Index> {
+        let reads = (jail.denials(), &config.ignored_dirs, config.search_index, config.max_file_bytes);
+        self.indexes.get(format!("{reads:?}"), || Index::new(jail, config))
+    }
+}
