@@ -12,6 +12,14 @@ const MAX_UNCUT_BYTES: usize = 256;
 
 type Make = Box<dyn FnOnce() -> (Value, bool) + Send + UnwindSafe>;
 
+/// The data of a built-in tool whose result is only text.
+#[derive(Clone, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize, schemars::JsonSchema)]
+#[non_exhaustive]
+pub struct Text {
+    /// The whole text, without the notes and before any cut for the token budget.
+    pub text: String,
+}
+
 /// The value, and whether it was cut.
 #[derive(Clone)]
 pub(crate) struct Data(Arc<LazyLock<(Value, bool), Make>>);

@@ -144,6 +144,11 @@ pub impl Error {
         self
     }
 
+    /// The same message and advice under another code.
+    fn recoded(self, code: ErrorCode) -> Self {
+        Self { code, ..self }
+    }
+
     /// Ends the message with `advice` if none of the suggested tools is offered.
     fn otherwise(self, advice: impl Into<String>) -> Self {
         self.suggest("", advice)

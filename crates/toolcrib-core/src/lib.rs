@@ -34,9 +34,10 @@ pub mod internal {
 
 pub use call::Call;
 pub use config::Config;
+pub use data::Text;
 pub use error::{Error, ErrorCode, Result};
 pub use output::{Media, Output, Pages};
 pub use ports::{Ports, Tokenizer, blocking};
 pub use record::{Bytes, IntoField};
 pub use session::{Session, Todo, TodoStatus};
-pub use tool::{Access, Arguments, Handle, Offered, Scope, Tool, ToolBuilder};
+pub use tool::{Access, Arguments, Handle, Scope, Tool, ToolBuilder};

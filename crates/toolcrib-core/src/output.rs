@@ -26,6 +26,8 @@ pub struct Output {
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Shape {
     pub notes: Vec<String>,
+    /// Notes that are shown only to a caller who has the tool that they recommend.
+    pub advice: Vec<(&'static str, String)>,
     pub keep_ends: bool,
     pub max_bytes: Option<usize>,
     pub summary: Option<String>,
@@ -174,6 +176,12 @@ pub impl Output {
     /// Adds each of `notes`, as [`Output::note`] does.
     fn notes(mut self, notes: impl IntoIterator<Item = String>) -> Self {
         self.shape.notes.extend(notes);
+        self
+    }
+
+    /// Adds `advice` as a note, if `tool` is offered.
+    fn suggest(mut self, tool: &'static str, advice: Option<&str>) -> Self {
+        self.shape.advice.extend(advice.map(|advice| (tool, advice.to_owned())));
         self
     }
 

@@ -12,6 +12,7 @@ mod documents;
 mod edit;
 mod files;
 mod git;
+pub mod results;
 mod sandbox;
 mod skills;
 mod syntax;

@@ -48,6 +48,11 @@ pub mod args {
     pub use toolcrib_tools::args::*;
 }
 
+/// What [`Output::data_as`] gives for each built-in tool.
+pub mod data {
+    pub use toolcrib_tools::results::*;
+}
+
 /// The file port: what [`Files`] and [`Changes`] take and give, and the trait for a backend of your own.
 pub mod files {
     pub use toolcrib_core::Bytes;

@@ -29,7 +29,8 @@ pub(super) async fn render(
         Ok(output) => (output, None),
         Err(error) => (Output::new(error.message()).keep_ends(), Some(error.code())),
     };
-    output.shape.notes.extend(done.notes);
+    let advice = output.shape.advice.drain(..).filter(|(tool, _)| dispatcher.offers(tool));
+    output.shape.notes.extend(advice.map(|(_, advice)| advice).chain(done.notes));
     output.change = done.change;
     let max_data_bytes = usize::try_from(runtime.config.max_data_bytes.bytes()).unwrap_or(usize::MAX);
     output.data = output.data.map(|data| data.guarded(keys.clone(), max_data_bytes));

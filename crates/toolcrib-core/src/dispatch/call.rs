@@ -172,6 +172,10 @@ async fn execute(
             call.approve(arguments).await?;
         }
         match scope.stage.commit(entry.tool.name(), output.text(), &scope).await {
+            Ok(()) if about.is_builtin && output.data.is_none() => {
+                let text = output.text.clone();
+                return Ok(output.with_data(|| crate::Text { text }));
+            }
             Ok(()) => return Ok(output),
             Err(error) if error.code() == ErrorCode::Conflict && only_files && attempt < MAX_ATTEMPTS => {
                 tokio::time::sleep(Duration::from_millis(fastrand::u64(..=u64::from(attempt.min(20))))).await;

@@ -3,6 +3,7 @@ use std::borrow::Cow;
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
 use encoding_rs::{EncoderResult, UTF_8, UTF_16BE, UTF_16LE};
 
+use crate::internal::ErrorInternals;
 use crate::{Error, ErrorCode, Result};
 
 /// How much of a file tells text from binary, and feeds a guess at its encoding.
@@ -42,12 +43,12 @@ pub fn binary_error(path: &str, head: &[u8]) -> Error {
         return ErrorCode::BadEncoding.with(format!("{path} is UTF-32, which is not supported; convert it to UTF-8"));
     }
     let mime = infer::get(head).map_or("application/octet-stream", |kind| kind.mime_type());
-    let hint = match mime.split('/').next() {
-        Some("image" | "audio" | "video") => "; use read_media_file",
-        _ if mime.contains("spreadsheetml") => "; use csv_read",
-        _ => "",
-    };
-    ErrorCode::BinaryFile.with(format!("{path} is binary ({mime}), not text{hint}"))
+    let error = ErrorCode::BinaryFile.with(format!("{path} is binary ({mime}), not text"));
+    match mime.split('/').next() {
+        Some("image" | "audio" | "video") => error.suggest("read_media_file", "; use read_media_file"),
+        _ if mime.contains("spreadsheetml") => error.suggest("csv_read", "; use csv_read"),
+        _ => error,
+    }
 }
 
 impl Encoding {

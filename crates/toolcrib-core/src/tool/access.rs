@@ -111,24 +111,6 @@ impl Handle for Session {
     }
 }
 
-/// Tells which tools the caller has, so that a result recommends no other.
-#[derive(Clone)]
-pub struct Offered(Dispatcher);
-
-impl Handle for Offered {
-    const ACCESS: Access = Access::NONE;
-
-    fn grant(scope: &Scope) -> Self {
-        Self(scope.dispatcher.clone())
-    }
-}
-
-impl Offered {
-    pub fn has(&self, tool: &str) -> bool {
-        self.0.offers(tool)
-    }
-}
-
 macro_rules! tuple_handle {
     ($($part:ident)+) => {
         impl<$($part: Handle),+> Handle for ($($part,)+) {

@@ -61,7 +61,7 @@ pub impl Tool {
     {
         let mut tool = Self::from_fn(A::TOOL, run);
         tool.about.is_builtin = true;
-        tool
+        tool.returns::<crate::Text>()
     }
 
     /// Puts a tool that nobody else holds yet into `group`.

@@ -14,7 +14,7 @@ use futures::future::BoxFuture;
 use serde::Serialize;
 use serde_json::{Map, Value};
 
-pub use access::{Access, Handle, Offered, Scope};
+pub use access::{Access, Handle, Scope};
 pub use builder::{BuilderInternals, ToolBuilder, ToolInternals};
 pub use definition::{Annotations, Definition, Dialect};
 pub use turn::{Turn, cut_short_error};

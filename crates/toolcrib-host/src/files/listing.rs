@@ -1,4 +1,5 @@
 use toolcrib_core::files::{Entry, Kind, Listing, Walk};
+use toolcrib_core::internal::ErrorInternals;
 use toolcrib_core::{ErrorCode, Result};
 
 use super::walk::{Plan, Visit, Visitor, path_order};
@@ -8,7 +9,9 @@ use super::{Tree, os};
 pub(super) fn list(tree: &Tree, request: &Walk, watch: &Watch) -> Result<Listing> {
     let plan = Plan::new(tree, &request.selection)?;
     if plan.start.kind() != Some(Kind::Directory) {
-        return Err(ErrorCode::BadPath.with(format!("{} is not a directory; read it with read_file", plan.start.shown)));
+        return Err(ErrorCode::BadPath
+            .with(format!("{} is not a directory", plan.start.shown))
+            .suggest("read_file", "; read it with read_file"));
     }
     let (listers, skipped) = plan.run(watch, || Lister { tree, request, entries: Vec::new(), total: 0 })?;
     let total: usize = listers.iter().map(|lister| lister.total).sum();

@@ -4,6 +4,7 @@ use std::os::unix::ffi::OsStringExt;
 
 use rustix::fs::Stat;
 use toolcrib_core::files::{FileBytes, Kind, ReadBytes};
+use toolcrib_core::internal::ErrorInternals;
 use toolcrib_core::text::human_size;
 use toolcrib_core::{Error, ErrorCode, Result};
 
@@ -44,10 +45,13 @@ pub(super) fn open(located: &Located) -> Result<Opened> {
 }
 
 pub(super) fn not_a_file(shown: &str, kind: Kind) -> Error {
-    ErrorCode::BadPath.with(match kind {
-        Kind::Directory => format!("{shown} is a directory; name a file, or list it with list_directory"),
-        _ => format!("{shown} is a FIFO, a socket or a device, not a regular file"),
-    })
+    match kind {
+        Kind::Directory => ErrorCode::BadPath
+            .with(format!("{shown} is a directory; name a file"))
+            .suggest("list_directory", ", or list it with list_directory")
+            .suggest("tree", ", or list it with tree"),
+        _ => ErrorCode::BadPath.with(format!("{shown} is a FIFO, a socket or a device, not a regular file")),
+    }
 }
 
 /// Up to `limit` bytes from `offset`, in one system call when the file is as long as `stat` says.

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use toolcrib_core::git::{CheckoutRequest, Switched};
+use toolcrib_core::internal::ErrorInternals;
 use toolcrib_core::{ErrorCode, Result};
 
 use super::config::GitConfig;
@@ -92,7 +93,8 @@ impl Repository {
         let remotes: Vec<&str> = remotes.filter(|short| short.split_once('/').is_some_and(|it| it.1 == name)).collect();
         match remotes[..] {
             [] if self.top.join(&self.scope).join(given).exists() => Err(ErrorCode::BadArguments
-                .with(format!("{given} is a path; git_checkout only switches. git_show gives a file as it was"))),
+                .with(format!("{given} is a path; git_checkout only switches"))
+                .suggest("git_show", ". git_show gives a file as it was")),
             [] => {
                 let id = self.commit_id(Some(given)).await.map_err(|error| {
                     error.code().with(format!("{} (pass `create` for a new branch)", error.message()))

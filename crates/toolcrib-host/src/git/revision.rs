@@ -1,5 +1,6 @@
 //! Turns what a model calls a revision into ids of commits. Only such ids reach a command line.
 
+use toolcrib_core::internal::ErrorInternals;
 use toolcrib_core::text::{did_you_mean, shorten};
 use toolcrib_core::{ErrorCode, Result};
 
@@ -40,10 +41,10 @@ impl Repository {
             Some("ambiguous") => {
                 Err(ErrorCode::Ambiguous.with(format!("several ids start with {revision}; give more")))
             }
-            _ => Err(ErrorCode::BadArguments.with(format!(
-                "`{revision}` is not a commit. For a file as it was, give git_show the commit as `ref` and the file \
-                 as `path`"
-            ))),
+            _ => Err(ErrorCode::BadArguments.with(format!("`{revision}` is not a commit")).suggest(
+                "git_show",
+                ". For a file as it was, give git_show the commit as `ref` and the file as `path`",
+            )),
         }
     }
 
@@ -57,7 +58,13 @@ impl Repository {
         let hint = match did_you_mean(revision, names.lines()) {
             _ if revision == "HEAD" => " The branch has no commits yet".to_owned(),
             _ if revision.contains("..") => " This tool takes one commit, not a range".to_owned(),
-            near if near.is_empty() => " See git_branch and git_log".to_owned(),
+            near if near.is_empty() => {
+                let error = ErrorCode::GitFailed.with(format!("unknown revision `{revision}`."));
+                return Err(error
+                    .suggest("git_log", " See git_log")
+                    .suggest("git_branch", " See git_branch")
+                    .otherwise(" Name a branch, a tag or a commit"));
+            }
             near => near,
         };
         Err(ErrorCode::GitFailed.with(format!("unknown revision `{revision}`.{hint}")))

@@ -3,6 +3,7 @@
 use std::net::IpAddr;
 
 use toolcrib_core::http::Trust;
+use toolcrib_core::internal::ErrorInternals;
 use toolcrib_core::text::shorten;
 use toolcrib_core::{Config, Error, ErrorCode, Result};
 use url::{Host, Url};
@@ -146,19 +147,21 @@ impl Guard {
     /// Checks a URL's scheme, its lack of credentials and the web lists.
     pub fn check_url(&self, url: &Url, trust: Trust) -> Result<Endpoint> {
         let ("http" | "https", Some(host), Some(port)) = (url.scheme(), url.host(), url.port_or_known_default()) else {
-            let hint = if url.scheme() == "file" { "; use read_file for a local file" } else { "" };
             let scheme = shorten(url.scheme(), 20);
-            return Err(
-                ErrorCode::UrlBlocked.with(format!("only http and https URLs are allowed, not {scheme}:{hint}"))
-            );
+            let error = ErrorCode::UrlBlocked.with(format!("only http and https URLs are allowed, not {scheme}:"));
+            return Err(if scheme == "file" {
+                error.suggest("read_file", "; use read_file for a local file")
+            } else {
+                error
+            });
         };
         let endpoint = Endpoint { name: Name::of(host), port };
         if trust == Trust::Operator {
             return Ok(endpoint);
         }
         if !url.username().is_empty() || url.password().is_some() {
-            let advice = "send them in an Authorization header with http_request";
-            return Err(ErrorCode::UrlBlocked.with(format!("a URL must not hold a user name or password; {advice}")));
+            let error = ErrorCode::UrlBlocked.with("a URL must not hold a user name or password");
+            return Err(error.suggest("http_request", "; send them in an Authorization header with http_request"));
         }
         self.check_denylist(&endpoint)?;
         if !self.allowlist.0.is_empty() && !self.allowlist.holds(&endpoint) {

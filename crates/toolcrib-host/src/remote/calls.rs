@@ -133,12 +133,12 @@ impl Effect {
         match self {
             Self::None | Self::Prepares => "Nothing was changed by this request",
             Self::ChangesFiles => {
-                "The change may or may not have happened, but not in part: see list_changes before you repeat it"
+                "The change may or may not have happened, but not in part: look at the files before you repeat it"
             }
             Self::ChangesRepository => {
-                "The change may or may not have happened: see git_status and git_log before you repeat it"
+                "The change may or may not have happened: look at the repository before you repeat it"
             }
-            Self::Publishes => "The version may or may not have been added: see tool_versions before you repeat it",
+            Self::Publishes => "The version may or may not have been added: list the versions before you repeat it",
             Self::Runs => "The program may have run, in whole or in part: check its effects before you repeat it",
         }
     }

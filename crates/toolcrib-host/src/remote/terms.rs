@@ -124,7 +124,8 @@ fn common_prefixes(far: &[String], near: &[String], root: &Path) -> Vec<String> 
 
 #[cfg(test)]
 mod tests {
-    use serde_json::Value;
+    use serde_json::{Value, json};
+    use toolcrib_core::config::ShellMode;
 
     use super::*;
 

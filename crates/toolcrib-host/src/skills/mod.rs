@@ -9,6 +9,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use toolcrib_core::files::FileBytes;
+use toolcrib_core::internal::ErrorInternals;
 use toolcrib_core::skills::{LoadedSkill, Skill, SkillBackend, SkillList, SkippedSkill};
 use toolcrib_core::text::{decode, did_you_mean, shorten};
 use toolcrib_core::{ErrorCode, Ports, Result, blocking};
@@ -118,7 +119,9 @@ impl LocalSkills {
         }
         by_directory.unwrap_or_else(|| {
             let hint = did_you_mean(name, names.iter().map(String::as_str));
-            Err(ErrorCode::NotFound.with(format!("there is no skill `{}`.{hint} See list_skills", shorten(name, 64))))
+            Err(ErrorCode::NotFound
+                .with(format!("there is no skill `{}`.{hint}", shorten(name, 64)))
+                .suggest("list_skills", " See list_skills"))
         })
     }
 }
@@ -174,7 +177,8 @@ impl SkillBackend for LocalSkills {
         opened.enclosure.read(&path, MAX_RESOURCE_BYTES).await.map_err(|error| match error.code() {
             code @ (ErrorCode::NotFound | ErrorCode::BadPath) if !error.message().contains("Did you mean") => {
                 let (path, name) = (shorten(&path, 200), &opened.skill.name);
-                code.with(format!("{path:?} is not a file of the skill {name}; load_skill lists its files"))
+                code.with(format!("{path:?} is not a file of the skill {name}"))
+                    .suggest("load_skill", "; load_skill lists its files")
             }
             _ => error,
         })

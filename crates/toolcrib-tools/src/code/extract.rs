@@ -41,7 +41,8 @@ pub(super) fn structure(language: Language, text: &str) -> Result<Structure> {
         return Structure::new(markdown::headings(text, &lines), None);
     }
     let tree = parse::parse(language, text, PARSE_TIME).ok_or_else(|| {
-        ErrorCode::Timeout.with(format!("parsing was stopped after {} s; use grep_files", PARSE_TIME.as_secs()))
+        ErrorCode::Timeout
+            .with(format!("parsing was stopped after {} s; search the file as text", PARSE_TIME.as_secs()))
     })?;
     let walked = walk(language, &tree, text);
     let mut symbols = Vec::new();

@@ -1,5 +1,6 @@
 use std::fmt::Write;
 
+use crate::results;
 use serde_json::json;
 use toolcrib_core::files::{Files, Found, Search, Selection, Yield};
 use toolcrib_core::internal::*;
@@ -35,6 +36,7 @@ arguments! {
 
 pub(super) fn tool() -> Tool {
     Tool::typed(run)
+        .returns::<results::Symbols>()
         .paths(|args| vec![args.path.clone()])
         .alias("symbol", "name")
         .example(json!({"name": "Server.run", "body": true}))
@@ -211,17 +213,21 @@ fn answer(query: &Query, parsed: &[(Source, Structure)], body: bool, mentions: u
     if !hits.is_empty() {
         // Fields and variables come after the functions and types of the same name.
         hits.sort_by_key(|hit| hit.symbol.role == Role::Detail);
-        return Output::new(show(&hits, body)).when_cut(format!("{} in all", counted(hits.len(), "definition")));
+        let symbols = hits.iter().map(|hit| hit.symbol.data(&hit.source.path, &hit.full_name)).collect();
+        let output = Output::new(show(&hits, body)).with_data(|| results::Symbols { symbols });
+        return output.when_cut(format!("{} in all", counted(hits.len(), "definition")));
     }
     let none = format!("No definition of `{}`", query.written);
     if !others.is_empty() {
-        return Output::new(format!("{none}. Other definitions of `{}`:\n{}", query.name, show(&others, false)));
+        return Output::new(format!("{none}. Other definitions of `{}`:\n{}", query.name, show(&others, false)))
+            .with_data(results::Symbols::default);
     }
     let detail = match mentions {
         0 => "No source file has the name; it must match in full and in letter case.".to_owned(),
-        count => format!("The name appears in {}; grep_files shows where.", counted(count, "file")),
+        count => format!("The name appears in {}.", counted(count, "file")),
     };
-    let output = Output::new(format!("{none}. {detail}"));
+    let output = Output::new(format!("{none}. {detail}")).with_data(results::Symbols::default);
+    let output = output.suggest("grep_files", (mentions > 0).then_some("grep_files shows where"));
     output.notes(
         (ignored > 0).then(|| "ignored files were skipped; name their directory as `path` to search it".to_owned()),
     )

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use toolcrib_core::files::FileBytes;
+use toolcrib_core::internal::ErrorInternals;
 use toolcrib_core::text::{decode, human_size};
 use toolcrib_core::worker::{Job, Worker};
 use toolcrib_core::{Error, ErrorCode, Result, blocking};
@@ -16,7 +17,7 @@ pub(super) const MAX_SOURCE_BYTES: u64 = 16 << 20;
 
 pub(super) const JOB: Job = Job::new("outline", run)
     .subject("parsing the code")
-    .advice("Use grep_files on this file")
+    .advice("Search this file as text")
     .crash_code(ErrorCode::TooLarge)
     .seconds(60)
     .memory(2 << 30);
@@ -34,13 +35,15 @@ impl Source {
         let path = file.path.clone();
         if file.size > MAX_SOURCE_BYTES {
             let (size, limit) = (human_size(file.size), human_size(MAX_SOURCE_BYTES));
-            return Err(
-                ErrorCode::TooLarge.with(format!("{path} is {size}, over the {limit} that is parsed; use grep_files"))
-            );
+            return Err(ErrorCode::TooLarge
+                .with(format!("{path} is {size}, over the {limit} that is parsed"))
+                .suggest("grep_files", "; use grep_files"));
         }
         let text = parse::with_line_feeds(&decode(&path, &file.bytes, None)?.text).into_owned();
         let language = language.or_else(|| Language::detect(&path, &text)).ok_or_else(|| {
-            ErrorCode::BadArguments.with(format!("{path} is in none of {SUPPORTED}; use grep_files or read_file"))
+            ErrorCode::BadArguments
+                .with(format!("{path} is in none of {SUPPORTED}"))
+                .suggest("read_file", "; use read_file")
         })?;
         Ok(Self { path, language, text })
     }

@@ -1,3 +1,4 @@
+use crate::results;
 use serde_json::json;
 use toolcrib_core::files::Files;
 use toolcrib_core::internal::*;
@@ -20,6 +21,7 @@ arguments! {
 
 pub(super) fn tool() -> Tool {
     Tool::typed(|args: Outline, handles| outline(args.path, None, handles))
+        .returns::<results::Symbols>()
         .paths(|args| vec![args.path.clone()])
         .example(json!({"path": "src/server.py"}))
         .guidance("For a long source file, call outline first and read only the lines you need.")
@@ -49,5 +51,9 @@ pub(super) async fn outline(
     };
     let warning =
         structure.error_line.map(|line| format!("possible syntax error at line {line}; the outline may be inexact"));
-    Ok(Output::new(text).notes(notes).notes(warning).when_cut(format!("{} in all", counted(lines.len(), "definition"))))
+    let output = Output::new(text).with_data(move || {
+        let listed = structure.symbols.iter().filter(|symbol| symbol.role != Role::Detail);
+        results::Symbols { symbols: listed.map(|symbol| symbol.data(&source.path, &symbol.name)).collect() }
+    });
+    Ok(output.notes(notes).notes(warning).when_cut(format!("{} in all", counted(lines.len(), "definition"))))
 }

@@ -16,6 +16,7 @@ arguments! {
 
 pub(super) fn tool() -> Tool {
     Tool::typed(|args: ParseRuby, handles| outline(args.path, Some(Language::Ruby), handles))
+        .returns::<crate::results::Symbols>()
         .paths(|args| vec![args.path.clone()])
         .example(json!({"path": "bin/deploy"}))
         .into()

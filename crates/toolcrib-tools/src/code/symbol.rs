@@ -36,6 +36,12 @@ pub(super) struct Symbol {
 }
 
 impl Symbol {
+    pub fn data(&self, path: &str, name: &[String]) -> crate::results::Symbol {
+        let Self { first_line, last_line, .. } = *self;
+        let (path, name, signature) = (path.to_owned(), name.join("."), self.signature.clone());
+        crate::results::Symbol { path, name, signature, first_line, last_line }
+    }
+
     /// `12-30`, or `12` for one line.
     pub fn lines(&self) -> String {
         match self.first_line == self.last_line {
@@ -66,7 +72,8 @@ impl Structure {
             {}
             if open.len() == MAX_DEPTH {
                 let line = symbols[index].first_line;
-                let message = format!("definitions nest over {MAX_DEPTH} levels deep at line {line}; use grep_files");
+                let message =
+                    format!("definitions nest over {MAX_DEPTH} levels deep at line {line}; search the file as text");
                 return Err(ErrorCode::TooLarge.with(message));
             }
             (symbols[index].parent, symbols[index].depth) = (open.last().copied(), open.len());

@@ -1,5 +1,6 @@
 use std::sync::Arc;
 
+use crate::results;
 use serde_json::json;
 use toolcrib_core::internal::*;
 use toolcrib_core::process::Commands;
@@ -27,6 +28,7 @@ arguments! {
 
 pub(super) fn tool() -> Tool {
     Tool::typed(run)
+        .returns::<results::Run>()
         .ignore("description")
         .alias("cmd", "command")
         .alias("workdir", "cwd")

@@ -1,3 +1,4 @@
+use crate::results;
 use serde_json::json;
 use toolcrib_core::internal::*;
 use toolcrib_core::process::Processes;
@@ -15,7 +16,7 @@ arguments! {
 }
 
 pub(super) fn tool() -> Tool {
-    Tool::typed(run).paths(|_| Vec::new()).example(json!({"id": "proc_1"})).into()
+    Tool::typed(run).returns::<results::Run>().paths(|_| Vec::new()).example(json!({"id": "proc_1"})).into()
 }
 
 async fn run(args: ProcessKill, processes: Processes<true>) -> Result<Output> {

@@ -1,3 +1,4 @@
+use crate::results;
 use serde_json::json;
 use toolcrib_core::internal::*;
 use toolcrib_core::process::{ProcessInfo, Processes};
@@ -12,12 +13,14 @@ arguments! {
 }
 
 pub(super) fn tool() -> Tool {
-    Tool::typed(run).paths(|_| Vec::new()).example(json!({})).into()
+    Tool::typed(run).returns::<results::Processes>().paths(|_| Vec::new()).example(json!({})).into()
 }
 
 async fn run(_: ProcessList, processes: Processes) -> Result<Output> {
-    let lines: Vec<String> = processes.list().await?.iter().map(describe).collect();
-    Ok(if lines.is_empty() { "There are no background processes.".into() } else { lines.join("\n").into() })
+    let all = processes.list().await?;
+    let lines: Vec<String> = all.iter().map(describe).collect();
+    let text = if lines.is_empty() { "There are no background processes.".to_owned() } else { lines.join("\n") };
+    Ok(Output::new(text).with_data(|| results::Processes::new(all)))
 }
 
 fn describe(process: &ProcessInfo) -> String {

@@ -1,5 +1,6 @@
 use std::sync::Arc;
 
+use crate::results;
 use serde_json::json;
 use toolcrib_core::internal::*;
 use toolcrib_core::process::{Poll, Processes};
@@ -25,6 +26,7 @@ arguments! {
 pub(super) fn tool() -> Tool {
     // In a batch it keeps its place after the `process_start` or `process_input` before it.
     Tool::typed(run)
+        .returns::<results::Run>()
         .alias("timeout", "wait")
         .paths(|_| Vec::new())
         .example(json!({"id": "proc_1", "until": "Listening on"}))

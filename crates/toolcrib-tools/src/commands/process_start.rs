@@ -1,3 +1,4 @@
+use crate::results;
 use serde_json::json;
 use toolcrib_core::internal::*;
 use toolcrib_core::process::Commands;
@@ -24,6 +25,7 @@ arguments! {
 
 pub(super) fn tool() -> Tool {
     Tool::typed(run)
+        .returns::<results::Processes>()
         .ignore("description")
         .rewrite(request::join_listed_command)
         .unsafe_override("Skip the allowlist")
@@ -36,5 +38,7 @@ pub(super) fn tool() -> Tool {
 async fn run(args: ProcessStart, commands: Commands) -> Result<Output> {
     let request = request::command(&args.command, args.args)?.cwd(args.cwd).name(args.name).pty(args.pty);
     let process = commands.start(request).await?;
-    Ok(format!("Started {} (pid {}). Read it with process_output.", process.id, process.pid).into())
+    let output = Output::new(format!("Started {} (pid {}).", process.id, process.pid));
+    let output = output.suggest("process_output", Some("read it with process_output"));
+    Ok(output.with_data(|| results::Processes::new(vec![process])))
 }

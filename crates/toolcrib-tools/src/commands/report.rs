@@ -1,5 +1,6 @@
 //! How every tool that runs a program takes its `timeout` and shows what happened.
 
+use crate::results;
 use toolcrib_core::internal::*;
 use toolcrib_core::process::{Captured, Exit, Finished, Polled};
 use toolcrib_core::text::human_size;
@@ -35,7 +36,7 @@ impl Timeout {
 pub(crate) async fn render(finished: Finished, timeout: &Timeout) -> Result<Output> {
     let Finished { exit, timed_out, stdout, stderr, .. } = finished;
     let dropped = stdout.dropped + stderr.dropped;
-    let printed = blocking(move || Ok(streams(&stdout, &stderr))).await?;
+    let (printed, run) = blocking(move || Ok(streams(&stdout, &stderr))).await?;
     if let Some(seconds) = timed_out {
         let next = match seconds < timeout.maximum {
             true => format!("Pass a larger `timeout` (at most {})", timeout.maximum),
@@ -48,6 +49,7 @@ pub(crate) async fn render(finished: Finished, timeout: &Timeout) -> Result<Outp
         );
     }
     let output = Output::new(status(Some(&exit)) + &printed).keep_ends().with_exit_code(exit.code);
+    let output = output.with_data(move || results::Run { exit_code: Some(exit.code), signal: exit.signal, ..run });
     let output = output.notes(exit.notes).notes(timeout.note.clone());
     Ok(own_up(output, dropped))
 }
@@ -56,9 +58,11 @@ pub(crate) async fn render(finished: Finished, timeout: &Timeout) -> Result<Outp
 pub(super) async fn render_polled(polled: Polled) -> Result<Output> {
     let Polled { process, stdout, stderr, .. } = polled;
     let dropped = stdout.dropped + stderr.dropped;
-    let printed = blocking(move || Ok(streams(&stdout, &stderr))).await?;
+    let (printed, run) = blocking(move || Ok(streams(&stdout, &stderr))).await?;
     let printed = if printed.is_empty() { ", no new output" } else { &printed };
-    let mut output = Output::new(format!("{}: {}{printed}", process.id, status(process.exit.as_ref()))).keep_ends();
+    let output = Output::new(format!("{}: {}{printed}", process.id, status(process.exit.as_ref()))).keep_ends();
+    let (exit_code, signal) = process.exit.clone().map_or((None, None), |exit| (Some(exit.code), exit.signal));
+    let mut output = output.with_data(move || results::Run { exit_code, signal, ..run });
     if let Some(exit) = process.exit {
         output = output.with_exit_code(exit.code).notes(exit.notes);
     }
@@ -82,14 +86,14 @@ pub(crate) fn status(exit: Option<&Exit>) -> String {
     }
 }
 
-/// Each stream that has text, on the lines after its name.
-fn streams(stdout: &Captured, stderr: &Captured) -> String {
+/// Each stream that has text, on the lines after its name; and the streams as data.
+fn streams(stdout: &Captured, stderr: &Captured) -> (String, results::Run) {
+    let run = results::Run { stdout: stdout.text(), stderr: stderr.text(), ..Default::default() };
     let mut shown = String::new();
-    for (heading, stream) in [("\nstdout:\n", stdout), ("\nstderr:\n", stderr)] {
-        let text = stream.text();
+    for (heading, text) in [("\nstdout:\n", &run.stdout), ("\nstderr:\n", &run.stderr)] {
         if !text.is_empty() {
-            shown.extend([heading, text.strip_suffix('\n').unwrap_or(&text)]);
+            shown.extend([heading, text.strip_suffix('\n').unwrap_or(text)]);
         }
     }
-    shown
+    (shown, run)
 }

@@ -1,5 +1,6 @@
 use std::sync::Arc;
 
+use crate::results;
 use serde_json::json;
 use toolcrib_core::files::{FileBytes, Files};
 use toolcrib_core::internal::*;
@@ -45,6 +46,7 @@ arguments! {
 
 pub(super) fn tool() -> Tool {
     Tool::typed(run)
+        .returns::<results::Values>()
         .paths(|args| vec![args.path.clone()])
         .example(json!({"path": "orders.csv", "query": "map(select(.status == \"open\")) | length"}))
         .guidance("To count, sum or filter a table, give csv_read a query instead of paging through it.")
@@ -123,5 +125,6 @@ fn page(table: Table, offset: usize) -> Output {
         facts.push(format!("offset {offset} is past the end"));
     }
     let output = Output::new(format!("{}\n{}", facts.join("; "), table.rows).trim_end());
+    let output = output.with_data(move || results::Values::new(&table.rows));
     if more { output.mark_truncated() } else { output }
 }

@@ -27,7 +27,7 @@ macro_rules! query_tool {
         }
 
         pub(super) fn $function() -> Tool {
-            let tool = Tool::typed(|args: $name, handles| run(Format::$format, args.path, args.content, args.query, handles));
+            let tool = Tool::typed(|args: $name, handles| run(Format::$format, args.path, args.content, args.query, handles)).returns::<crate::results::Values>();
             lenient(tool).paths(|args| vec![args.path.clone()]).example(json!($example))$(.guidance($guidance))?.into()
         }
     };

@@ -232,7 +232,8 @@ fn patched(path: &str, before: Option<Version>, file: &FilePatch) -> Result<(Ver
             .map_err(|error| error.context(format_args!("nothing was changed: {path}")))?;
         let after = Document::new(&bytes, encoding.as_found_in(&bytes));
         if file.new.is_none() && !after.text().is_empty() {
-            return Err(failed(path, "has more lines than the patch deletes; read it again, or use delete_file"));
+            return Err(failed(path, "has more lines than the patch deletes; read it again")
+                .suggest("delete_file", ", or use delete_file"));
         }
         notes.extend(
             loose.then(|| format!("{path}: a hunk matched only after ignoring white space; the file's own was kept")),

@@ -1,4 +1,6 @@
+use crate::results;
 use serde_json::json;
+use toolcrib_core::Output;
 use toolcrib_core::files::{Change, Files};
 use toolcrib_core::internal::*;
 use toolcrib_core::{Result, Tool, arguments};
@@ -17,12 +19,16 @@ arguments! {
 }
 
 pub(super) fn tool() -> Tool {
-    Tool::typed(run).example(json!({"limit": 5})).into()
+    Tool::typed(run).returns::<results::Changes>().example(json!({"limit": 5})).into()
 }
 
-async fn run(args: ListChanges, files: Files) -> Result<String> {
-    let lines: Vec<String> = files.changes(args.limit.unwrap_or(20)).await?.iter().map(describe).collect();
-    Ok(if lines.is_empty() { "No changes yet.".to_owned() } else { lines.join("\n") })
+async fn run(args: ListChanges, files: Files) -> Result<Output> {
+    let changes = files.changes(args.limit.unwrap_or(20)).await?;
+    let lines: Vec<String> = changes.iter().map(describe).collect();
+    let text = if lines.is_empty() { "No changes yet.".to_owned() } else { lines.join("\n") };
+    let change =
+        |Change { id, tool, paths, path_count, undone, .. }| results::Change { id, tool, paths, path_count, undone };
+    Ok(Output::new(text).with_data(move || results::Changes { changes: changes.into_iter().map(change).collect() }))
 }
 
 fn describe(change: &Change) -> String {

@@ -147,7 +147,8 @@ impl Replacer {
             );
             let remarks: String = notes.iter().map(|note| format!(" ({note})")).collect();
             return Err(ErrorCode::NoChange
-                .with(format!("nothing to replace{remarks}. Check `glob` and `pattern` with grep_files")));
+                .with(format!("nothing to replace{remarks}. Check `glob` and `pattern`"))
+                .suggest("grep_files", " with grep_files"));
         }
         notes.extend(skipped.first_ignored_dir.map(|path| {
             format!("`ignored_dirs` such as {path}/ were left out; a glob that spells out their path reaches them")

@@ -1,5 +1,6 @@
 use std::sync::Arc;
 
+use crate::results;
 use serde_json::json;
 use toolcrib_core::files::{Entry, Files, Kind, Selection, Walk};
 use toolcrib_core::internal::*;
@@ -26,7 +27,11 @@ arguments! {
 }
 
 pub(super) fn tool() -> Tool {
-    Tool::typed(run).guidance("find files by name.").example(json!({"pattern": "src/**/*.rs"})).into()
+    Tool::typed(run)
+        .returns::<results::Entries>()
+        .guidance("find files by name.")
+        .example(json!({"pattern": "src/**/*.rs"}))
+        .into()
 }
 
 async fn run(args: Glob, (files, config): (Files, Arc<Config>)) -> Result<Output> {
@@ -38,9 +43,10 @@ async fn run(args: Glob, (files, config): (Files, Arc<Config>)) -> Result<Output
     let found = files.walk(request.limit(MAX_KEPT_ENTRIES.max(config.max_glob_matches))).await?;
     let notes = listing::skipped_notes(&found.skipped, found.total == 0);
     if found.total == 0 {
-        return Ok(Output::new("No files match.").notes(notes));
+        return Ok(Output::new("No files match.").with_data(results::Entries::default).notes(notes));
     }
-    let line = |entry: Entry| if entry.kind == Kind::Directory { entry.path + "/" } else { entry.path };
-    let output = listing::first_lines(found.entries.into_iter().map(line), config.max_glob_matches);
-    Ok(output.when_cut(format!("{} in all; narrow `pattern` or `path`", counted(found.total, "match"))).notes(notes))
+    let line = |entry: &Entry| [entry.path.as_str(), if entry.kind == Kind::Directory { "/" } else { "" }].concat();
+    let output = listing::first_lines(found.entries.iter().map(line), config.max_glob_matches);
+    let output = output.when_cut(format!("{} in all; narrow `pattern` or `path`", counted(found.total, "match")));
+    Ok(output.notes(notes).with_data(|| results::Entries::new(found, false)))
 }

@@ -1,6 +1,7 @@
 use std::fmt::Write;
 use std::sync::Arc;
 
+use crate::results;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
@@ -66,6 +67,7 @@ pub enum GrepMode {
 
 pub(super) fn tool() -> Tool {
     Tool::typed(run)
+        .returns::<results::Matches>()
         .alias("output_mode", "mode")
         .alias("head_limit", "limit")
         .alias("include", "glob")
@@ -112,7 +114,7 @@ async fn run(args: GrepFiles, (files, config): (Files, Arc<Config>)) -> Result<O
     let named = args.exclude.and_then(|name| found.files.iter().find(|file| file.path.contains(&name)));
     notes.extend(named.map(|file| format!("`exclude` drops lines; to leave out {}, use a `!` glob", file.path)));
     if found.total_files == 0 {
-        return Ok(Output::new("No matches.").notes(notes));
+        return Ok(Output::new("No matches.").notes(notes).with_data(|| results::Matches::new(Vec::new(), true)));
     }
     let count = |file: &FileMatches| format!("{}:{}", file.path, file.count);
     let (output, complete) = match args.mode {
@@ -125,7 +127,13 @@ async fn run(args: GrepFiles, (files, config): (Files, Arc<Config>)) -> Result<O
         let busiest: Vec<String> = found.busiest.iter().map(|file| format!("{} ({})", file.path, file.count)).collect();
         totals = format!("{} in {totals}; most in {}", counted(found.total_matches, "match"), busiest.join(", "));
     }
-    Ok(match complete && found.files.len() == found.total_files {
+    let complete = complete && found.files.len() == found.total_files;
+    let output = output.with_data(move || {
+        let mut matches = results::Matches::new(found.files, complete);
+        matches.counts.retain(|_| args.mode != GrepMode::Files);
+        matches
+    });
+    Ok(match complete {
         true => output.when_cut(totals),
         false => {
             output.mark_truncated().note(format!("{totals}. Truncated: only the first are kept, so narrow the search"))

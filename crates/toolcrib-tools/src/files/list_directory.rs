@@ -1,5 +1,6 @@
 use std::sync::Arc;
 
+use crate::results;
 use serde_json::json;
 use toolcrib_core::files::{Entry, Files, Kind, Selection, Walk};
 use toolcrib_core::internal::*;
@@ -18,7 +19,11 @@ arguments! {
 }
 
 pub(super) fn tool() -> Tool {
-    Tool::typed(run).paths(|args| vec![args.path.clone()]).example(json!({"path": "src"})).into()
+    Tool::typed(run)
+        .returns::<results::Entries>()
+        .paths(|args| vec![args.path.clone()])
+        .example(json!({"path": "src"}))
+        .into()
 }
 
 async fn run(args: ListDirectory, (files, config): (Files, Arc<Config>)) -> Result<Output> {
@@ -26,10 +31,12 @@ async fn run(args: ListDirectory, (files, config): (Files, Arc<Config>)) -> Resu
     let request = Walk::default().selection(selection).include_directories(true).details(true);
     let found = files.walk(request.limit(MAX_KEPT_ENTRIES.max(config.max_glob_matches))).await?;
     if found.entries.is_empty() {
-        return Ok(Output::new("The directory is empty."));
+        return Ok(Output::new("The directory is empty.").with_data(results::Entries::default));
     }
     let output = listing::first_lines(found.entries.iter().map(describe), config.max_glob_matches);
-    Ok(output.when_cut(format!("{} in all; glob can narrow them", counted(found.total, "entry"))))
+    let output = output.when_cut(format!("{} in all", counted(found.total, "entry")));
+    let output = output.suggest("glob", (found.total > config.max_glob_matches).then_some("glob can narrow them"));
+    Ok(output.with_data(|| results::Entries::new(found, true)))
 }
 
 fn describe(entry: &Entry) -> String {

@@ -1,6 +1,7 @@
 use std::fmt::Write;
 use std::sync::Arc;
 
+use crate::results;
 use serde_json::{Map, Value, json};
 use toolcrib_core::files::{Files, Line, Lines, ReadBytes, ReadLines};
 use toolcrib_core::internal::*;
@@ -31,6 +32,7 @@ arguments! {
 
 pub(super) fn tool() -> Tool {
     Tool::typed(run)
+        .returns::<results::Lines>()
         .alias("offset", "start_line")
         .rewrite(limit_to_end_line)
         .paths(|args| vec![args.path.clone()])
@@ -86,7 +88,7 @@ async fn run(
                 window.path,
                 counted(total as usize, "line")
             ))),
-            _ => Ok(Output::new("The file is empty.").notes(window.notes)),
+            _ => Ok(Output::new("The file is empty.").notes(window.notes.clone()).with_data(|| data(window))),
         };
     }
 
@@ -99,7 +101,9 @@ async fn run(
     let Numbered { text, starts, long_lines } = number(&window, config.max_line_length);
     let last_line = window.total_lines.into_iter().chain(end_line).min();
     let reaches_the_end = last_line.is_some_and(|last| last < window.first_line + window.lines.len() as u64);
-    let mut output = Output::new(text).notes(window.notes);
+    let (first_line, rest) = (window.first_line, Some(human_size(window.bytes_after)));
+    let output = Output::new(text).notes(window.notes.clone());
+    let mut output = output.with_data(|| data(window));
     if !long_lines.is_empty() {
         let whole = outputs.put(long_lines).await.map(|id| format!("read_output {} has them whole", json!({"id": id})));
         let advice = whole.unwrap_or_else(|error| error.message().to_owned());
@@ -109,15 +113,13 @@ async fn run(
     if args.tail.is_some() && reaches_the_end {
         return Ok(output.keep_ends());
     }
-    let rest = Some(human_size(window.bytes_after));
-    Ok(output.paged(Pages {
-        tool: "read_file",
-        arguments: next_call,
-        first_line: window.first_line,
-        starts,
-        last_line,
-        rest,
-    }))
+
+    Ok(output.paged(Pages { tool: "read_file", arguments: next_call, first_line, starts, last_line, rest }))
+}
+
+fn data(Lines { path, first_line, lines, total_lines, .. }: Lines) -> results::Lines {
+    let lines = lines.into_iter().map(|line| if line.dropped_bytes > 0 { line.text + "…" } else { line.text });
+    results::Lines { path, first_line, lines: lines.collect(), total_lines }
 }
 
 #[derive(Default)]

@@ -30,9 +30,9 @@ async fn run(args: ReadMediaFile, (files, config): (Files, Arc<Config>)) -> Resu
             let about = format!("{path}: {mime_type}, {}", human_size(bytes.len() as u64));
             Ok(Output::new(about).with_media(Media::new(mime_type, bytes)))
         }
-        _ if Encoding::detect(&bytes).is_some() || mime_type == "application/pdf" => {
-            Err(ErrorCode::BadDocument.with(format!("{path} is not an image, a sound or a video; use read_file")))
-        }
+        _ if Encoding::detect(&bytes).is_some() || mime_type == "application/pdf" => Err(ErrorCode::BadDocument
+            .with(format!("{path} is not an image, a sound or a video"))
+            .suggest("read_file", "; use read_file")),
         _ => Err(ErrorCode::BadDocument.with(format!("{path} is {mime_type}; convert it to PNG, JPEG, GIF or WebP"))),
     });
     Ok(output.await?.notes(file.notes))

@@ -1,5 +1,6 @@
 use std::collections::VecDeque;
 
+use crate::results;
 use serde_json::json;
 use toolcrib_core::files::{Entry, Files, Kind, Listing, Selection, Walk};
 use toolcrib_core::internal::*;
@@ -26,6 +27,7 @@ arguments! {
 
 pub(super) fn tool() -> Tool {
     Tool::typed(run)
+        .returns::<results::Entries>()
         .alias("max_depth", "depth")
         .paths(|args| vec![args.path.clone()])
         .guidance("get your bearings in a new project.")
@@ -37,13 +39,14 @@ async fn run(args: Tree, files: Files) -> Result<Output> {
     let selection = Selection::default().path(args.path).max_depth(args.depth.unwrap_or(3)).skip_hidden(!args.hidden);
     let request = Walk::default().selection(selection).include_directories(true).shallow_first(true);
     let found = files.walk(request.limit(MAX_KEPT_ENTRIES)).await?;
-    blocking(move || Ok(render(&found))).await
+    blocking(move || Ok(render(&found).with_data(|| results::Entries::new(found, false)))).await
 }
 
 fn render(found: &Listing) -> Output {
     let notes = listing::skipped_notes(&found.skipped, false);
     if found.entries.is_empty() {
-        return Output::new("Nothing here but hidden or ignored entries, if any; list_directory shows those.")
+        return Output::new("Nothing here but hidden or ignored entries, if any.")
+            .suggest("list_directory", Some("list_directory shows those"))
             .notes(notes);
     }
     let slashes = |entry: &Entry| entry.path.matches('/').count();

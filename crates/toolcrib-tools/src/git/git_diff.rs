@@ -1,5 +1,6 @@
 use std::sync::Arc;
 
+use crate::results;
 use serde_json::json;
 use toolcrib_core::files::{Files, Kind, ReadBytes};
 use toolcrib_core::git::{ChangeKind, ChangedFile, DiffRequest, FileDiff, Git};
@@ -31,6 +32,7 @@ arguments! {
 
 pub(super) fn tool() -> Tool {
     Tool::typed(run)
+        .returns::<results::Patches>()
         .alias("cached", "staged")
         .alias("repo_path", "repo")
         .guidance("Review your work with git_diff: `ref` HEAD shows all of it, staged or not.")
@@ -59,7 +61,7 @@ async fn run(args: GitDiff, (git, files, config): (Git, Files, Arc<Config>)) -> 
         [only] => Some(format!("{} is untracked", only.path)),
         all => Some(format!("the last {} files are untracked", all.len())),
     };
-    Ok(Output::new(text).notes(untracked).notes(diff.notes))
+    Ok(Output::new(text).notes(untracked).notes(diff.notes).with_data(|| results::Patches::new(diff.files)))
 }
 
 /// An untracked file as the patch that would add it.
@@ -68,7 +70,7 @@ async fn with_content(added: FileDiff, kind: Kind, files: &Files) -> FileDiff {
     let file = match files.read_bytes(request).await {
         Ok(file) => file,
         Err(error) if error.code() == ErrorCode::PathDenied => return added.withheld("on the deny list"),
-        Err(error) if error.code() == ErrorCode::TooLarge => return added.withheld("large; use read_file"),
+        Err(error) if error.code() == ErrorCode::TooLarge => return added.withheld("too large to show here"),
         Err(error) => return added.withheld(error.message()),
     };
     let mode = match kind {

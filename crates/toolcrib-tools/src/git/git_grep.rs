@@ -1,5 +1,6 @@
 use std::sync::Arc;
 
+use crate::results;
 use serde_json::json;
 use toolcrib_core::git::{Git, GrepRequest, quoted};
 use toolcrib_core::internal::*;
@@ -26,6 +27,7 @@ arguments! {
 
 pub(super) fn tool() -> Tool {
     Tool::typed(run)
+        .returns::<results::Matches>()
         .alias("-i", "ignore_case")
         .alias("repo_path", "repo")
         .example(json!({"pattern": "fn parse", "ref": "v1.0"}))
@@ -38,7 +40,7 @@ async fn run(args: GitGrep, (git, config): (Git, Arc<Config>)) -> Result<Output>
     let denied =
         (found.denied > 0).then(|| format!("{} not searched: denied or behind a link", counted(found.denied, "file")));
     if found.files.is_empty() {
-        return Ok(Output::new("No matches.").notes(denied));
+        return Ok(Output::new("No matches.").notes(denied).with_data(|| results::Matches::new(Vec::new(), true)));
     }
     let (mut text, mut matches, mut shown_bytes) = (String::new(), 0, usize::MAX);
     for file in &found.files {
@@ -53,6 +55,7 @@ async fn run(args: GitGrep, (git, config): (Git, Arc<Config>)) -> Result<Output>
     }
     let totals = format!("{} in {}", counted(matches, "match"), counted(found.files.len(), "file"));
     let output = Output::new(text).show_first(shown_bytes).notes(denied);
+    let output = output.with_data(move || results::Matches::new(found.files, !found.incomplete));
     Ok(match found.incomplete {
         true => output.mark_truncated().note(format!("truncated: stopped after {totals}; narrow the search")),
         false => output.when_cut(totals),

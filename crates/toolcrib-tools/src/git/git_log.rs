@@ -1,3 +1,4 @@
+use crate::results;
 use serde_json::json;
 use toolcrib_core::git::{Commit, Git, LogRequest};
 use toolcrib_core::internal::*;
@@ -28,6 +29,7 @@ arguments! {
 
 pub(super) fn tool() -> Tool {
     Tool::typed(run)
+        .returns::<results::Commits>()
         .alias("max_count", "limit")
         .alias("repo_path", "repo")
         .example(json!({"path": "src/main.rs", "limit": 5}))
@@ -39,10 +41,12 @@ async fn run(args: GitLog, git: Git) -> Result<Output> {
     let request = request.limit(args.limit.unwrap_or(20)).search(args.search).author(args.author).since(args.since);
     let log = git.reader()?.log(request).await?;
     if log.commits.is_empty() {
-        return Ok(Output::new(if log.unborn { "No commits yet." } else { "No commits match." }));
+        let text = if log.unborn { "No commits yet." } else { "No commits match." };
+        return Ok(Output::new(text).with_data(results::Commits::default));
     }
     let lines: Vec<String> = log.commits.iter().map(describe).collect();
-    Ok(Output::new(lines.join("\n")).notes(log.more.then(|| "there are older commits: raise `limit`".to_owned())))
+    let output = Output::new(lines.join("\n")).with_data(|| results::Commits::new(log.commits));
+    Ok(output.notes(log.more.then(|| "there are older commits: raise `limit`".to_owned())))
 }
 
 fn describe(commit: &Commit) -> String {

@@ -1,4 +1,6 @@
+use crate::results;
 use serde_json::json;
+use toolcrib_core::git::ChangedFile;
 use toolcrib_core::git::{Git, Status, quoted};
 use toolcrib_core::internal::*;
 use toolcrib_core::{Output, Result, Tool, arguments};
@@ -16,7 +18,7 @@ arguments! {
 }
 
 pub(super) fn tool() -> Tool {
-    Tool::typed(run).alias("repo_path", "repo").example(json!({})).into()
+    Tool::typed(run).returns::<results::Status>().alias("repo_path", "repo").example(json!({})).into()
 }
 
 async fn run(args: GitStatus, git: Git) -> Result<Output> {
@@ -35,7 +37,15 @@ async fn run(args: GitStatus, git: Git) -> Result<Output> {
         status.unstaged.len(),
         status.untracked.len()
     );
-    Ok(Output::new(format!("{}\n{files}", position(&status))).when_cut(totals).notes(status.notes))
+    let output = Output::new(format!("{}\n{files}", position(&status))).when_cut(totals).notes(status.notes);
+    let paths = |files: Vec<ChangedFile>| files.into_iter().map(|file| file.path).collect();
+    Ok(output.with_data(move || results::Status {
+        branch: status.branch,
+        staged: paths(status.staged),
+        unstaged: paths(status.unstaged),
+        untracked: status.untracked,
+        conflicted: paths(status.conflicted),
+    }))
 }
 
 fn position(status: &Status) -> String {

@@ -12,6 +12,7 @@ snippet_arguments! {
 
 pub(super) fn tool() -> Tool {
     Tool::typed(|args: RunPython, handles| args.run_as(Language::Python, handles))
+        .returns::<crate::results::Run>()
         .ignore("description")
         .available_when(sandbox_is_on)
         .guidance("Use run_python to compute or to analyse copies of files; it cannot change the workspace.")

@@ -12,6 +12,7 @@ snippet_arguments! {
 
 pub(super) fn tool() -> Tool {
     Tool::typed(|args: RunRuby, handles| args.run_as(Language::Ruby, handles))
+        .returns::<crate::results::Run>()
         .ignore("description")
         .available_when(sandbox_is_on)
         .example(json!({"code": "puts (1..100).sum"}))

@@ -12,6 +12,7 @@ snippet_arguments! {
 
 pub(super) fn tool() -> Tool {
     Tool::typed(run)
+        .returns::<crate::results::Run>()
         .ignore("description")
         .available_when(sandbox_is_on)
         .example(json!({"code": "fn main() { println!(\"{}\", u64::MAX); }"}))

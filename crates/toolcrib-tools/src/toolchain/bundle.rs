@@ -49,7 +49,7 @@ arguments! {
 }
 
 pub(super) fn tool() -> Tool {
-    Tool::typed(run).example(json!({"subcommand": "add", "args": ["rake"]})).into()
+    Tool::typed(run).returns::<crate::results::Run>().example(json!({"subcommand": "add", "args": ["rake"]})).into()
 }
 
 async fn run(args: Bundle, (programs, config): (Programs, Arc<Config>)) -> Result<Output> {

@@ -1,5 +1,6 @@
 use std::collections::{HashMap, HashSet};
 
+use crate::results;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
@@ -60,7 +61,11 @@ arguments! {
 }
 
 pub(super) fn tool() -> Tool {
-    Tool::typed(run).alias("autocorrect", "fix").example(json!({"path": "src", "fix": true})).into()
+    Tool::typed(run)
+        .returns::<results::Problems>()
+        .alias("autocorrect", "fix")
+        .example(json!({"path": "src", "fix": true}))
+        .into()
 }
 
 async fn run(args: Lint, handles: Handles) -> Result<Output> {
@@ -139,6 +144,7 @@ async fn render(project: &Project, linter: Linter, finished: Finished) -> Result
     let printed = if linter == Linter::Eslint { printed.lines().map(eslint_lines).collect() } else { printed };
     // Clippy takes no paths, so its findings elsewhere in the package are dropped here.
     let within = project.target.as_ref().filter(|_| linter == Linter::Clippy).map(|it| project.in_root(&it.path));
+    let mut problems = Vec::new();
     let (mut findings, mut rest, mut seen, mut paths) = (Vec::new(), Vec::new(), HashSet::new(), HashMap::new());
     for line in printed.lines().filter(|line| !line.trim().is_empty()) {
         let Some(found) = pattern!(r"^(?:vet: )?(\S.*?)(:\d+:\d+: .*)").captures(line) else {
@@ -153,6 +159,14 @@ async fn render(project: &Project, linter: Linter, finished: Finished) -> Result
         let wanted = within.as_ref().is_none_or(|within| std::path::Path::new(path).starts_with(within));
         if seen.insert(line) && (wanted || found[2].contains(": error")) {
             findings.push(format!("{path}{}", &found[2]));
+            let (place, message) = found[2].split_once(": ").unwrap_or_default();
+            let line = place.split(':').nth(1).and_then(|line| line.parse().ok());
+            problems.push(results::Problem {
+                path: Some(path.clone()),
+                line,
+                name: String::new(),
+                message: message.to_owned(),
+            });
         }
     }
     let fixed = findings.iter().filter(|finding| finding.contains(": [Corrected] ")).count();
@@ -165,6 +179,7 @@ async fn render(project: &Project, linter: Linter, finished: Finished) -> Result
     let heading = format!("{verdict}{fixed} ({}, {})", linter.name(), report::status(Some(&exit)));
     let lines: Vec<&str> = std::iter::once(&heading).chain(&findings).map(String::as_str).chain(rest).collect();
     let output = Output::new(lines.join("\n")).with_exit_code(exit.code).notes(exit.notes);
+    let output = output.with_data(|| results::Problems { problems });
     Ok(if dropped { output.mark_truncated().note("truncated: there are more problems than were kept") } else { output })
 }
 

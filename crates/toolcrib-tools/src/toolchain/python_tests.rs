@@ -19,7 +19,7 @@ arguments! {
 }
 
 pub(super) fn tool() -> Tool {
-    Tool::typed(run).ignore("description").example(json!({"path": "tests"})).into()
+    Tool::typed(run).returns::<crate::results::Tests>().ignore("description").example(json!({"path": "tests"})).into()
 }
 
 async fn run(args: PythonTests, handles: Handles) -> Result<Output> {

@@ -1,5 +1,6 @@
 //! What a test run came to, and how it is shown.
 
+use crate::results::{Problem, TestCounts, Tests};
 use regex::Regex;
 use toolcrib_core::internal::*;
 use toolcrib_core::process::Exit;
@@ -104,8 +105,20 @@ pub(super) async fn render(
     let Results { counts, failures, output } = results;
     let (verdict, passed) = verdict(counts, !failures.is_empty(), exit.code);
     let mut text = format!("{verdict} ({runner}, {})", status(Some(&exit)));
+    let mut problems = Vec::new();
+    for failure in failures {
+        let (path, line) = place(project, &failure).await.unzip();
+        problems.push(Problem {
+            path,
+            line: line.map(|line| line as u64),
+            name: failure.name,
+            message: failure.message,
+        });
+    }
+    let failures = problems;
     for failure in failures.iter().take(MAX_LISTED_FAILURES) {
-        let parts = [&place(project, failure).await, &failure.name, &failure.message];
+        let place = failure.path.as_ref().zip(failure.line).map(|(path, line)| format!("{path}:{line}"));
+        let parts = [&place.unwrap_or_default(), &failure.name, &failure.message];
         let parts: Vec<&str> = parts.into_iter().map(String::as_str).filter(|part| !part.is_empty()).collect();
         text += &format!("\n{}", parts.join(": "));
     }
@@ -119,7 +132,10 @@ pub(super) async fn render(
     }
     // Some runners exit with 0 when they found nothing to run.
     let code = if exit.code == 0 && !passed { 1 } else { exit.code };
-    Ok(Output::new(text).keep_ends().with_exit_code(code).notes(exit.notes).notes(project.timeout.note.clone()))
+    let counts =
+        counts.map(|Counts { passed, failed, skipped, errors }| TestCounts { passed, failed, skipped, errors });
+    let output = Output::new(text).with_data(move || Tests { ok: passed, counts, failures });
+    Ok(output.keep_ends().with_exit_code(code).notes(exit.notes).notes(project.timeout.note.clone()))
 }
 
 /// The first line, and whether it is good news.
@@ -146,13 +162,13 @@ fn verdict(counts: Option<Counts>, has_failures: bool, code: i32) -> (String, bo
     }
 }
 
-/// `path:line`, from the root, of the first place that is in the project's own code.
-async fn place(project: &Project, failure: &Failure) -> String {
+/// The path from the root and the line of the first place that is in the project's own code.
+async fn place(project: &Project, failure: &Failure) -> Option<(String, usize)> {
     let own = failure.places.iter().filter(|(path, _)| !LIBRARIES.iter().any(|library| path.contains(library)));
     for (path, line) in own.take(MAX_PLACES_TRIED) {
         if let Some(path) = project.resolve(path).await {
-            return format!("{path}:{line}");
+            return Some((path, *line));
         }
     }
-    failure.places.first().map(|(path, line)| format!("{path}:{line}")).unwrap_or_default()
+    failure.places.first().cloned()
 }

@@ -24,6 +24,7 @@ arguments! {
 
 pub(super) fn tool() -> Tool {
     Tool::typed(run)
+        .returns::<crate::results::Tests>()
         .ignore("description")
         .guidance("After a change, check it with run_tests.")
         .example(json!({"path": "tests/test_parser.py", "filter": "empty_input"}))

@@ -4,6 +4,7 @@ use std::sync::LazyLock;
 
 use regex::bytes::{Regex, RegexBuilder};
 use toolcrib_core::http::{Ending, HttpReply};
+use toolcrib_core::internal::ErrorInternals;
 use toolcrib_core::text::{Encoding, SNIFF_BYTES, human_size, shorten};
 use toolcrib_core::{Error, ErrorCode};
 
@@ -85,23 +86,29 @@ pub(super) fn status_error(reply: &HttpReply) -> Error {
     let advice = match (reply.status, reply.retry_after) {
         (300..=399, _) => format!("It points to {}", shorten(reply.header("location").unwrap_or("nowhere"), 300)),
         (_, Some(seconds)) => format!("Try again in {} s", seconds.ceil()),
-        (401 | 403, _) => "It needs a login or refuses programs; http_request can send headers".to_owned(),
+        (401 | 403, _) => "It needs a login or refuses programs".to_owned(),
         (407, _) => "The operator's http_proxy needs a login".to_owned(),
         (408 | 429 | 500.., _) => "Try again later".to_owned(),
         _ => "Check the URL".to_owned(),
     };
     let said = excerpt(reply);
     let said = if said.is_empty() { said } else { format!(". The server says: {}", shorten(&said, 300)) };
-    ErrorCode::HttpError.with(format!("{} from {}. {advice}{said}", reply.status_line(), shorten(&reply.url, 300)))
+    let message = format!("{} from {}. {advice}{said}", reply.status_line(), shorten(&reply.url, 300));
+    match reply.status {
+        401 | 403 => ErrorCode::HttpError.with(message).suggest("http_request", ". http_request can send headers"),
+        _ => ErrorCode::HttpError.with(message),
+    }
 }
 
 /// Gives the port's `request_failed` the code that the calling tool uses.
 pub(super) fn failing_as(code: ErrorCode) -> impl Fn(Error) -> Error {
-    move |error| if error.code() == ErrorCode::RequestFailed { code.with(error.message()) } else { error }
+    move |error| if error.code() == ErrorCode::RequestFailed { error.recoded(code) } else { error }
 }
+
+pub(super) const DOWNLOAD_ADVICE: &str = "download_file can save all of it";
 
 /// The note for a body that was cut at `max_fetch_bytes`.
 pub(super) fn cap_note(kept_bytes: usize) -> String {
     let kept = human_size(kept_bytes as u64);
-    format!("truncated: only the first {kept} was read (max_fetch_bytes); download_file can save all of it")
+    format!("truncated: only the first {kept} was read (max_fetch_bytes)")
 }

@@ -2,6 +2,7 @@
 
 use async_trait::async_trait;
 use toolcrib_core::http::{Ending, Header, Http, HttpReply, HttpRequest};
+use toolcrib_core::internal::ErrorInternals;
 use toolcrib_core::text::shorten;
 use toolcrib_core::worker::Worker;
 use toolcrib_core::{ErrorCode, Result, blocking};
@@ -35,11 +36,12 @@ impl FetchProvider for Direct {
             return blocking(move || page(&reply, format)).await;
         }
         if reply.ending == Ending::Capped {
-            return Err(ErrorCode::TooLarge.with(format!(
-                "{name} is over {} (max_fetch_bytes), and part of a document cannot be read; save it with \
-                 download_file, then use read_file",
-                self.http.config().max_fetch_bytes
-            )));
+            return Err(ErrorCode::TooLarge
+                .with(format!(
+                    "{name} is over {} (max_fetch_bytes), and part of a document cannot be read",
+                    self.http.config().max_fetch_bytes
+                ))
+                .suggest("download_file", "; save it with download_file, then read the file"));
         }
         let binary = binary_error(&reply);
         let text = documents::extract_text(&self.worker, &name, reply.body).await;
@@ -57,7 +59,9 @@ fn document_name(reply: &HttpReply) -> String {
 
 fn binary_error(reply: &HttpReply) -> toolcrib_core::Error {
     let (url, kind) = (shorten(&reply.url, 300), content::describe(reply));
-    ErrorCode::BinaryFile.with(format!("{url} is binary ({kind}), not text; download_file can save it"))
+    ErrorCode::BinaryFile
+        .with(format!("{url} is binary ({kind}), not text"))
+        .suggest("download_file", "; download_file can save it")
 }
 
 fn page(reply: &HttpReply, format: PageFormat) -> Result<FetchedPage> {

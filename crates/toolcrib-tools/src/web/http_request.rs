@@ -1,5 +1,6 @@
 use std::sync::Arc;
 
+use crate::results;
 use serde_json::{Map, Value, json};
 use toolcrib_core::http::{self, Ending, Header, HttpReply, HttpSender};
 use toolcrib_core::internal::*;
@@ -29,6 +30,7 @@ arguments! {
 
 pub(super) fn tool() -> Tool {
     Tool::typed(run)
+        .returns::<results::Response>()
         .rewrite(accept_objects)
         .forgoes(|args| match request(args) {
             Ok(request) if !request.only_reads() => Access::NONE,
@@ -93,19 +95,21 @@ fn render(reply: &HttpReply) -> Result<Output> {
     for Header { name, value } in &reply.headers {
         text.push_str(&format!("\n{name}: {value}"));
     }
-    let (body, note) = content::text(reply).unwrap_or_else(|| {
-        (String::new(), Some(format!("the body is binary ({}); download_file can save it", content::describe(reply))))
-    });
+    let (body, note) = content::text(reply)
+        .unwrap_or_else(|| (String::new(), Some(format!("the body is binary ({})", content::describe(reply)))));
     if !body.is_empty() {
         text.push_str("\n\n");
         text.push_str(&body);
     }
     let redirects = counted(reply.redirects as usize, "redirect");
     let moved = (reply.redirects > 0).then(|| format!("from {}, after {redirects}", shorten(&reply.url, 500)));
+    let advice = (note.is_some() || reply.ending == Ending::Capped).then_some(content::DOWNLOAD_ADVICE);
+    let headers = reply.headers.iter().map(|header| (header.name.clone(), header.value.clone())).collect();
+    let response = results::Response { status: reply.status, headers, body };
     match &reply.ending {
         Ending::Failed(error) => Err(error.code().with(format!("{}. So far:\n{text}", error.message()))),
         Ending::Capped => Ok(Output::new(text).note(content::cap_note(reply.body.len())).mark_truncated()),
         Ending::Complete => Ok(Output::new(text)),
     }
-    .map(|output| output.notes(note).notes(moved))
+    .map(|output| output.notes(note).notes(moved).suggest("download_file", advice).with_data(|| response))
 }

@@ -63,7 +63,9 @@ fn output(page: FetchedPage, asked: &str) -> Output {
     let bare = |url: &str| Url::parse(url.split('#').next().unwrap_or_default()).ok();
     let moved = !page.url.is_empty() && bare(&page.url) != bare(asked);
     let empty = page.content.trim().is_empty() && page.notes.is_empty();
+    let advice = page.notes.iter().any(|note| note.contains("max_fetch_bytes")).then_some(content::DOWNLOAD_ADVICE);
     let output = Output::new(page.content)
+        .suggest("download_file", advice)
         .notes(empty.then(|| "the page is empty".to_owned()))
         .notes(moved.then(|| format!("from {}", shorten(&page.url, 500))))
         .notes(page.notes);

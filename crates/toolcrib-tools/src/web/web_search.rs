@@ -1,3 +1,4 @@
+use crate::results;
 use serde_json::json;
 use toolcrib_core::http::Http;
 use toolcrib_core::internal::*;
@@ -35,6 +36,7 @@ arguments! {
 
 pub(super) fn tool() -> Tool {
     Tool::typed(run)
+        .returns::<results::Hits>()
         .alias("num_results", "max_results")
         .alias("count", "max_results")
         .alias("include_domains", "allowed_domains")
@@ -114,5 +116,8 @@ fn render(SearchResults { answer, mut hits, mut notes, .. }: SearchResults, quer
         let lines = [format!("{}. {}", index + 1, shorten(&title, 200)), one_line(&hit.url), date, snippet];
         blocks.push(lines.into_iter().filter(|line| !line.is_empty()).collect::<Vec<_>>().join("\n"));
     }
-    Output::new(blocks.join("\n\n")).notes(notes)
+    hits.truncate(query.max_results);
+    let hit = |SearchHit { title, url, snippet, .. }| results::Hit { title, url, snippet };
+    let output = Output::new(blocks.join("\n\n")).notes(notes);
+    output.with_data(move || results::Hits { hits: hits.into_iter().map(hit).collect() })
 }

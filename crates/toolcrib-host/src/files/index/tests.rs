@@ -55,7 +55,7 @@ impl Pair {
         fs::create_dir_all(root.join("../.git/info")).unwrap();
         let mut config = Config::default();
         (config.fs_root, config.search_index) = (Some(root.clone()), false);
-        let tree = || Tree::new(Arc::new(Jail::new(&config).unwrap()), Arc::new(config.clone()));
+        let tree = || tree_of(config.clone());
         let (indexed, plain) = (tree(), tree());
         indexed.index.0.watcher.get_or_init(|| Mutex::new(Watcher::new().unwrap()));
         Self { _scratch: scratch, root, indexed, plain }
@@ -190,12 +190,17 @@ fn an_overflowing_event_queue_means_scanning() {
     assert_eq!(pair.agree(Search::default().pattern("a_new_identifier")), 1);
 }
 
+fn tree_of(config: Config) -> Tree {
+    let (jail, config) = (Arc::new(Jail::new(&config).unwrap()), Arc::new(config));
+    Tree { index: Arc::new(super::Index::new(&jail, &config)), jail, config }
+}
+
 #[test]
 fn only_a_large_tree_starts_the_index() {
     let pair = Pair::new();
     let mut config = (*pair.plain.config).clone();
     config.search_index = true;
-    let tree = Tree::new(pair.plain.jail.clone(), Arc::new(config));
+    let tree = tree_of(config);
     let search = || search::run(&tree, &Search::default().pattern("x"), &Watch::default()).unwrap();
     search();
     assert_eq!(Arc::strong_count(&tree.index.0), 1, "no thread should hold the index");

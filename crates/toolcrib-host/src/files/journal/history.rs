@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 
 use toolcrib_core::files::{Change, Kind};
+use toolcrib_core::internal::ErrorInternals;
 use toolcrib_core::text::shorten;
 use toolcrib_core::{ErrorCode, Result, Session};
 
@@ -85,7 +86,8 @@ impl<'a> History<'a> {
         let (record, change) = found.ok_or_else(|| {
             let id = shorten(id, 40);
             ErrorCode::NotFound
-                .with(format!("there is no change `{id}`, or it is too old to be kept; see list_changes"))
+                .with(format!("there is no change `{id}`, or it is too old to be kept"))
+                .suggest("list_changes", "; see list_changes")
         })?;
         match change.undone {
             true => {

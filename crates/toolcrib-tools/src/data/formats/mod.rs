@@ -60,7 +60,7 @@ impl Fault {
             message += &format!(", near `{}`", near.trim());
         }
         if self.over_limit {
-            message += ". grep_files and read_file take it as text";
+            message += ". It can still be searched and read as text";
         }
         // Parsers notice some mistakes a line late.
         let previous = before.lines().rev().take(2);

@@ -5,6 +5,7 @@ pub(super) mod jq;
 mod path;
 mod rewrite;
 
+use crate::results::Values;
 use toolcrib_core::internal::*;
 use toolcrib_core::text::{counted, human_size, shorten};
 use toolcrib_core::worker::Worker;
@@ -82,15 +83,17 @@ impl Answer {
     /// The results, with an overview that is shown if they are over `budget` tokens.
     pub async fn into_output(self, budget: usize) -> Result<Output> {
         let Self { results, notes } = self;
+        let lines = results.clone();
+        let data = move || Values::new(&lines);
         if results.is_empty() {
-            return Ok(Output::new("No results.").notes(notes));
+            return Ok(Output::new("No results.").notes(notes).with_data(data));
         }
         if budget == 0 || results.len() <= budget {
-            return Ok(Output::new(results).notes(notes));
+            return Ok(Output::new(results).notes(notes).with_data(data));
         }
         blocking(move || {
             let overview = overview(&results, (budget / 80).clamp(3, 100));
-            Ok(Output::new(results).notes(notes).when_cut(overview))
+            Ok(Output::new(results).notes(notes).when_cut(overview).with_data(data))
         })
         .await
     }
