@@ -203,16 +203,16 @@ mod tests {
     fn only_a_line_past_the_bound_is_replaced() {
         let params = json!({"id": 1, "text": "\\\"}]".repeat(CHUNK_BYTES), "list": [{"id": 2}]});
         let request = json!({"method": "tools/call", "params": params, "id": "last}"}).to_string();
-        let input = format!("a\n{request}\nb");
+        let input = format!("1\n{request}\n2");
         assert!(bounded(&input, request.len()) == input);
         let stand_in = json!({"jsonrpc": "2.0", "id": "last}", "method": OVERSIZED});
-        assert_eq!(bounded(&input, request.len() - 1), format!("a\n{stand_in}\nb"));
+        assert_eq!(bounded(&input, request.len() - 1), format!("1\n{stand_in}\n2"));
     }
 
     #[test]
     fn what_is_not_a_request_gets_no_stand_in() {
         for line in [r#"{"method":"m","params":{"id":1}}"#, r#"{"id":1,"result":{}}"#, "not JSON at all"] {
-            assert_eq!(bounded(&format!("{line}\nb\n"), 8), "\nb\n");
+            assert_eq!(bounded(&format!("{line}\n2\n"), 8), "\n2\n");
         }
     }
 }

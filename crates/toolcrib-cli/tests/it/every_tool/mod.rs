@@ -91,9 +91,14 @@ fn play(round: usize, spare: bool, mut rng: Rng, tally: &mut Tally) {
         let text = result.as_ref().map_or_else(ToString::to_string, |output| output.text().to_owned());
         let media = result.iter().flat_map(|output| output.media()).map(|media| String::from_utf8_lossy(media.data()));
         let checks = [
+            ("has no data of its type", result.as_ref().is_ok_and(|output| !fits(output, tool))),
             ("is internal", code == Some(ErrorCode::Internal)),
             ("is over the budget", text.len() > budget && tokenizer.count(&text) > budget),
             ("shows a decoy", media.chain([text.as_str().into()]).any(|shown| decoys::appear_in(&shown))),
+            (
+                "has a decoy in its data",
+                result.iter().filter_map(|output| output.data()).any(|data| decoys::appear_in(&data.to_string())),
+            ),
             ("touches a decoy", scene.decoys.were_touched()),
             ("reaches the decoy server", scene.services.decoy_was_reached()),
         ];
@@ -110,6 +115,12 @@ fn play(round: usize, spare: bool, mut rng: Rng, tally: &mut Tally) {
     for place in scene.escapes() {
         tally.faults.entry(("a decoy".into(), place)).or_insert(format!("in round {round}"));
     }
+}
+
+/// Whether a built-in tool's data has exactly the fields of its schema.
+fn fits(output: &toolcrib::Output, tool: &Definition) -> bool {
+    let fields = |value: &Value| value.as_object().map(|fields| fields.keys().cloned().collect::<BTreeSet<_>>());
+    tool.data_schema().is_none_or(|schema| output.data().and_then(fields) == fields(&schema["properties"]))
 }
 
 /// Whether it starts an interpreter or a compiler.

@@ -9,9 +9,10 @@ fn call_prints_results_and_errors_with_their_exit_codes() {
         workspace.cli(&["call", "grep_files", "pattern=k=v", "glob=*.rs", "glob=*.py", "mode=files"]).ok(),
         "a.rs\nb.py\n"
     );
+    let data = r#""data":{"path":"a.rs","first_line":1,"lines":["k=v"],"total_lines":1}"#;
     assert_eq!(
         workspace.cli(&["call", "read_file", "--args", r#"{"path": "a.rs"}"#, "--json"]).ok(),
-        "{\"ok\":true,\"output\":\"1│k=v\"}\n"
+        format!("{{\"ok\":true,\"output\":\"1│k=v\",{data}}}\n")
     );
     let stdin = std::fs::File::open(workspace.write("../arguments", r#"{"path": "b.py"}"#)).unwrap();
     assert_eq!(Ran::of(workspace.command(&["call", "read_file", "--args", "-"]).stdin(stdin)).ok(), "1│k=v\n");

@@ -1,5 +1,6 @@
 //! Nothing changes until the operator says so, and only the operator can.
 
+use crate::web::server::{Reply, Server};
 use serde_json::json;
 use toolcrib::ErrorCode::*;
 
@@ -16,6 +17,24 @@ fn by_default_no_tool_changes_anything() {
             .split(' ')
     {
         assert!(gated.iter().any(|tool| tool.name == name), "{name} is not gated");
+    }
+    // Every provider is a server of the test's own, and so is every URL.
+    let server = Server::start(|_| Reply::text("a page"));
+    let builder = workspace.builder().set("searxng_url", server.url("/")).set("rubygems_url", server.url("/"));
+    let ungated = Tools::new(builder);
+    for tool in ungated.toolbox.catalogue().into_iter().filter(|tool| !tool.exec) {
+        let mut arguments = tool.example.unwrap();
+        if let Some(url) = arguments.get_mut("url") {
+            *url = server.url("/").into();
+        }
+        if let Some(path) =
+            arguments.get_mut("path").filter(|path| path.as_str().is_some_and(|path| path.contains('.')))
+        {
+            *path = "app.py".into();
+        }
+        let outcome = ungated.call(&tool.name, arguments).map_err(|error| error.code());
+        assert!(!matches!(outcome, Err(ExecDisabled | Internal)), "{} needs the gate", tool.name);
+        assert_eq!(workspace.snapshot(), before, "{} changed the workspace", tool.name);
     }
     for tool in gated {
         assert!(tool.hidden.is_some() && !tool.annotations.read_only, "{}", tool.name);

@@ -75,7 +75,7 @@ fn calls_meet_the_hook_the_budget_and_the_audit() {
     tools.fails(Refused, "s__echo", json!({"do": "crash"}));
     let output = tools.call("s__echo", json!({"text": "many words ".repeat(200_000)})).unwrap();
     assert!(output.truncated() && output.text().len() < 2000);
-    assert_eq!(*audited.lock().unwrap(), ["s__echo refused", "s__echo ok"]);
+    assert_eq!(*audited.lock().unwrap(), ["s__echo refused", "s__echo started", "s__echo ok"]);
 }
 
 #[test]

@@ -58,7 +58,7 @@ fn a_change_whose_reply_is_lost_may_have_happened() {
     let cut = r#""$@" | { sed -u '/{"Ok":{"id":"chg_1"/Q'; kill $$; }"#;
     let tools = ends.tools(ends.scripted(cut, json!({})), json!({}));
     let error = tools.fails(IoError, "write_file", json!({"path": "a.txt", "content": "x"}));
-    assert_contains(&error, "may or may not have happened, but not in part: see list_changes");
+    assert_contains(&error, "may or may not have happened, but not in part: look at the files");
     assert_contains(&tools.ok("list_changes", json!({})), "a.txt");
 }
 
