@@ -46,7 +46,7 @@ COMMANDS_NOT_RUN = {
 
 # Blocks that do not run here, by page and the start of their text, and why.
 BLOCKS_NOT_RUN = {
-    ("docs/architecture.md", "find → "): "a diagram",
+    ("docs/approval.md", "Allow this "): "it needs a terminal: the dispatch::approval tests answer on one",
     ("docs/authoring.md", '{"format":1'): "a stored format: the authoring::history tests open it",
     ("docs/install.md", "[dependencies]"): "a Cargo manifest: scripts/check-packages.sh builds with it",
     ("docs/library.md", "[dependencies]"): "a Cargo manifest: scripts/check-packages.sh builds with it",
@@ -176,6 +176,9 @@ class Reader:
         elif block.language in ("sh", "console"):
             for command, shown in commands(block):
                 self.type(command, shown)
+        elif page.name == "docs/reference/command-line.md":
+            check_mentions(block.text)
+            tally["not run: the examples of --help: the frontends tests parse them"] += 1
         elif block.language == "json" and page.path.parent.name == "reference":
             self.call(block.heading, block.text)
         elif block.language in ("toml", "json"):

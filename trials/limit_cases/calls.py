@@ -8,7 +8,7 @@ import re
 import subprocess
 import time
 
-from support import BINARY, Reply, reply, require
+from support import BINARY, PATIENCE, Reply, reply, require
 
 from .attempt import Attempt, case, output_id
 from .peers import Door, Page, model, site, turn
@@ -19,6 +19,21 @@ def tokens(t: Attempt) -> None:
     # Each " a" is one token, and the rest of the diff fewer than 40.
     t.within("truncated", "diff", old="", new=" a" * (t.value() - 40))
     t.past(["truncated", "read_output"], "diff", old="", new=" a" * (t.value() + 1))
+
+
+@case("Typed data in a result")
+def data(t: Attempt) -> None:
+    def query(size: int) -> tuple[int, bool]:
+        t.write("a.json", json.dumps("." * size))
+        call = {"name": "json_query", "arguments": {"path": "a.json"}, "_meta": {"toolcrib/data": True}}
+        meta = t.server.request("tools/call", call)[1].result(PATIENCE)["result"]["_meta"]
+        return len(meta["toolcrib/data"]["values"][0]), meta.get("toolcrib/data_truncated", False)
+
+    limit = t.value(short=10_000)
+    require(query(limit - 100) == (limit - 100, False), "data within the limit was cut")
+    with t.measured():
+        kept, is_marked = query(limit + 1)
+    require(limit - 100 < kept <= limit and is_marked, f"{kept} bytes were kept, and marked as cut: {is_marked}")
 
 
 def lose_oldest(t: Attempt, count: int, size: int) -> None:

@@ -5,8 +5,10 @@ from __future__ import annotations
 import math
 import os
 import re
+import shutil
+import time
 
-from support import require
+from support import reply, require
 
 from .attempt import GIB, MIB, Attempt, Pace, case, eventually
 
@@ -175,3 +177,27 @@ def git_matches(t: Attempt) -> None:
     t.git("add", "a")
     t.within("stopped", "git_grep", pattern="x")
     t.past([f"stopped.*{t.value()}", "[Nn]arrow"], "git_grep", pattern="[xy]")
+
+
+@case("Git processes at once")
+def gits(t: Attempt) -> None:
+    repository(t)
+    programs, arrived, door = (t.workspace.base / name for name in ("bin", "arrived", "door"))
+    programs.mkdir()
+    # The real git, behind a door at which each process signs its name and waits.
+    wait = f"echo >> '{arrived}'; until [ -e '{door}' ]; do sleep 0.1; done"
+    (programs / "git").write_text(f"""#!/bin/sh\n{wait}\nexec '{shutil.which("git")}' "$@"\n""")
+    (programs / "git").chmod(0o755)
+    t.launcher += ["env", f"PATH={programs}:{os.environ['PATH']}"]
+    door.touch()
+    t.ok("git_status")
+    door.unlink()
+    arrived.write_text("")
+    with t.measured():
+        answers = [t.server.send("git_status")[1] for _ in range(t.value() + 1)]
+        eventually(f"{t.value()} were at work", lambda: arrived.stat().st_size >= t.value())
+        time.sleep(0.5)
+        at_once = arrived.stat().st_size
+        door.touch()
+        require(at_once == t.value(), f"{at_once} were at work at once")
+        require(all(reply(answer).code is None for answer in answers), "a call that waited failed")

@@ -52,9 +52,24 @@ pub(crate) fn input_required(question: &Question, ticket: String) -> serde_json:
 /// Anything but a clear yes is a no.
 pub(crate) fn read(result: &Value) -> Option<Approval> {
     let content = &result["content"];
-    Some(match (result["action"].as_str()?, content["decision"].as_str().unwrap_or("once")) {
-        ("accept", "once") => Approval::Once,
-        ("accept", "session") => Approval::Session,
+    let decision = if content["decision"].is_null() { Some("once") } else { content["decision"].as_str() };
+    Some(match (result["action"].as_str()?, decision) {
+        ("accept", Some("once")) => Approval::Once,
+        ("accept", Some("session")) => Approval::Session,
         _ => Approval::No(content["reason"].as_str().unwrap_or_default().to_owned()),
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_a_clear_yes_approves() {
+        let answer = |action, decision| read(&json!({"action": action, "content": {"decision": decision}}));
+        assert_eq!(answer("accept", Value::Null), Some(Approval::Once));
+        for (action, decision) in [("accept", json!(false)), ("accept", json!("yes")), ("cancel", json!("once"))] {
+            assert_eq!(answer(action, decision), Some(Approval::No(String::new())));
+        }
+    }
 }

@@ -67,7 +67,11 @@ struct Waiting {
 
 impl Parked {
     /// Returns the ticket that takes it back.
-    pub fn put(&self, flight: Flight, answer: oneshot::Sender<Approval>) -> String {
+    pub fn put(&self, mut flight: Flight, answer: oneshot::Sender<Approval>) -> String {
+        // A subagent's other calls must go on meanwhile, or they would keep their turns. Dropping the handle cancels.
+        let (work, handle) = flight.result.remote_handle();
+        tokio::spawn(work);
+        flight.result = handle.boxed();
         let ticket = format!("{:032x}", fastrand::u128(..));
         let mut all = self.all();
         if all.len() >= MAX_PARKED {

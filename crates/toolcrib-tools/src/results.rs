@@ -140,7 +140,7 @@ results! {
         message: String,
     }
 
-    /// From `outline` and `find_symbol`.
+    /// From `outline`, `parse_ruby` and `find_symbol`.
     Symbols {
         /// The definitions.
         symbols: Vec<Symbol>,

@@ -1,4 +1,4 @@
-//! A hook that refuses a call, and an audit callback that sees them all. A hook is async, so it could ask a person.
+//! A hook that refuses a call, and an audit callback that sees them all.
 
 use serde_json::json;
 use toolcrib::Toolbox;

@@ -1,9 +1,10 @@
 //! Runs the Rust blocks of the manual. Each is a quotation, from this file or from an example that CI runs.
 
 use std::path::Path;
+use std::time::Duration;
 
 use serde_json::{Value, json};
-use toolcrib::{Dialect, HttpOptions, Result, Toolbox};
+use toolcrib::{Approval, Dialect, ErrorCode, HttpOptions, Result, Toolbox};
 
 use crate::support::{Workspace, assert_contains};
 
@@ -126,5 +127,37 @@ async fn the_search_provider() -> Result<()> {
     let toolbox = toolcrib::Toolbox::builder().search_provider(Wiki).build()?;
 
     assert_contains(toolbox.call("web_search", json!({"query": "lathes"})).await?.text(), "wiki.example.com/1");
+    Ok(())
+}
+
+#[tokio::test]
+async fn the_approver() -> Result<()> {
+    let workspace = Workspace::new();
+    let builder = workspace.builder();
+
+    let builder = builder.exec(true).set("ask", ["exec"]).approver(|question| async move {
+        match question.tool.as_str() {
+            "delete_file" => Approval::No("move it to archive/ instead".to_owned()),
+            _ => Approval::Once,
+        }
+    });
+
+    let toolbox = builder.build()?;
+    toolbox.call("write_file", json!({"path": "f", "content": "x"})).await?;
+    assert_contains(toolbox.call("delete_file", json!({"path": "f"})).await.unwrap_err().message(), "archive/");
+    Ok(())
+}
+
+#[tokio::test]
+async fn the_shutdown() -> Result<()> {
+    let workspace = Workspace::with(&[("f", "TODO")]);
+    let toolbox = workspace.builder().build()?;
+
+    let stop = tokio::time::sleep(Duration::from_secs(60));
+    let result = toolbox.call_until("grep_files", json!({"pattern": "TODO"}), stop).await;
+    toolbox.close().await;
+
+    assert_contains(result?.text(), "1:TODO");
+    assert_eq!(toolbox.call("tree", json!({})).await.unwrap_err().code(), ErrorCode::Cancelled);
     Ok(())
 }

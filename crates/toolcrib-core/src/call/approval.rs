@@ -60,6 +60,8 @@ pub(crate) struct Asking {
     standing: Arc<Standing>,
     /// A call that is run again after a conflict does not repeat a question.
     approved: Mutex<HashSet<String>>,
+    /// For a call that only reads, the first yes covers all of its requests.
+    asks_once: bool,
     on_answer: Box<dyn Fn(&'static str) + Send + Sync>,
 }
 
@@ -71,6 +73,7 @@ impl Asking {
     /// `None` if the tool is approved for the session.
     pub fn consent(
         (tool, lifts_guard): (&str, bool),
+        asks_once: bool,
         session: &Session,
         approver: Option<Approver>,
         keys: Keys,
@@ -82,12 +85,17 @@ impl Asking {
             return None;
         }
         let on_answer = Box::new(on_answer);
-        let asking = Arc::new(Self { tool, approver, keys, standing, approved: Mutex::default(), on_answer });
+        let asking =
+            Arc::new(Self { tool, approver, keys, standing, approved: Mutex::default(), asks_once, on_answer });
         Some(Arc::new(move |action| Box::pin(asking.clone().ask(action))))
     }
 
     async fn ask(self: Arc<Self>, action: String) -> Result<()> {
-        if lock(&self.standing.0).contains(&self.tool) || lock(&self.approved).contains(&action) {
+        if lock(&self.approved).iter().any(|approved| self.asks_once || *approved == action) {
+            return Ok(());
+        }
+        if lock(&self.standing.0).contains(&self.tool) {
+            (self.on_answer)("session");
             return Ok(());
         }
         let (tool, lifts_guard) = self.tool.clone();

@@ -38,8 +38,13 @@ impl Keys {
     }
 
     /// As [`Keys::hide`], for a piece of a stream, which may start or end within a key.
-    pub fn hide_in_piece(&self, text: String) -> String {
-        self.hide_moving(text, true, [])
+    pub fn hide_in_piece(&self, bytes: &[u8]) -> Vec<u8> {
+        let mut hidden = Vec::with_capacity(bytes.len());
+        for chunk in bytes.utf8_chunks() {
+            hidden.extend(self.hide_moving(chunk.valid().to_owned(), true, []).as_bytes());
+            hidden.extend(chunk.invalid());
+        }
+        hidden
     }
 
     /// Hides the keys in every text of `value`.
@@ -168,7 +173,8 @@ mod tests {
             let shown = |piece: &'static str| if piece.len() < 4 { piece } else { "<hidden>" };
             let (head, tail) = KEY.split_at(at);
             assert_eq!(keys.hide(format!("a {head}…{tail} b")), format!("a {}…{} b", shown(head), shown(tail)));
-            assert_eq!(keys.hide_in_piece(format!("{tail} {head}")), format!("{} {}", shown(tail), shown(head)));
+            let piece = keys.hide_in_piece(format!("{tail} {head}").as_bytes());
+            assert_eq!(piece, format!("{} {}", shown(tail), shown(head)).as_bytes());
         }
         assert_eq!(keys.hide("tvly-0123 is no key".into()), "tvly-0123 is no key");
     }

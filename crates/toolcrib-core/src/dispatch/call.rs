@@ -131,7 +131,8 @@ async fn execute(
         let approver = dispatcher.shared.observers.approver.clone().or(dispatcher.caller.approver.clone());
         let (tool, recorder) = ((entry.tool.name(), checked.wants_unsafe), recorder.clone());
         let on_answer = move |answer| recorder.set_approval(answer);
-        let consent = Asking::consent(tool, &dispatcher.session, approver, config.keys(), on_answer);
+        let consent =
+            Asking::consent(tool, !access.is_gated(), &dispatcher.session, approver, config.keys(), on_answer);
         consent.into_iter().for_each(|consent| call.require(consent));
     }
     // Handles that can show the diff or the command ask when they have it. A built-in read is asked about once it has

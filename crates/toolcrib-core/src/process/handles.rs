@@ -1,16 +1,44 @@
 use std::sync::Arc;
 
-use super::{Finished, Input, Origin, Poll, Polled, ProcessBackend, ProcessInfo, Received, Run, Service, Snippet};
+use super::{
+    Captured, Finished, Input, Origin, Poll, Polled, ProcessBackend, ProcessInfo, Received, Run, Service, Snippet,
+};
+use crate::config::Keys;
 use crate::ports::open_owned;
 use crate::{Access, Call, Handle, Ports, Result, Scope};
 
 type Backend = Arc<dyn ProcessBackend>;
+
+/// A program that was stopped may have been in the middle of a key.
+fn guard_finished(mut finished: Finished, keys: &Keys) -> Finished {
+    if finished.timed_out.is_some() || finished.exit.signal.is_some() {
+        hide_split_keys([&mut finished.stdout, &mut finished.stderr], keys);
+    }
+    finished
+}
+
+/// A key may begin in one poll and end in the next.
+fn guard_polled(mut polled: Polled, keys: &Keys) -> Polled {
+    hide_split_keys([&mut polled.stdout, &mut polled.stderr], keys);
+    polled
+}
+
+/// The dispatcher hides whole keys, but cannot know where in a result a stream was broken off.
+fn hide_split_keys(streams: [&mut Captured; 2], keys: &Keys) {
+    for Captured { head, dropped, tail } in streams.into_iter().filter(|_| !keys.is_empty()) {
+        if *dropped == 0 {
+            head.0.append(&mut tail.0);
+        }
+        (head.0, tail.0) = (keys.hide_in_piece(head), keys.hide_in_piece(tail));
+    }
+}
 
 /// Runs what the model chose: allowlisted commands, shell lines and snippets.
 #[derive(Clone)]
 pub struct Commands {
     backend: Result<Backend>,
     skip_allowlist: bool,
+    keys: Keys,
 }
 
 impl Handle for Commands {
@@ -18,7 +46,7 @@ impl Handle for Commands {
     const UNASKED: Access = Access::NONE;
 
     fn grant(scope: &Scope) -> Self {
-        Self { backend: scope.ports.get(), skip_allowlist: scope.lift_guard }
+        Self { backend: scope.ports.get(), skip_allowlist: scope.lift_guard, keys: scope.config.keys() }
     }
 }
 
@@ -29,17 +57,17 @@ impl Commands {
 
     /// Runs an allowlisted program.
     pub async fn run(&self, request: Run) -> Result<Finished> {
-        self.backend.clone()?.run(self.guarded(request)).await
+        Ok(guard_finished(self.backend.clone()?.run(self.guarded(request)).await?, &self.keys))
     }
 
     /// Runs the request's `program` as a line for the shell.
     pub async fn run_shell(&self, request: Run) -> Result<Finished> {
-        self.backend.clone()?.run(request.origin(Origin::Shell)).await
+        Ok(guard_finished(self.backend.clone()?.run(request.origin(Origin::Shell)).await?, &self.keys))
     }
 
     /// Runs code in the sandbox.
     pub async fn run_snippet(&self, request: Snippet) -> Result<Finished> {
-        self.backend.clone()?.run_snippet(request).await
+        Ok(guard_finished(self.backend.clone()?.run_snippet(request).await?, &self.keys))
     }
 
     /// Starts an allowlisted program in the background.
@@ -56,21 +84,21 @@ impl Commands {
 /// Runs programs that the tool itself chose. `blocked_commands`, the stripped environment and `confine_commands`
 /// apply; the allowlist does not.
 #[derive(Clone)]
-pub struct Programs(Result<Backend>);
+pub struct Programs(Result<Backend>, Keys);
 
 impl Handle for Programs {
     const ACCESS: Access = Access::EXECUTE;
     const UNASKED: Access = Access::NONE;
 
     fn grant(scope: &Scope) -> Self {
-        Self(scope.ports.get())
+        Self(scope.ports.get(), scope.config.keys())
     }
 }
 
 impl Programs {
     /// Runs a program. One that does not exist is `unavailable`; a timeout is in the reply, not an error.
     pub async fn run(&self, request: Run) -> Result<Finished> {
-        self.0.clone()?.run(request.origin(Origin::Tool)).await
+        Ok(guard_finished(self.0.clone()?.run(request.origin(Origin::Tool)).await?, &self.1))
     }
 
     /// Whether `program`, a name on the PATH or a path from `cwd`, exists and may be executed.
@@ -81,20 +109,20 @@ impl Programs {
 
 /// Watches the session's background processes, and with `STOPS` may end them.
 #[derive(Clone)]
-pub struct Processes<const STOPS: bool = false>(Result<Backend>);
+pub struct Processes<const STOPS: bool = false>(Result<Backend>, Keys);
 
 impl<const STOPS: bool> Handle for Processes<STOPS> {
     const ACCESS: Access = if STOPS { Access::CONTROL } else { Access::NONE };
 
     fn grant(scope: &Scope) -> Self {
-        Self(scope.ports.get())
+        Self(scope.ports.get(), scope.config.keys())
     }
 }
 
 impl Processes {
     /// What is new since the last poll.
     pub async fn poll(&self, request: Poll) -> Result<Polled> {
-        self.0.clone()?.poll(request).await
+        Ok(guard_polled(self.0.clone()?.poll(request).await?, &self.1))
     }
 
     /// All of them, oldest first.
@@ -106,7 +134,7 @@ impl Processes {
 impl Processes<true> {
     /// Ends one, and returns its last output.
     pub async fn kill(&self, id: String) -> Result<Polled> {
-        self.0.clone()?.kill(id).await
+        Ok(guard_polled(self.0.clone()?.kill(id).await?, &self.1))
     }
 }
 

@@ -1,4 +1,3 @@
-use crate::results;
 use serde_json::json;
 use toolcrib_core::internal::*;
 use toolcrib_core::process::{Commands, Input};
@@ -21,11 +20,7 @@ arguments! {
 }
 
 pub(super) fn tool() -> Tool {
-    Tool::typed(run)
-        .returns::<results::Run>()
-        .alias("input", "text")
-        .example(json!({"id": "proc_1", "text": "1 + 1\n"}))
-        .into()
+    Tool::typed(run).alias("input", "text").example(json!({"id": "proc_1", "text": "1 + 1\n"})).into()
 }
 
 async fn run(args: ProcessInput, commands: Commands) -> Result<Output> {

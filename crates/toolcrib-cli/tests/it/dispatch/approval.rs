@@ -8,7 +8,8 @@ use toolcrib::ErrorCode::*;
 use toolcrib::{Approval, Question};
 
 use crate::integration::http_client::{Served, TOKEN};
-use crate::support::{BINARY, Ran, Tools, Workspace, assert_contains, tool_python};
+use crate::support::{BINARY, Ran, Tools, Workspace, assert_contains, have, tool_python};
+use crate::web::server::{Reply, Server};
 
 /// Tools that ask about every call that needs the gate, and what the person was shown.
 fn asking(
@@ -120,4 +121,42 @@ fn the_official_client_approves_and_declines_in_both_generations() {
         }
         assert_eq!([workspace.text("auto"), workspace.text("legacy")], ["good\n", "good\n"]);
     }
+}
+
+#[test]
+fn a_person_at_a_terminal_approves_and_declines() {
+    if !have(&["script"]) {
+        return;
+    }
+    let workspace = Workspace::with(&[("app.py", "RETRIES = 3\n")]);
+    let answering = |answer: &str| {
+        let call = "call edit_file --exec --ask edit path=app.py old_string=3 new_string=5";
+        let mut command = Command::new("script");
+        command.args(["-qec", &format!("'{BINARY}' {call} < /dev/null"), "/dev/null"]).current_dir(&workspace.root);
+        command.envs(workspace.command(&[]).get_envs().filter_map(|(name, value)| Some((name, value?))));
+        let shown = command.stdin(std::fs::File::open(workspace.write("../answer", answer)).unwrap()).output().unwrap();
+        String::from_utf8_lossy(&shown.stdout).replace('\r', "")
+    };
+    let declined = answering("too many\n");
+    assert_contains(
+        &declined,
+        "Allow this edit_file call?\n\n--- a/app.py\n+++ b/app.py\n@@ -1 +1 @@\n-RETRIES = 3\n+RETRIES = 5",
+    );
+    assert_contains(&declined, "error[refused]: the user declined this call: too many");
+    assert_eq!(workspace.text("app.py"), "RETRIES = 3\n");
+    assert_contains(&answering("y\n"), "[change chg_1]");
+    assert_eq!(workspace.text("app.py"), "RETRIES = 5\n");
+}
+
+#[test]
+fn a_call_that_only_reads_asks_once_however_many_requests_it_makes() {
+    let server = Server::always(Reply::json(json!({"version": "1.0.0"})));
+    let (workspace, asked) = (Workspace::new(), Arc::new(Mutex::new(0)));
+    let counter = asked.clone();
+    let builder = workspace.builder().set("ask", ["web"]).set("rubygems_url", server.url("/")).approver(move |_| {
+        *counter.lock().unwrap() += 1;
+        std::future::ready(Approval::Once)
+    });
+    Tools::new(builder).ok("gem", json!({"name": "rack"}));
+    assert_eq!((server.requests().len(), *asked.lock().unwrap()), (2, 1));
 }

@@ -1,7 +1,7 @@
 //! Wherever a writing call is cancelled or signalled, the files, the journal, the audit log and the reply agree.
 
 use std::process::Stdio;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
@@ -22,6 +22,10 @@ impl Trial {
         let workspace = Workspace::new();
         (0..FILES).for_each(|number| drop(workspace.write(&format!("src/{number}.txt"), "old\n")));
         Self { audit: workspace.base.join("audit.jsonl").display().to_string(), workspace }
+    }
+
+    fn setting(&self) -> String {
+        format!("audit_log={}", self.audit)
     }
 
     fn replacing() -> Value {
@@ -60,7 +64,7 @@ impl Trial {
     }
 
     fn through_serve(&self, delay: Duration, signal: Option<Signal>) -> Option<bool> {
-        let mut client = self.workspace.serve(&["--exec", "--audit-log", &self.audit]);
+        let mut client = self.workspace.serve(&["--exec", "--set", &self.setting()]);
         let id = client.send_call("replace_in_files", Self::replacing());
         std::thread::sleep(delay);
         match signal {
@@ -76,8 +80,15 @@ impl Trial {
 
     fn through_call(&self, delay: Duration, signal: Signal) -> Option<bool> {
         let arguments = Self::replacing().to_string();
-        let mut command =
-            self.workspace.command(&["call", "replace_in_files", &arguments, "--exec", "--audit-log", &self.audit]);
+        let mut command = self.workspace.command(&[
+            "call",
+            "replace_in_files",
+            "--args",
+            &arguments,
+            "--exec",
+            "--set",
+            &self.setting(),
+        ]);
         let child = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
         std::thread::sleep(delay);
         kill_process(Pid::from_child(&child), signal).unwrap();
@@ -106,9 +117,8 @@ fn a_change_is_whole_or_absent_wherever_it_is_interrupted() {
             let trial = Trial::new();
             trial.agrees(way(&trial, delay), &format!("way {index} after {delay:?}"))
         };
-        let started = Instant::now();
         while !attempt(delay) {
-            assert!(started.elapsed() < Duration::from_secs(300), "way {index} never made its change");
+            assert!(delay < Duration::from_secs(30), "way {index} never made its change");
             delay *= 2;
         }
         (0..8).for_each(|_| _ = attempt(delay.mul_f64(rng.f64() * 2.0)));
@@ -154,7 +164,7 @@ fn git_never_stages_half_a_change() {
 #[test]
 fn a_command_is_recorded_when_it_starts() {
     let trial = Trial::new();
-    let mut client = trial.workspace.serve(&["--exec", "--audit-log", &trial.audit, "--set", "allowed_commands=sleep"]);
+    let mut client = trial.workspace.serve(&["--exec", "--set", &trial.setting(), "--set", "allowed_commands=sleep"]);
     client.send_call("bash", json!({"command": "sleep 600"}));
     let log = || std::fs::read_to_string(&trial.audit).unwrap_or_default();
     eventually("the start is recorded", || log().contains(r#""outcome":"started""#));

@@ -1,8 +1,9 @@
 //! No cut, stored output or printed setting shows a key or a part of one.
 
 use serde_json::json;
+use toolcrib::ErrorCode::Timeout;
 
-use crate::support::Workspace;
+use crate::support::{Workspace, assert_contains};
 
 const KEY: &str = "QZXJ1QZXJ2QZXJ3QZXJ4QZXJ5QZXJ6";
 
@@ -40,11 +41,27 @@ fn a_key_is_hidden_wherever_a_cut_falls() {
 #[test]
 fn config_prints_no_password_in_any_url() {
     let workspace = Workspace::new();
-    let printed = workspace.cli(&["config"]).ok();
-    let names = printed.lines().filter_map(|line| line.trim_start_matches("# ").split(' ').next());
-    let urls: Vec<&str> = names.filter(|name| name.ends_with("_url") || *name == "http_proxy").collect();
-    assert!(urls.len() > 5, "{printed}");
+    let names = toolcrib_core::config::key_schema()["properties"].as_object().unwrap().keys();
+    let urls: Vec<&String> = names.filter(|name| name.ends_with("_url") || *name == "http_proxy").collect();
+    assert!(urls.len() > 5, "{urls:?}");
     for name in urls {
-        assert_hidden(&workspace.cli(&["config", "--set", &format!("{name}=http://me:QZXJ@127.0.0.1:1")]).ok(), name);
+        let printed = workspace.cli(&["config", "--set", &format!("{name}=http://me:QZXJ@127.0.0.1:1")]).ok();
+        assert_contains(&printed, "<hidden>");
+        assert_hidden(&printed, name);
     }
+}
+
+#[test]
+fn a_key_is_hidden_when_two_polls_or_a_timeout_split_it() {
+    let workspace = Workspace::with(&[("head", &format!("a {}", &KEY[..12]))]);
+    let tools = workspace.tools_with(json!({"brave_api_key": KEY, "allowed_commands": ["cat"], "shell": "host"}));
+    tools.ok("process_start", json!({"command": "cat"}));
+    for (piece, shown) in [(format!("a {}", &KEY[..12]), "a <hidden>"), (format!("{} b", &KEY[12..]), "<hidden> b")] {
+        tools.ok("process_input", json!({"id": "proc_1", "text": piece}));
+        let output = tools.call("process_output", json!({"id": "proc_1", "wait": 60})).unwrap();
+        assert_eq!(output.data().unwrap()["stdout"], shown);
+        assert_hidden(output.text(), "a poll");
+    }
+    let stopped = tools.fails(Timeout, "shell", json!({"command": "cat head; cat head >&2; sleep 600", "timeout": 3}));
+    assert_contains(&stopped, "stdout:\na <hidden>\nstderr:\na <hidden>");
 }

@@ -8,5 +8,7 @@ mod data;
 mod interruption;
 mod keys;
 mod library;
+mod log;
+mod reload;
 mod scheduling;
 mod settings;

@@ -116,9 +116,17 @@ impl Sandbox {
         };
         let mut failures = Vec::new();
         for runtime in candidates {
+            let sandbox = runtime_name(*runtime);
             match self.try_out(*runtime, image).await {
-                Ok(backend) => return Ok(chosen.entry(image.to_owned()).or_insert(backend).clone()),
-                Err(reason) => failures.push(format!("{}: {reason}", runtime_name(*runtime))),
+                Ok(backend) => {
+                    tracing::info!(sandbox, "chose a sandbox");
+                    return Ok(chosen.entry(image.to_owned()).or_insert(backend).clone());
+                }
+                Err(reason) => {
+                    let reason = self.config.keys().hide(reason);
+                    tracing::warn!(sandbox, reason, "this sandbox does not work");
+                    failures.push(format!("{sandbox}: {reason}"));
+                }
             }
         }
         Err(ErrorCode::SandboxUnavailable.with(format!(

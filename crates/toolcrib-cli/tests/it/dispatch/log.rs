@@ -1,0 +1,17 @@
+//! What `TOOLCRIB_LOG` tells the operator.
+
+use crate::support::{Ran, Workspace, assert_contains};
+
+#[test]
+fn the_log_says_why_a_sandbox_was_passed_over() {
+    let workspace = Workspace::new();
+    workspace.write("../bin/bwrap", "#!/bin/sh\necho 'no namespaces here' >&2; exit 1\n");
+    workspace.set_mode("../bin/bwrap", 0o755);
+    let path = format!("env.PATH={}/bin:/usr/bin:/bin", workspace.base.display());
+    let mut command =
+        workspace.command(&["call", "shell", "command=true", "--exec", "--set", "shell=confined", "--set", &path]);
+    assert_eq!(Ran::of(command.env_remove("TOOLCRIB_LOG")).stderr, "");
+    let log = Ran::of(command.env("TOOLCRIB_LOG", "info")).stderr;
+    assert_contains(&log, r#"this sandbox does not work sandbox="bubblewrap" reason="no namespaces here""#);
+    assert_contains(&log, r#"chose a sandbox sandbox="landlock""#);
+}
