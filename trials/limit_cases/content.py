@@ -13,7 +13,7 @@ OFFICE = "http://schemas.openxmlformats.org"
 
 def nesting(t: Attempt, tool: str, depth: int, make: Callable[[int], str]) -> None:
     t.ok(tool, content=make(depth))
-    t.past([f"more than {depth} levels", "grep_files"], tool, content=make(depth + 1))
+    t.past([f"more than {depth} levels", "as text"], tool, content=make(depth + 1))
 
 
 def brackets(depth: int) -> str:
@@ -45,7 +45,7 @@ def aliases(t: Attempt) -> None:
         return f"a: &a {'x' * (MIB - 100)}\nb: [{'*a, ' * count}]\nc: 1"
 
     t.ok("yaml_query", content=copies(base // MIB + times - 1), query="c")
-    t.past(["expand to more than", "grep_files"], "yaml_query", content=copies(base // MIB + times + 1), query="c")
+    t.past(["expand to more than", "as text"], "yaml_query", content=copies(base // MIB + times + 1), query="c")
 
 
 @case("A row of delimited text")

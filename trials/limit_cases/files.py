@@ -231,13 +231,13 @@ def definitions(t: Attempt) -> None:
     for name, depth in [("at.rs", t.value()), ("past.rs", t.value() + 1)]:
         t.write(name, "mod m {\n" * depth + "}\n" * depth)
     t.ok("outline", path="at.rs")
-    t.past([f"over {t.value()}", "grep_files"], "outline", path="past.rs")
+    t.past([f"over {t.value()}", "as text"], "outline", path="past.rs")
 
 
 @case("Memory for an outline", Pace.SPENDS, long_only=True, memory=3 * GIB)
 def outline_memory(t: Attempt) -> None:
     t.write("a.go", "package a\nvar a = ".ljust(16 * MIB, "("))
-    t.past([t.row.written, "grep_files"], "outline", path="a.go")
+    t.past([t.row.written, "as text"], "outline", path="a.go")
 
 
 @case("Files that `find_symbol` parses")

@@ -167,7 +167,7 @@ def untracked(t: Attempt) -> None:
     t.within("large|one of many", "git_diff")
     t.write("a", "x" * (size + 1))
     t.write("c", "x\n")
-    t.past(["large; use read_file", "one of many untracked files"], "git_diff")
+    t.past(["too large to show", "one of many untracked files"], "git_diff")
 
 
 @case("Matches of `git_grep`")

@@ -6,8 +6,8 @@ use std::sync::{Mutex, PoisonError};
 
 use toolcrib::{Approval, Question};
 
-/// Calls that overlap ask one at a time.
-static TURN: Mutex<()> = Mutex::new(());
+/// Calls that overlap ask one at a time. It holds the answers of "always", for the questions that were already waiting.
+static TURN: Mutex<Vec<(String, bool)>> = Mutex::new(Vec::new());
 
 /// Not stdin, which may hold the arguments or the prompt.
 fn open() -> std::io::Result<File> {
@@ -26,14 +26,21 @@ pub async fn ask(question: Question) -> Approval {
 }
 
 fn converse(question: &Question) -> std::io::Result<Approval> {
-    let _turn = TURN.lock().unwrap_or_else(PoisonError::into_inner);
+    let mut always = TURN.lock().unwrap_or_else(PoisonError::into_inner);
+    let tool = (question.tool.clone(), question.lifts_guard);
+    if always.contains(&tool) {
+        return Ok(Approval::Session);
+    }
     let mut terminal = open()?;
     write!(terminal, "\n{question}\n\ny: yes   a: always, for this tool   anything else: no, and why\n> ")?;
     let mut line = String::new();
     BufReader::new(terminal).read_line(&mut line)?;
     Ok(match line.trim().to_lowercase().as_str() {
         "y" | "yes" => Approval::Once,
-        "a" | "always" => Approval::Session,
+        "a" | "always" => {
+            always.push(tool);
+            Approval::Session
+        }
         "n" | "no" => Approval::No(String::new()),
         _ => Approval::No(line),
     })

@@ -28,6 +28,8 @@ const DISCOVERY_PATIENCE: Duration = Duration::from_secs(3);
 const SESSION_CHECK_INTERVAL: Duration = Duration::from_secs(5);
 /// In a request's `_meta` it asks for typed data, and in the result's it holds that.
 const DATA_KEY: &str = "toolcrib/data";
+const SHUT_DOWN: &str =
+    "the server shut down during the call. If it runs a program or sends a request, check its effect before you retry";
 const PROGRESS_INTERVAL: Duration = Duration::from_secs(1);
 
 /// Serves on stdin and stdout until the client closes stdin.
@@ -145,7 +147,7 @@ impl ServerHandler for Server {
             None => {
                 flight.stop.notify_one();
                 flight.result.await.map_err(|error| match error.code() {
-                    ErrorCode::Cancelled if !context.ct.is_cancelled() => error.context("the server shut down"),
+                    ErrorCode::Cancelled if !context.ct.is_cancelled() => ErrorCode::Cancelled.with(SHUT_DOWN),
                     _ => error,
                 })
             }
