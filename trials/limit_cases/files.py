@@ -74,7 +74,7 @@ def diff_bytes(t: Attempt) -> None:
     t.write("a", "one".ljust(t.value() // 2 - 100))
     t.within("truncated", "edit_file", **edit)
     t.write("a", "one".ljust(t.value() // 2))
-    t.past([t.row.written, "read_file"], "edit_file", **edit)
+    t.past([f"the diff passes {t.row.written}"], "edit_file", **edit)
 
 
 @case("A media file")

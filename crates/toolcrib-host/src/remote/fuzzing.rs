@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use toolcrib_core::{Config, Result, authoring, files, git, process, skills};
+use toolcrib_core::{Config, Result, authoring, call, files, git, process, skills};
 
 use super::calls::Request;
 use super::terms::Terms;
@@ -36,7 +36,9 @@ pub fn rewritten(line: &[u8]) -> Option<Result<Vec<u8>>> {
         Kind::Terms => via::<Terms>(&frame),
         Kind::Call => via::<Request>(&frame),
         Kind::Reply => replies[frame.number as usize % replies.len()](&frame),
-        Kind::Warning => via::<String>(&frame),
+        Kind::Warning | Kind::Question => via::<String>(&frame),
+        Kind::Event => via::<call::Event>(&frame),
+        Kind::Answer => via::<Result<()>>(&frame),
         Kind::Forget | Kind::Cancel | Kind::Beat => Ok(frame.kind.bare(frame.number)),
     })
 }
