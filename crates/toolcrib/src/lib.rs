@@ -58,8 +58,8 @@ pub mod files {
     pub use toolcrib_core::Bytes;
     pub use toolcrib_core::files::{
         Change, ChangeSet, Committed, Entry, Expect, FileBackend, FileBytes, FileMatches, Found, FoundLine, Kind, Line,
-        Lines, Listing, Move, Operation, ReadBytes, ReadLines, Remove, Search, Selection, Skipped, Undo, Undone, Walk,
-        Write, Yield,
+        Lines, Listing, Move, Operation, ReadBytes, ReadLines, Remove, Review, Reviewed, Rewind, Search, Selection,
+        Skipped, Undo, Undone, Walk, Write, Yield,
     };
 }
 

@@ -111,6 +111,8 @@ config! {
     regex_timeout: f64 = 2.0 => Lower,
     /// Lets a long-lived toolbox index a large tree in memory, so that later searches read few files.
     search_index: bool = true,
+    /// Records what commands and git tools do to the workspace, so that it can be undone.
+    undo_commands: bool = true,
     /// The size of the undo journal, which drops its oldest changes past this.
     max_undo_bytes: Size = Size(1 << 30),
     /// Argument prefixes that `bash` and `process_start` may run, such as `ls` or `git status`.

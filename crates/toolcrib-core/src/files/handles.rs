@@ -5,6 +5,7 @@ use super::{
     Change, Expect, FileBackend, FileBytes, Found, Lines, Listing, Operation, ReadBytes, ReadLines, Search, Stage,
     Undo, Walk, Write,
 };
+use super::{Review, Reviewed, Rewind, Undone};
 use crate::ports::open_owned;
 use crate::{Access, Bytes, Config, ErrorCode, Handle, Ports, Result, Scope, text};
 
@@ -101,6 +102,10 @@ pub impl Files {
     async fn changes(&self, limit: usize) -> Result<Vec<Change>> {
         self.backend()?.changes(limit).await
     }
+
+    async fn review(&self, request: Review) -> Result<Reviewed> {
+        self.backend()?.review(request).await
+    }
 }
 
 /// Stages changes to the workspace. They are committed together, undoably, when the tool returns success.
@@ -191,15 +196,18 @@ pub impl Changes {
     }
 
     /// Reverses a change at once, and returns it.
-    async fn undo(&self, id: Option<String>) -> Result<Change> {
+    async fn undo(&self, request: Rewind) -> Result<Undone> {
         let ports = &self.files.ports;
         if !ports.is_per_call::<dyn FileBackend>() {
-            ports.call().approve(|| format!("undo {}", id.as_deref().unwrap_or("the newest change"))).await?;
+            ports.call().approve(|| format!("undo {}", serde_json::json!(request))).await?;
         }
         let _hold = ports.call().hold()?;
-        let undone = self.files.backend()?.undo(Undo { id }).await?;
-        report(ports.call(), undone.committed);
-        Ok(undone.change)
+        let undone = match request {
+            Rewind { id, since: None, path: None, dry_run: false } => self.files.backend()?.undo(Undo { id }).await?,
+            request => self.files.backend()?.rewind(request).await?,
+        };
+        report(ports.call(), undone.committed.clone());
+        Ok(undone)
     }
 }
 

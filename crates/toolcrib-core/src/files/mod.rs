@@ -54,6 +54,21 @@ pub trait FileBackend: Send + Sync {
     async fn undo(&self, _request: Undo) -> Result<Undone> {
         Err(lacks("undo"))
     }
+
+    /// As [`FileBackend::undo`], with more choices. Without it, `undo` takes only `id`.
+    async fn rewind(&self, _request: Rewind) -> Result<Undone> {
+        Err(lacks("undo with `since`, `path` or `dry_run`"))
+    }
+
+    /// Some changes and their diff. Without it, `list_changes` takes only `limit`.
+    async fn review(&self, _request: Review) -> Result<Reviewed> {
+        Err(lacks("review of changes"))
+    }
+
+    /// Records what other programs have changed, as a change that is marked `outside` or not. It has no id if nothing has.
+    async fn checkpoint(&self, _outside: bool) -> Result<Committed> {
+        Err(lacks("checkpoints"))
+    }
 }
 
 fn lacks(feature: &str) -> Error {

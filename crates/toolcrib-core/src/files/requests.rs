@@ -364,13 +364,45 @@ record! {
 
     /// Asks to reverse a change.
     pub struct Undo {
-        /// Without it, the newest change that stands and is not that of another running session.
+        /// Without it, the newest change by a file tool that stands and is not that of another running session.
         pub id: Option<String>,
+    }
+
+    /// Asks to reverse several changes or a part of one, or to see what that would do.
+    pub struct Rewind {
+        /// One change.
+        pub id: Option<String>,
+        /// This change and all later ones, but for those marked `outside`.
+        pub since: Option<String>,
+        /// Only the files at or beneath this path.
+        pub path: Option<String>,
+        /// Changes nothing.
+        pub dry_run: bool,
+    }
+
+    /// Asks for some changes: by default, the newest.
+    pub struct Review {
+        /// One change.
+        pub id: Option<String>,
+        /// This change and all later ones.
+        pub since: Option<String>,
+        /// Also what they did, but for later ones marked `outside`.
+        pub diff: bool,
+    }
+
+    /// The changes that were asked for.
+    pub struct Reviewed {
+        /// The newest first.
+        pub changes: Vec<Change>,
+        /// A unified diff, if one was asked for.
+        pub diff: String,
     }
 
     /// A change that was reversed.
     pub struct Undone {
-        /// The change that no longer stands.
+        /// In a dry run, what the undo would do.
+        pub diff: String,
+        /// The change that no longer stands. Of several, the oldest, with the paths of all.
         pub change: Change,
         /// The new change that reversed it.
         pub committed: Committed,

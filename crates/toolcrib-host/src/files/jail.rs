@@ -148,6 +148,12 @@ impl Jail {
         }
     }
 
+    /// Whether a path is toolcrib's own configuration or state.
+    pub(super) fn is_own(&self, absolute: &Path) -> bool {
+        let lowered = folded(absolute);
+        self.unwritable.iter().any(|own| lowered.starts_with(own))
+    }
+
     /// Checks a path that is to be written. `whole` is for what would take or replace everything beneath it too.
     pub fn check_writable(&self, absolute: &Path, is_directory: bool, whole: bool) -> Result<()> {
         let lowered = folded(absolute);

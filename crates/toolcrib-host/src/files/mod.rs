@@ -13,14 +13,16 @@ mod search;
 mod transcode;
 mod walk;
 mod watch;
+#[cfg(target_os = "linux")]
+mod watcher;
 mod workspace;
 
 use std::sync::Arc;
 
 use async_trait::async_trait;
 use toolcrib_core::files::{
-    Change, ChangeSet, Committed, FileBackend, FileBytes, Found, Lines, Listing, ReadBytes, ReadLines, Search, Undo,
-    Undone, Walk,
+    Change, ChangeSet, Committed, FileBackend, FileBytes, Found, Lines, Listing, ReadBytes, ReadLines, Review,
+    Reviewed, Rewind, Search, Undo, Undone, Walk,
 };
 use toolcrib_core::{Bytes, Call, Config, Ports, Result, blocking};
 
@@ -142,6 +144,20 @@ impl FileBackend for LocalFiles {
     }
 
     async fn undo(&self, request: Undo) -> Result<Undone> {
-        self.changing(move |journal, gate| journal.undo(request.id.as_deref(), gate)).await
+        self.rewind(Rewind::default().id(request.id)).await
+    }
+
+    async fn rewind(&self, request: Rewind) -> Result<Undone> {
+        self.changing(move |journal, gate| journal.undo(&request, gate)).await
+    }
+
+    async fn review(&self, request: Review) -> Result<Reviewed> {
+        let call = self.call.clone();
+        self.journalled(move |journal| journal.review(&request, &call)).await
+    }
+
+    async fn checkpoint(&self, outside: bool) -> Result<Committed> {
+        let call = self.call.clone();
+        self.journalled(move |journal| journal.checkpoint(outside, &call)).await
     }
 }

@@ -69,8 +69,11 @@ impl LocalGit {
         let work = &work;
         let attempt = |gate| async move {
             let _turn = self.writing.0.lock().await;
-            let _lock = self.journal.exclude_changes(&self.call).await?;
-            work(Repository::open(self.runner.clone(), repo, Purpose::Write).await?, gate).await
+            let locked = async {
+                let _lock = self.journal.exclude_changes(&self.call).await?;
+                work(Repository::open(self.runner.clone(), repo, Purpose::Write).await?, gate).await
+            };
+            self.journal.recording(&self.call, locked).await
         };
         Gate::run(&self.call, attempt).await
     }

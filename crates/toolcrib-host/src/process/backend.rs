@@ -113,7 +113,7 @@ impl LocalProcesses {
 impl ProcessBackend for LocalProcesses {
     async fn run(&self, request: Run) -> Result<Finished> {
         let program = self.prepare(&request, false).await?;
-        self.run_to_the_end(program, request.stdin.0, request.timeout).await
+        self.journal.recording(&self.call, self.run_to_the_end(program, request.stdin.0, request.timeout)).await
     }
 
     async fn run_snippet(&self, request: Snippet) -> Result<Finished> {
@@ -136,6 +136,7 @@ impl ProcessBackend for LocalProcesses {
         let program = self.prepare(&request, true).await?;
         let command = words::join(std::iter::once(&request.program).chain(&request.args));
         let role = Role::Background { name: request.name, command, max_processes: self.config.max_processes };
+        self.journal.prepare_for_process(&self.call).await?;
         let _hold = self.call.hold()?;
         self.table.start(&self.runner, program, role).await
     }

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 use toolcrib_core::Bytes;
 use toolcrib_core::authoring::Publish;
 use toolcrib_core::files::{ChangeSet, ReadBytes, ReadLines, Search, Undo, Walk};
+use toolcrib_core::files::{Review, Rewind};
 use toolcrib_core::git::{
     AddRequest, BlameRequest, CheckoutRequest, DiffRequest, GrepRequest, LogRequest, ShowRequest,
 };
@@ -34,6 +35,9 @@ pub(super) enum Call {
     ReleaseSpool(u64),
     Changes(usize),
     Undo(Undo),
+    Rewind(Rewind),
+    Review(Review),
+    Checkpoint(bool),
 
     Run(Run),
     RunSnippet(Snippet),
@@ -89,18 +93,17 @@ impl Call {
     pub fn effect(&self) -> Effect {
         use Call::*;
         match self {
-            Resolve(_) | ReadLines(_) | ReadBytes(_) | Walk(_) | Search(_) | ReleaseSpool(_) | Changes(_) => {
-                Effect::None
-            }
+            Resolve(_) | ReadLines(_) | ReadBytes(_) | Walk(_) | Search(_) | ReleaseSpool(_) | Changes(_)
+            | Review(_) => Effect::None,
             Poll(_) | Processes | Kill(_) | ReleaseService(_) => Effect::None,
             GitStatus(_) | GitDiff(_) | GitLog(_) | GitShowCommit(_) | GitShowPath(_) => Effect::None,
             GitBlame(_) | GitGrep(_) | GitBranches(..) => Effect::None,
             Skills() | LoadSkill(_) | ReadSkill(..) => Effect::None,
             WorkingCopy() | Versions() | Version(_) | VersionFiles(_) => Effect::None,
             Commit(change) if change.dry_run => Effect::Prepares,
-            Spool(..) | Finds(_) | PrepareData() => Effect::Prepares,
+            Checkpoint(_) | Spool(..) | Finds(_) | PrepareData() => Effect::Prepares,
             Publish(_) => Effect::Publishes,
-            Commit(_) | Undo(_) => Effect::ChangesFiles,
+            Commit(_) | Undo(_) | Rewind(_) => Effect::ChangesFiles,
             GitAdd(_) | GitCommit(..) | GitCheckout(_) => Effect::ChangesRepository,
             Run(_) | RunSnippet(_) | Start(_) | Write(_) | OpenWorker(_) | Receive(..) => Effect::Runs,
         }

@@ -41,7 +41,7 @@ fn stamp(stat: &Stat) -> Stamp {
 
 pub(super) fn refresh(shared: &Shared) -> Option<()> {
     let root = shared.jail.main_root().ok()?;
-    let used = shared.watcher()?.bytes();
+    let used = shared.watcher()?.bytes(|built| built.bytes);
     let mut builder = Builder { shared, root, used, met_new_links: false, text: Vec::new(), scratch: Vec::new() };
     builder.pass()?;
     if builder.met_new_links && used > 0 {

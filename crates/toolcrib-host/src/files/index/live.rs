@@ -10,8 +10,9 @@ use rustix::event::{EventfdFlags, PollFd, PollFlags};
 use toolcrib_core::Config;
 
 use super::Listed;
-use super::watcher::Watcher;
+use super::build::Built;
 use crate::files::Jail;
+use crate::files::watcher::Watcher;
 
 /// A walk that meets this many entries shows that the tree is worth an index.
 const LARGE_TREE_ENTRIES: usize = 2000;
@@ -27,7 +28,7 @@ pub(super) struct Shared {
     pub config: Arc<Config>,
     /// Set once the thread has been started, to the descriptor that wakes it.
     waker: OnceLock<Option<OwnedFd>>,
-    pub watcher: OnceLock<Mutex<Watcher>>,
+    pub watcher: OnceLock<Mutex<Watcher<Built>>>,
     wanted: AtomicBool,
     pub stopped: AtomicBool,
 }
@@ -71,7 +72,7 @@ impl Drop for Index {
 
 impl Shared {
     /// A watcher whose holder panicked may be half updated, so it is never used again.
-    pub fn watcher(&self) -> Option<MutexGuard<'_, Watcher>> {
+    pub fn watcher(&self) -> Option<MutexGuard<'_, Watcher<Built>>> {
         self.watcher.get()?.lock().ok()
     }
 
@@ -96,7 +97,7 @@ impl Shared {
         while !self.stopped.load(Ordering::SeqCst) {
             if self.wanted.swap(false, Ordering::SeqCst) {
                 super::build::refresh(self);
-                tracing::debug!(bytes = self.watcher()?.bytes(), "refreshed the search index");
+                tracing::debug!(bytes = self.watcher()?.bytes(|built| built.bytes), "refreshed the search index");
             }
             let _ = rustix::event::poll(
                 &mut [PollFd::new(waker, PollFlags::IN), PollFd::new(&events, PollFlags::IN)],

@@ -13,8 +13,6 @@ mod query;
 #[cfg(test)]
 #[cfg(target_os = "linux")]
 mod tests;
-#[cfg(target_os = "linux")]
-mod watcher;
 
 use std::ffi::OsString;
 use std::os::fd::OwnedFd;

@@ -8,9 +8,9 @@ use fastrand::Rng;
 use toolcrib_core::Config;
 use toolcrib_core::files::{Search, Selection, Walk, Yield};
 
-use super::watcher::Watcher;
 use super::{Filter, Query, build};
 use crate::files::watch::Watch;
+use crate::files::watcher::Watcher;
 use crate::files::{Jail, Tree, listing, search};
 
 const WORDS: &[&str] = &[

@@ -7,15 +7,20 @@ use std::os::fd::AsFd;
 
 use rustix::fs::{AtFlags, Gid, Mode, OFlags, RenameFlags, Stat, Uid, XattrFlags};
 use rustix::io::Errno;
+use std::collections::HashMap;
+use std::path::Path;
 use toolcrib_core::files::Kind;
 use toolcrib_core::{Error, ErrorCode};
 
 use super::plan::{Content, Source};
 use super::record::Record;
-use super::step::{Rights, Spot, State, Step, copy_and_hash};
+use super::step::{Rights, Spot, State, Step};
 use crate::files::jail::Jail;
 use crate::files::os;
 use crate::files::transcode::ReadFrom;
+
+/// This many files in a row are all written first and synced at once.
+const MIN_SHARED_SYNC: usize = 16;
 
 /// Where step `index` keeps what it is making, and then the file that it displaced.
 pub(super) fn temporary_name(record: &Record, index: usize) -> OsString {
@@ -23,35 +28,52 @@ pub(super) fn temporary_name(record: &Record, index: usize) -> OsString {
 }
 
 /// Applies every step. A failure comes with the number of steps that were done.
-pub(super) fn all(
-    jail: &Jail,
-    record: &Record,
-    sources: &[Source],
-    undone: Option<&Record>,
-) -> Result<(), (usize, Error)> {
-    for (index, (step, source)) in record.header.steps.iter().zip(sources).enumerate() {
-        let (path, outcome) = match step {
-            Step::Rename { from, to, .. } => {
-                (to, Spot::open(jail, &from.0).and_then(|from| rename_new(&from, from.name, &Spot::open(jail, &to.0)?)))
-            }
-            Step::Set { path, before, after } => {
-                let temporary = temporary_name(record, index);
-                let set = |spot: &Spot| {
-                    Setter { spot, temporary: &temporary, source, records: [Some(record), undone] }.set(before, after)
+pub(super) fn all(jail: &Jail, record: &Record, sources: &[Source]) -> Result<(), (usize, Error)> {
+    let steps = &record.header.steps;
+    let failed = |index: usize, error: io::Error| {
+        let shown = steps[index].effects().last().map(|(path, ..)| jail.display(path)).unwrap_or_default();
+        match is_race(&error) {
+            true => ErrorCode::Conflict.with(format!("someone else changed {shown} just now; look at it again")),
+            false => os::failure(&shown, error),
+        }
+    };
+    let with_setter = |index: usize, path: &Path, work: &mut dyn FnMut(&Setter) -> io::Result<()>| {
+        let (spot, temporary) = (&Spot::open(jail, path)?, &temporary_name(record, index));
+        work(&Setter { spot, temporary, source: &sources[index], record })
+    };
+    let mut written_until = 0;
+    for (index, step) in steps.iter().enumerate() {
+        let writes = steps[index..].iter().map_while(|step| match step {
+            Step::Set { path, before, after: after @ State::File { .. } } => Some((&path.0, before, after)),
+            _ => None,
+        });
+        if cfg!(target_os = "linux") && index >= written_until && writes.clone().nth(MIN_SHARED_SYNC - 1).is_some() {
+            let mut file_systems = HashMap::new();
+            for (at, (path, before, after)) in (index..).zip(writes) {
+                let mut write = |setter: &Setter| {
+                    let file = setter.write_temporary(before, after)?;
+                    file_systems.entry(rustix::fs::fstat(&file)?.st_dev).or_insert(file);
+                    Ok(())
                 };
-                (path, Spot::open(jail, &path.0).and_then(|spot| set(&spot)))
+                with_setter(at, path, &mut write).map_err(|error| (index, failed(at, error)))?;
+                written_until = at + 1;
             }
+            #[cfg(target_os = "linux")]
+            file_systems
+                .values()
+                .try_for_each(rustix::fs::syncfs)
+                .map_err(|error| (index, failed(index, error.into())))?;
+        }
+        let outcome = match step {
+            Step::Rename { from, to, .. } => {
+                Spot::open(jail, &from.0).and_then(|from| rename_new(&from, from.name, &Spot::open(jail, &to.0)?))
+            }
+            Step::Set { path, before, .. } if index < written_until => {
+                with_setter(index, &path.0, &mut |setter| setter.put_in_place(before))
+            }
+            Step::Set { path, before, after } => with_setter(index, &path.0, &mut |setter| setter.set(before, after)),
         };
-        outcome.map_err(|error| {
-            let shown = jail.display(&path.0);
-            match is_race(&error) {
-                true => (
-                    index,
-                    ErrorCode::Conflict.with(format!("someone else changed {shown} just now; look at it again")),
-                ),
-                false => (index, os::failure(&shown, error)),
-            }
-        })?;
+        outcome.map_err(|error| (index, failed(index, error)))?;
     }
     Ok(())
 }
@@ -97,21 +119,19 @@ pub(super) struct Setter<'a> {
     pub spot: &'a Spot<'a>,
     pub temporary: &'a OsStr,
     pub source: &'a Source<'a>,
-    /// Where recorded content may be.
-    pub records: [Option<&'a Record>; 2],
+    pub record: &'a Record,
 }
 
 impl Setter<'_> {
     pub fn set(&self, before: &State, after: &State) -> io::Result<()> {
         let Spot { directory, name } = self.spot;
         match (before, after) {
-            (State::Absent, State::File { hash, rights, .. }) => {
-                self.write_temporary(hash, *rights, false)?;
-                rename_new(self.spot, self.temporary, self.spot)
+            (_, State::File { .. }) => {
+                self.write_temporary(before, after)?.sync_all()?;
+                self.put_in_place(before)
             }
-            (_, State::File { hash, rights, .. }) => {
-                self.write_temporary(hash, *rights, true)?;
-                self.swap_in()
+            (State::Directory { .. }, State::Directory { rights }) => {
+                Ok(rustix::fs::fchmod(os::open_directory(directory, name.as_ref())?, mode(rights.mode))?)
             }
             (_, State::Directory { rights }) if rights.umasked => {
                 Ok(rustix::fs::mkdirat(directory, *name, mode(rights.mode))?)
@@ -129,6 +149,10 @@ impl Setter<'_> {
                 Ok(rustix::fs::unlinkat(directory, *name, AtFlags::empty())?)
             }
         }
+    }
+
+    fn put_in_place(&self, before: &State) -> io::Result<()> {
+        if *before == State::Absent { rename_new(self.spot, self.temporary, self.spot) } else { self.swap_in() }
     }
 
     /// Editors and commands do not take our lock, so the file may have changed since its bytes were saved.
@@ -154,26 +178,22 @@ impl Setter<'_> {
         }
     }
 
-    fn write_temporary(&self, hash: &str, rights: Rights, replaces: bool) -> io::Result<()> {
+    fn write_temporary(&self, before: &State, after: &State) -> io::Result<File> {
+        let &State::File { ref hash, rights, .. } = after else { return Err(io::ErrorKind::InvalidInput.into()) };
+        let replaces = *before != State::Absent;
         let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::NOFOLLOW | OFlags::CLOEXEC;
         let initial = mode(if rights.umasked { rights.mode } else { 0o600 });
         let mut file = File::from(rustix::fs::openat(&self.spot.directory, self.temporary, flags, initial)?);
-        let damaged = || io::Error::other("the journal's copy of it is damaged");
+
         match &self.source.content {
             Content::Given(bytes) => io::Write::write_all(&mut file, bytes)?,
             Content::Spooled(spool) => drop(io::copy(&mut ReadFrom(spool, 0), &mut file)?),
-            Content::Recorded => {
-                let blob = self.records.iter().flatten().find_map(|record| record.blob(hash)).ok_or_else(damaged)?;
-                if copy_and_hash(blob, &mut file)?.0 != hash {
-                    return Err(damaged());
-                }
-            }
+            Content::Recorded => self.record.copy(hash, &mut file)?,
         }
         if replaces && let Ok((old, _)) = os::open_file(&self.spot.directory, self.spot.name) {
             copy_attributes(&old, &file);
         }
-        give_rights(&file, rights, replaces)?;
-        file.sync_all()
+        give_rights(&file, rights, replaces).map(|()| file)
     }
 }
 

@@ -2,6 +2,10 @@
 
 use std::collections::HashSet;
 
+use super::git_state;
+use super::sweep::OUTSIDE;
+use std::path::Path;
+use toolcrib_core::files::Rewind;
 use toolcrib_core::files::{Change, Kind};
 use toolcrib_core::internal::ErrorInternals;
 use toolcrib_core::text::shorten;
@@ -48,7 +52,9 @@ impl<'a> History<'a> {
             });
             let Ok(Record { header, .. }) = &record else { return (record, change.tool(UNREADABLE)) };
             change.conflicts = self.store.conflicts(number);
-            undone.extend(header.undoes.filter(|_| !change.undone && change.conflicts.is_empty()));
+            if !change.undone && change.conflicts.is_empty() && !header.partial {
+                undone.extend(header.undoes.iter().chain(&header.also_undoes).copied());
+            }
             let change = self.described(change, header);
             (record, change)
         })
@@ -63,53 +69,155 @@ impl<'a> History<'a> {
     }
 
     fn described(&self, change: Change, header: &Header) -> Change {
-        let paths = self.paths(&header.steps);
-        let change = change.time(header.time).tool(&header.tool).undoes(header.undoes.map(change_id));
+        self.with_paths(change.time(header.time).tool(&header.tool).undoes(header.undoes.map(change_id)), &header.steps)
+    }
+
+    pub fn with_paths(&self, change: Change, steps: &[Step]) -> Change {
+        let paths = self.paths(steps);
         change.path_count(paths.len()).paths(paths.into_iter().take(MAX_LISTED_PATHS).collect::<Vec<_>>())
     }
 
-    /// The paths that a change touched. Directories are named only when it touched nothing else.
+    /// The paths that a change touched. Directories are named only when it touched nothing else, and all of a
+    /// repository's own files as its `.git`.
     fn paths(&self, steps: &[Step]) -> Vec<String> {
         let is_directory = |step: &&Step| matches!(step, Step::Set { before, after, .. } if before.kind().or(after.kind()) == Some(Kind::Directory));
         let only_directories = steps.iter().all(|step| is_directory(&step));
         let mut seen = HashSet::new();
         let effects = steps.iter().filter(|step| only_directories || !is_directory(step)).flat_map(Step::effects);
-        effects.filter(|(path, ..)| seen.insert(*path)).map(|(path, ..)| self.jail.display(path)).collect()
+        let root = self.jail.root_path().unwrap_or(Path::new(""));
+        let paths =
+            effects.map(|(path, ..)| git_state::directory_of(path).filter(|git| git.starts_with(root)).unwrap_or(path));
+        let mut shown: Vec<String> =
+            paths.filter(|path| seen.insert(*path)).map(|path| self.jail.display(path)).collect();
+        // So that it is among those that are listed.
+        if let Some(at) = shown.iter().position(|path| path == ".git") {
+            let last = shown.len().min(MAX_LISTED_PATHS) - 1;
+            let git = shown.remove(at);
+            shown.insert(last, git);
+        }
+        shown
     }
 
-    /// The change with this id, or else the newest that `session` may take back.
-    pub fn undoable(&self, id: Option<&str>, session: &Session) -> Result<(Record, Change)> {
-        let Some(id) = id else { return self.newest_standing(session) };
+    /// The changes from record `first` on that one run of a command made, oldest first.
+    pub fn of_run(&self, first: u64, run: Option<u32>) -> Vec<Change> {
+        let own = self.store.records_from(first).filter(|record| record.header.run == run);
+        own.map(|record| self.described(Change::default().id(change_id(record.number)), &record.header)).collect()
+    }
+
+    /// The change with this id and all after it, newest first.
+    pub fn back_to(&self, id: &str) -> Result<impl Iterator<Item = (Result<Record>, Change)>> {
         let number =
             id.trim().trim_start_matches("chg_").parse().ok().filter(|number| self.store.numbers().contains(number));
-        let found = number.and_then(|number| self.entries().find(|(_, change)| change.id == change_id(number)));
-        let (record, change) = found.ok_or_else(|| {
+        let number = number.ok_or_else(|| {
             let id = shorten(id, 40);
             ErrorCode::NotFound
                 .with(format!("there is no change `{id}`, or it is too old to be kept"))
                 .suggest("list_changes", "; see list_changes")
         })?;
-        match change.undone {
-            true => {
-                Err(ErrorCode::NoChange
-                    .with(format!("{} is already undone. To bring it back, undo that undo", change.id)))
-            }
-            false => Ok((record?, change)),
-        }
+        Ok(self.entries().take((self.store.next_number() - number) as usize))
     }
 
-    fn newest_standing(&self, session: &Session) -> Result<(Record, Change)> {
-        let mut hint = "";
-        let standing = |change: &Change| !change.undone && change.undoes.is_none() && change.conflicts.is_empty();
-        for (record, change) in self.entries().filter(|(_, change)| standing(change)) {
+    /// What `request` asks to take back. `only` is its path.
+    pub fn undoable(&self, request: &Rewind, only: Option<&Path>, session: &Session) -> Result<Chosen> {
+        let Some(id) = request.id.as_ref().or(request.since.as_ref()) else {
+            return self.newest_standing(only, session);
+        };
+        let (mut chosen, mut entries) = (Chosen::default(), self.back_to(id)?.peekable());
+        while let Some((record, change)) = entries.next() {
+            if entries.peek().is_none() {
+                if change.undone && request.since.is_none() {
+                    return Err(ErrorCode::NoChange
+                        .with(format!("{} is already undone. To bring it back, undo that undo", change.id)));
+                }
+                chosen.add(record?, change);
+            } else if request.since.is_some() && change.tool != OUTSIDE && change.conflicts.is_empty() {
+                chosen.add(record?, change);
+            } else {
+                chosen.is_lenient |= record.is_ok_and(|record| record.header.partial);
+            }
+        }
+        Ok(chosen)
+    }
+
+    /// The newest change by a file tool; or with `only`, the newest to that path by any tool.
+    fn newest_standing(&self, only: Option<&Path>, session: &Session) -> Result<Chosen> {
+        let (mut chosen, mut hint) = (Chosen::default(), "");
+        for (record, change) in self.entries() {
+            chosen.is_lenient |= record.as_ref().is_ok_and(|record| record.header.partial);
+            if change.undone || change.undoes.is_some() || !change.conflicts.is_empty() || change.tool == OUTSIDE {
+                continue;
+            }
             let record = record?;
-            if record.header.session == session.id()
+            if only.is_some_and(|only| !touches(&record, only)) {
+                continue;
+            }
+            if record.header.swept && only.is_none() {
+                chosen.newer.get_or_insert_with(|| {
+                    format!("{} ({}) is by a command; to take that back, pass id={0}", change.id, change.tool)
+                });
+            } else if record.header.session == session.id()
                 || !lock::is_running(self.store.directory(), &record.header.session)
             {
-                return Ok((record, change));
+                chosen.add(record, change);
+                return Ok(chosen);
+            } else {
+                hint = ". The changes that stand belong to another running session: name one by its id to undo it";
             }
-            hint = ". The changes that stand belong to another running session: name one by its id to undo it";
         }
-        Err(ErrorCode::NotFound.with(format!("there is nothing to undo{hint}")))
+        let newer = chosen.newer.map(|newer| format!(" by a file tool. {newer}")).unwrap_or_default();
+        Err(ErrorCode::NotFound.with(format!("there is nothing to undo{newer}{hint}")))
+    }
+
+    /// Says which change, of those after the chosen ones began, stands in the way at `path`.
+    pub fn in_the_way(&self, chosen: &Chosen, path: &Path) -> String {
+        let first = chosen.records.last().map_or(0, |record| record.number);
+        let later = self
+            .entries()
+            .filter_map(|(record, change)| Some((record.ok()?, change)))
+            .take_while(|(record, _)| record.number > first);
+        let mut standing = later.filter(|(record, change)| {
+            // An undo of a later change only put the path back.
+            let restores = !record.header.partial && record.header.undoes.is_some_and(|undone| undone > first);
+            !change.undone && !restores && chosen.records.iter().all(|own| own.number != record.number)
+        });
+        match standing.find(|(record, _)| touches(record, path)) {
+            Some((_, Change { id, tool, .. })) if tool == OUTSIDE => format!(
+                ", in {id} (outside: a person or a background process), so nothing was undone. Give `path` to undo other files, or undo {id} first if that work may go"
+            ),
+            Some((_, Change { id, tool, .. })) => format!(
+                ", in {id} ({tool}), so nothing was undone. Undo {id} first, or pass since={} to take back all from there on",
+                change_id(first)
+            ),
+            None => ", and not through toolcrib, so nothing was undone. Edit the file instead".to_owned(),
+        }
+    }
+}
+
+fn touches(record: &Record, wanted: &Path) -> bool {
+    record.header.steps.iter().any(|step| {
+        step.effects().iter().any(|(path, ..)| {
+            path.starts_with(wanted) || (matches!(step, Step::Rename { .. }) && wanted.starts_with(path))
+        })
+    })
+}
+
+/// The changes that an undo takes back.
+#[derive(Default)]
+pub(super) struct Chosen {
+    /// Newest first.
+    pub records: Vec<Record>,
+    /// The oldest of them.
+    pub change: Change,
+    /// Some of their paths may already be as they were.
+    pub is_lenient: bool,
+    /// What to say of a newer change that was passed over.
+    pub newer: Option<String>,
+}
+
+impl Chosen {
+    fn add(&mut self, record: Record, change: Change) {
+        self.is_lenient |= record.header.swept || !change.conflicts.is_empty() || !self.records.is_empty();
+        self.records.push(record);
+        self.change = change;
     }
 }

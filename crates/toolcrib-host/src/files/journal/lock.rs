@@ -123,6 +123,6 @@ pub(super) fn is_running(journal: &Path, session: &str) -> bool {
     is_locked(&journal.join("sessions").join(session))
 }
 
-fn is_locked(path: &Path) -> bool {
+pub(super) fn is_locked(path: &Path) -> bool {
     File::open(path).is_ok_and(|file| matches!(file.try_lock_shared(), Err(TryLockError::WouldBlock)))
 }

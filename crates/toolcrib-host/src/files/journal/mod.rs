@@ -5,37 +5,43 @@
 //! into the history. So a pending record that nobody holds the lock for says all that is needed to clean up after it.
 
 mod apply;
+mod git_state;
 mod history;
 mod lock;
+mod objects;
 mod plan;
 mod preview;
 mod record;
 mod recovery;
+mod review;
 mod rollback;
 mod spools;
 mod step;
 mod store;
+mod sweep;
 
 use std::path::PathBuf;
 use std::sync::Arc;
-use std::time::SystemTime;
 
 use parking_lot::Mutex;
-use toolcrib_core::files::{Change, ChangeSet, Committed, Undone};
+use toolcrib_core::files::{Change, ChangeSet, Committed, Rewind, Undone};
 use toolcrib_core::{Call, Config, ErrorCode, Result, Session, blocking};
 
 use super::Workspace;
 use super::jail::Jail;
+use super::locate::Lookup;
 use crate::Site;
 use crate::gate::Gate;
 use crate::state::StateDir;
-use history::{History, PENDING_ID, change_id};
+use history::{Chosen, History, PENDING_ID, change_id};
 use lock::RootLock;
 pub use lock::finish_commits;
+use objects::Objects;
 use plan::Planner;
 use record::{Header, Record, RecordWriter};
 use spools::Spools;
 use store::Store;
+use sweep::Sweeper;
 
 /// The journal under one snapshot of the settings.
 #[derive(Clone)]
@@ -51,12 +57,21 @@ pub(crate) struct Journal {
 pub(super) struct Ledger {
     spools: Spools,
     /// This process's commits queue here, so that only one of them polls for the lock between processes.
-    turn: Mutex<Recovery>,
+    turn: Mutex<Turn>,
+    objects: Arc<Objects>,
+}
+
+/// What only the holder of the root's lock may use.
+#[derive(Default)]
+struct Turn {
+    recovery: Recovery,
+    sweeper: Sweeper,
 }
 
 impl Ledger {
     pub fn new(state: &StateDir) -> Self {
-        Self { spools: Spools::new(state.clone()), turn: Mutex::default() }
+        let objects = Arc::new(Objects::new(&state.path("journal").unwrap_or_default()));
+        Self { spools: Spools::new(state.clone()), turn: Mutex::default(), objects }
     }
 }
 
@@ -117,35 +132,80 @@ impl Journal {
 
     pub fn commit(&self, change: &ChangeSet, gate: &Gate) -> Result<Committed> {
         if change.dry_run {
-            let mut planner = Planner::new(self, RecordWriter::measuring(self.config.max_undo_bytes));
+            let mut planner = Planner::new(self, None);
             planner.plan(change)?;
             return Ok(Committed::default().notes(planner.notes));
         }
-        self.locked(&gate.call, |store, recovery| {
-            if recovery.is_fresh {
+        self.locked(&gate.call, |store, turn| {
+            if turn.recovery.is_fresh {
                 // The tool may have read half of the interrupted change. On a conflict the dispatcher runs it again.
-                return Err(instead_of_the_call(recovery.report.as_deref().unwrap_or_default()));
+                return Err(instead_of_the_call(turn.recovery.report.as_deref().unwrap_or_default()));
             }
-            recovery.told_with(self.planner(store).and_then(|mut planner| {
+            let outcome = self.planner(store).and_then(|mut planner| {
                 planner.plan(change)?;
-                self.carry_out(store, planner, &change.tool, None, gate)
-            }))
+                self.catch_up(store, turn, Some(&planner.steps), &gate.call);
+                let header = Header::new(&change.tool, self.session.id(), Vec::new());
+                self.carry_out(store, planner, header, &[], gate)
+            });
+            turn.recovery.told_with(outcome)
         })
     }
 
-    pub fn undo(&self, id: Option<&str>, gate: &Gate) -> Result<Undone> {
-        self.locked(&gate.call, |store, recovery| {
+    pub fn undo(&self, request: &Rewind, gate: &Gate) -> Result<Undone> {
+        let only = request
+            .path
+            .as_ref()
+            .map(|path| self.jail.locate(path, Lookup { link_itself: true, ..Lookup::default() }))
+            .transpose()?;
+        let only = only.map(|located| located.absolute());
+        self.locked(&gate.call, |store, turn| {
             // The caller may mean the interrupted change, and must not lose the one before it.
-            if let Some(report) = recovery.report.take_if(|_| id.is_none_or(|id| id == PENDING_ID)) {
+            let named = request.id.as_ref().or(request.since.as_ref());
+            if let Some(report) = turn.recovery.report.take_if(|_| named.is_none_or(|id| id == PENDING_ID)) {
                 return Err(instead_of_the_call(&report));
             }
-            let (record, change) = History::new(store, &self.jail).undoable(id, &self.session)?;
-            let mut planner = self.planner(store)?;
-            planner
-                .plan_reversal(&record, !change.conflicts.is_empty())
-                .map_err(|error| error.context(format_args!("cannot undo {} ({})", change.id, change.tool)))?;
-            let committed = recovery.told_with(self.carry_out(store, planner, "undo", Some(&record), gate))?;
-            Ok(Undone::default().change(change).committed(committed))
+            self.catch_up(store, turn, None, &gate.call);
+            let history = History::new(store, &self.jail);
+            let chosen = history.undoable(request, only.as_deref(), &self.session)?;
+            let Chosen { records, change, .. } = &chosen;
+            let mut planner = if request.dry_run { Planner::new(self, None) } else { self.planner(store)? };
+            planner.swept = records.iter().any(|record| record.header.swept);
+            let planned = planner.merge(records, only.as_deref()).and_then(|steps| match steps.is_empty() {
+                true => Err(ErrorCode::NoChange.with(if only.is_some() {
+                    "that path is not changed by it"
+                } else {
+                    "the files are as they were before it"
+                })),
+                false => planner.plan_reversal(&steps, records, chosen.is_lenient),
+            });
+            planned.map_err(|error| {
+                let error = match &planner.obstacle {
+                    Some(path) => error.code().with(error.message().to_owned() + &history.in_the_way(&chosen, path)),
+                    None => error,
+                };
+                error.context(format_args!("cannot undo {} ({})", change.id, change.tool))
+            })?;
+            planner.notes.extend(chosen.newer.as_ref().map(|newer| format!("the newer {newer}")));
+
+            let mut numbers = records.iter().rev().map(|record| record.number);
+            let (undoes, also_undoes) = (numbers.next(), numbers.collect());
+            let header = Header {
+                undoes,
+                also_undoes,
+                partial: only.is_some(),
+                swept: planner.swept,
+                ..Header::new("undo", self.session.id(), Vec::new())
+            };
+            let mut undone = Undone::default().change(change.clone());
+            if only.is_some() || request.since.is_some() {
+                undone.change = history.with_paths(undone.change, &planner.steps);
+            }
+            if request.dry_run {
+                return Ok(undone
+                    .diff(self.diff(&planner.steps, records))
+                    .committed(Committed::default().notes(planner.notes)));
+            }
+            Ok(undone.committed(turn.recovery.told_with(self.carry_out(store, planner, header, records, gate))?))
         })
     }
 
@@ -161,51 +221,67 @@ impl Journal {
     }
 
     fn open_store(&self, directory: PathBuf) -> Result<Store> {
-        Store::open(directory, self.jail.root_path()?, self.config.max_undo_bytes.bytes())
+        Store::open(
+            directory,
+            self.jail.root_path()?,
+            self.config.max_undo_bytes.bytes(),
+            self.workspace.ledger.objects.clone(),
+        )
     }
 
     fn planner(&self, store: &Store) -> Result<Planner<'_>> {
-        Ok(Planner::new(self, RecordWriter::create(&store.draft(), self.config.max_undo_bytes)?))
+        Ok(Planner::new(self, Some(RecordWriter::create(&store.draft(), store.objects.clone())?)))
     }
 
     /// Runs `work` as the only writer on this root, after any recovery.
-    fn locked<T>(&self, call: &Call, work: impl FnOnce(&mut Store, &mut Recovery) -> Result<T>) -> Result<T> {
+    fn locked<T>(&self, call: &Call, work: impl FnOnce(&mut Store, &mut Turn) -> Result<T>) -> Result<T> {
         let root = self.jail.main_root()?;
         root.check_in_place()?;
-        let mut recovery = lock::take_turn(&self.workspace.ledger.turn, call)?;
+        let mut turn = lock::take_turn(&self.workspace.ledger.turn, call)?;
         let directory = self.state.make("journal")?;
         let _lock = RootLock::acquire(root, &directory, call)?;
         let mut store = self.open_store(directory)?;
+        store.objects.distrust();
         let report = self.recover(&mut store)?;
-        *recovery = Recovery { is_fresh: report.is_some(), report: report.or(recovery.report.take()) };
-        work(&mut store, &mut recovery)
+        turn.recovery = Recovery { is_fresh: report.is_some(), report: report.or(turn.recovery.report.take()) };
+        let outcome = work(&mut store, &mut turn);
+        if outcome.is_ok() {
+            self.collect_garbage(&store, &mut turn.sweeper);
+        }
+        store.objects.abandon();
+        outcome
     }
 
+    /// Keeps the store still while it is read, and recovers nothing.
+    fn read_only(&self, call: &Call) -> Result<impl Sized> {
+        let turn = lock::take_turn(&self.workspace.ledger.turn, call)?;
+        let lock = RootLock::acquire(self.jail.main_root()?, &self.state.make("journal")?, call)?;
+        self.workspace.ledger.objects.distrust();
+        Ok((lock, turn))
+    }
+
+    /// `header` lacks only its steps.
     fn carry_out(
         &self,
         store: &mut Store,
-        planner: Planner,
-        tool: &str,
-        undoes: Option<&Record>,
+        mut planner: Planner,
+        header: Header,
+        undone: &[Record],
         gate: &Gate,
     ) -> Result<Committed> {
-        gate.pass(|| planner.preview(undoes))?;
-        let Planner { writer, steps, sources, notes, .. } = planner;
-        lock::hold_session(store.directory(), &self.session)?;
-        let header = Header {
-            time: SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_secs()),
-            tool: tool.to_owned(),
-            session: self.session.id().to_owned(),
-            undoes: undoes.map(|record| record.number),
-            nonce: fastrand::u32(..),
-            steps,
-            blobs: Default::default(),
+        gate.pass(|| planner.preview(undone))?;
+        planner.keep_new_contents(undone, self.covers_commands() && sweep::baseline_file(store).exists())?;
+        let Planner { writer: Some(writer), steps, sources, mut notes, .. } = planner else {
+            return Err(ErrorCode::Internal.with("a dry run has no record"));
         };
+        lock::hold_session(store.directory(), &self.session)?;
+        let header = Header { steps, ..header };
         let _writing = lock::delay_exit();
         let record = store.make_pending(writer, header)?;
-        let outcome = apply::all(&self.jail, &record, &sources, undoes)
+        let outcome = apply::all(&self.jail, &record, &sources)
             .and_then(|()| self.finish(store, &record).map_err(|error| (record.header.steps.len(), error)));
         outcome.map_err(|(done, error)| self.abandon(store, &record, done, error))?;
+        notes.extend(store.take_eviction());
         Ok(Committed::default().id(change_id(record.number)).notes(notes))
     }
 }

@@ -15,13 +15,23 @@ const MAX_NAMED_CONFLICTS: usize = 20;
 impl Journal {
     /// What to tell the operator about a change that a dead process left unfinished. With the gate open it is recovered.
     pub fn recover_at_start(&self) -> Vec<String> {
+        let mut warnings = self.recover_change();
+        let unswept = self.sweep_after_a_kill().err();
+        warnings.extend(
+            unswept
+                .map(|error| format!("what an interrupted command changed is not recorded yet: {}", error.message())),
+        );
+        warnings
+    }
+
+    fn recover_change(&self) -> Vec<String> {
         let Some(directory) = self.state.path("journal").ok().filter(|directory| Store::has_unfinished(directory))
         else {
             return Vec::new();
         };
         let report = match self.config.enable_exec_tools {
             // The report stays for the caller too, whose `undo` may be meant for the interrupted change.
-            true => self.locked(&Call::default(), |_, recovery| Ok(recovery.report.clone())),
+            true => self.locked(&Call::default(), |_, turn| Ok(turn.recovery.report.clone())),
             false => self.open_store(directory).map(|store| {
                 self.is_interrupted(&store).then(|| {
                     "a change was interrupted, and the files may hold part of it (see list_changes). toolcrib is \

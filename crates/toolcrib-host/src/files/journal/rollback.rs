@@ -104,7 +104,7 @@ fn set_back(
             return Ok(());
         }
         let (now, seen) = spot.observe(spot.name, &mut io::sink())?;
-        if !now.is(after) || now.is(before) {
+        if !now.is(after) || now.is_exactly(before) {
             return Ok(());
         }
         if (before.kind(), after.kind()) == (Some(Kind::File), Some(Kind::File)) && spot.holds(&temporary, before)? {
@@ -112,7 +112,7 @@ fn set_back(
         }
         remove_temporary(&spot, &temporary)?;
         let source = Source { seen, ..Source::default() };
-        let setter = Setter { spot: &spot, temporary: &temporary, source: &source, records: [Some(record), None] };
+        let setter = Setter { spot: &spot, temporary: &temporary, source: &source, record };
         setter.set(&now, &before.in_place_of(&now))
     };
     let outcome = restore();

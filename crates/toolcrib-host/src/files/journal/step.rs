@@ -17,7 +17,7 @@ use crate::files::os;
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(tag = "step", rename_all = "snake_case")]
 pub(super) enum Step {
-    /// Makes or removes something, or replaces one regular file with another.
+    /// Makes or removes something, replaces one regular file with another, or sets a directory's mode.
     Set {
         path: AnyPath,
         before: State,
@@ -102,6 +102,20 @@ impl State {
         state
     }
 
+    pub fn hash(&self) -> Option<&str> {
+        if let Self::File { hash, .. } = self { Some(hash) } else { None }
+    }
+
+    /// As [`State::is`], and a directory's mode counts too.
+    pub fn is_exactly(&self, recorded: &Self) -> bool {
+        match (self, recorded) {
+            (Self::Directory { rights }, Self::Directory { rights: wanted }) => {
+                wanted.umasked || rights.mode == wanted.mode
+            }
+            _ => self.is(recorded),
+        }
+    }
+
     /// Whether this state, as observed, is the `recorded` one.
     pub fn is(&self, recorded: &Self) -> bool {
         match (self, recorded) {
@@ -117,6 +131,38 @@ impl State {
             _ => self == recorded,
         }
     }
+}
+
+/// What is at each path before and after a change.
+pub(super) type Net = std::collections::BTreeMap<PathBuf, (State, State)>;
+
+/// Steps that have these effects, given in the order of their paths. Like steps are together, so they share a sync.
+pub(super) fn steps_of(effects: impl Iterator<Item = (PathBuf, (State, State))>) -> Vec<Step> {
+    let mut phases: [Vec<Step>; 8] = Default::default();
+    for (path, (before, after)) in effects {
+        let mut add = |before: State, after: State| {
+            let phase = match (before.kind(), after.kind()) {
+                (None, None) => return,
+                (Some(Kind::Link), None) => 0,
+                (Some(Kind::File), None) => 1,
+                (Some(_), None) => 2,
+                (None, Some(Kind::Directory)) => 3,
+                (None, Some(Kind::Link)) => 4,
+                (None, Some(_)) => 5,
+                (Some(Kind::File), _) => 6,
+                (Some(_), _) => 7,
+            };
+            phases[phase].push(Step::Set { path: AnyPath(path.clone()), before, after });
+        };
+        if before.kind() == after.kind() && before.kind() != Some(Kind::Link) {
+            add(before, after);
+        } else {
+            add(before, State::Absent);
+            add(State::Absent, after);
+        }
+    }
+    phases[2].reverse();
+    phases.into_iter().flatten().collect()
 }
 
 /// A path that is stored as text where it is UTF-8, and as a list of bytes where it is not.
@@ -184,7 +230,7 @@ impl<'a> Spot<'a> {
     }
 
     pub fn holds(&self, name: &OsStr, state: &State) -> io::Result<bool> {
-        Ok(self.kind(name)? == state.kind() && self.observe(name, &mut io::sink())?.0.is(state))
+        Ok(self.kind(name)? == state.kind() && self.observe(name, &mut io::sink())?.0.is_exactly(state))
     }
 
     /// What is at `name` in this directory. A file's bytes are copied to `copy` as they are hashed.

@@ -1,10 +1,13 @@
-//! The journal's directory: `format`, one numbered record a change, perhaps a `draft` or `pending` one, and `tally`.
+//! The journal's directory: `format`, one numbered record a change, perhaps a `draft` or `pending` one, `tally`,
+//! the store in `objects`, the `baseline`, and who is at work in `sessions` and `running`.
 
 use std::fs;
 use std::io;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
 
+use super::objects::Objects;
+use std::sync::Arc;
 use toolcrib_core::Result;
 
 use super::record::{Header, Record, RecordWriter, check_version, version_line};
@@ -22,6 +25,9 @@ pub(super) struct Store {
     /// The `format` file is there, and whole.
     is_marked: bool,
     tally: Tally,
+    pub objects: Arc<Objects>,
+    /// The records that were dropped for room, until a result has told of them.
+    evicted: Option<(u64, u64)>,
 }
 
 /// Saves each commit from listing the directory. It is only a cache, and is rebuilt when it does not add up.
@@ -41,18 +47,18 @@ impl Store {
         Self::has_pending(directory) || directory.join(DRAFT).exists()
     }
 
-    pub fn open(directory: PathBuf, root: &Path, max_bytes: u64) -> Result<Self> {
+    pub fn open(directory: PathBuf, root: &Path, max_bytes: u64, objects: Arc<Objects>) -> Result<Self> {
         let format = directory.join("format");
         let mark = fs::read(&format).unwrap_or_default();
         check_version(&format, &mark)?;
         let (is_marked, tally) = (mark == version_line().as_bytes(), Tally { oldest: 1, next: 1, bytes: 0 });
-        let mut store = Self { directory, root: root.to_owned(), max_bytes, is_marked, tally };
-        store.tally = store.saved_tally().map_or_else(|| store.count(), Ok).map_err(|error| store.failed(&error))?;
+        let mut store = Self { directory, root: root.to_owned(), max_bytes, is_marked, tally, objects, evicted: None };
+        store.tally = store.saved_tally().map_or_else(|| store.count(), Ok).map_err(|error| store.failed(error))?;
         Ok(store)
     }
 
-    fn failed(&self, error: &io::Error) -> toolcrib_core::Error {
-        state_error(&self.directory, error)
+    pub fn failed(&self, error: io::Error) -> toolcrib_core::Error {
+        error.downcast().unwrap_or_else(|error| state_error(&self.directory, &error))
     }
 
     fn saved_tally(&self) -> Option<Tally> {
@@ -74,7 +80,7 @@ impl Store {
     }
 
     fn weight(&self, number: u64) -> u64 {
-        self.record(number).metadata().map_or(0, |file| file.len().max(MIN_RECORD_BYTES))
+        super::record::weight(&self.record(number)).map_or(0, |bytes| bytes.max(MIN_RECORD_BYTES))
     }
 
     pub fn directory(&self) -> &Path {
@@ -83,6 +89,11 @@ impl Store {
 
     pub fn draft(&self) -> PathBuf {
         self.directory.join(DRAFT)
+    }
+
+    /// A sweep may come while a file tool has its own draft open.
+    pub fn sweep_draft(&self) -> PathBuf {
+        self.directory.join("sweep")
     }
 
     pub fn pending(&self) -> PathBuf {
@@ -107,11 +118,16 @@ impl Store {
 
     /// `None` if the record is damaged.
     pub fn read(&self, number: u64) -> Result<Option<Record>> {
-        Record::open(&self.record(number), number, &self.root)
+        Record::open(&self.record(number), number, &self.root, &self.objects)
+    }
+
+    /// Those that can be read, oldest first.
+    pub fn records_from(&self, number: u64) -> impl Iterator<Item = Record> {
+        (number.max(self.tally.oldest)..self.tally.next).filter_map(|number| self.read(number).ok().flatten())
     }
 
     pub fn read_pending(&self) -> Result<Option<Record>> {
-        Record::open(&self.pending(), self.tally.next, &self.root)
+        Record::open(&self.pending(), self.tally.next, &self.root, &self.objects)
     }
 
     /// The paths that recovery left alone, if the change was interrupted.
@@ -121,10 +137,22 @@ impl Store {
         serde_json::from_slice(&json).unwrap_or_else(|_| vec!["(unreadable)".to_owned()])
     }
 
-    pub fn make_pending(&self, draft: RecordWriter, header: Header) -> Result<Record> {
+    /// This is all of the migration from format 1, whose records are read as they are. It keeps older versions out.
+    pub fn mark(&mut self) -> Result<()> {
         if !self.is_marked {
-            fs::write(self.directory.join("format"), version_line()).map_err(|error| self.failed(&error))?;
+            // So that `toolcrib prune` can tell whose state this is.
+            let _ = fs::write(self.directory.with_file_name("root"), self.root.as_os_str().as_encoded_bytes());
+            let (new, format) = (self.directory.join("format.new"), self.directory.join("format"));
+            fs::write(&new, version_line())
+                .and_then(|()| fs::rename(new, format))
+                .map_err(|error| self.failed(error))?;
+            self.is_marked = true;
         }
+        Ok(())
+    }
+
+    pub fn make_pending(&mut self, draft: RecordWriter, header: Header) -> Result<Record> {
+        self.mark()?;
         draft.seal(header, self.pending(), self.tally.next, &self.root)
     }
 
@@ -134,22 +162,46 @@ impl Store {
     }
 
     pub fn discard_pending(&self) -> Result<()> {
-        fs::remove_file(self.pending()).map_err(|error| self.failed(&error))
+        fs::remove_file(self.pending()).map_err(|error| self.failed(error))
     }
 
-    /// Makes the pending record the newest, and drops the oldest ones past the limit. With `conflicts` it is marked as
-    /// taken back but for those paths.
+    /// Makes the pending record the newest. With `conflicts` it is marked as taken back but for those paths.
     pub fn publish(&mut self, conflicts: &[String]) -> Result<()> {
-        let Tally { mut oldest, next, mut bytes } = self.tally;
+        let next = self.tally.next;
         // An earlier attempt may have left one.
         let _ = fs::remove_file(self.conflicts_file(next));
         if !conflicts.is_empty() {
             let json = serde_json::json!(conflicts).to_string();
-            fs::write(self.conflicts_file(next), json).map_err(|error| self.failed(&error))?;
+            fs::write(self.conflicts_file(next), json).map_err(|error| self.failed(error))?;
         }
-        fs::rename(self.pending(), self.record(next)).map_err(|error| self.failed(&error))?;
-        bytes += self.weight(next);
-        while bytes > self.max_bytes && oldest < next {
+        fs::rename(self.pending(), self.record(next)).map_err(|error| self.failed(error))?;
+        self.count_newest();
+        Ok(())
+    }
+
+    /// Adds the record of a change that has already happened.
+    pub fn add(&mut self, draft: RecordWriter, header: Header) -> Result<()> {
+        let _ = fs::remove_file(self.conflicts_file(self.tally.next));
+        draft.seal(header, self.record(self.tally.next), self.tally.next, &self.root)?;
+        self.count_newest();
+        Ok(())
+    }
+
+    pub fn take_eviction(&mut self) -> Option<String> {
+        let dropped = match self.evicted.take()? {
+            (first, last) if first == last => format!("chg_{first}"),
+            (first, last) => format!("chg_{first} to chg_{last}"),
+        };
+        Some(format!("the undo history is full (max_undo_bytes), so {dropped} can no longer be undone"))
+    }
+
+    /// Past the limit, it drops the oldest records until an eighth is free, so that not every change has to tell of it.
+    fn count_newest(&mut self) {
+        let Tally { mut oldest, next, mut bytes } = self.tally;
+        bytes = bytes.saturating_add(self.weight(next));
+        let wanted = if bytes > self.max_bytes { self.max_bytes - self.max_bytes / 8 } else { bytes };
+        while bytes > wanted && oldest < next {
+            self.evicted = Some((self.evicted.map_or(oldest, |(first, _)| first), oldest));
             bytes = bytes.saturating_sub(self.weight(oldest));
             let _ = fs::remove_file(self.record(oldest));
             let _ = fs::remove_file(self.conflicts_file(oldest));
@@ -159,6 +211,5 @@ impl Store {
         let file = fs::File::options().write(true).create(true).truncate(false).open(self.directory.join("tally"));
         let _ = file
             .and_then(|file| file.write_all_at(format!("{oldest:020} {:020} {bytes:020}\n", next + 1).as_bytes(), 0));
-        Ok(())
     }
 }

@@ -1,5 +1,6 @@
 //! Turns a change into steps, checking every guard and saving the old bytes. It changes nothing in the workspace.
 
+mod merging;
 mod operations;
 mod reversal;
 
@@ -10,6 +11,8 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use super::objects::{MAX_CHUNK_BYTES, damaged};
+use super::record::content_in;
 use rustix::fs::{Access, AtFlags, Stat};
 use rustix::io::Errno;
 use toolcrib_core::files::Kind;
@@ -43,25 +46,85 @@ pub(super) struct Source<'a> {
 pub(super) struct Planner<'a> {
     journal: &'a Journal,
     jail: &'a Jail,
-    pub writer: RecordWriter,
+    /// `None` in a dry run.
+    pub writer: Option<RecordWriter>,
+    /// The bytes of the files that the change replaces or removes.
+    saved_bytes: u64,
+    /// It takes back what a sweep found.
+    pub swept: bool,
+    /// The path at which an undo met a later change.
+    pub obstacle: Option<PathBuf>,
     pub steps: Vec<Step>,
     /// One for each step.
     pub sources: Vec<Source<'a>>,
     pub notes: Vec<String>,
     /// What the steps so far leave at the paths that they touch.
     planned: HashMap<PathBuf, State>,
+    /// Those paths, by the directory that holds them.
+    planned_within: HashMap<PathBuf, HashSet<PathBuf>>,
+    /// Directories whose mode the steps set.
+    moded: HashSet<PathBuf>,
     /// Directories that have been found not to be a git directory.
     ordinary: HashSet<PathBuf>,
 }
 
 impl<'a> Planner<'a> {
-    pub fn new(journal: &'a Journal, writer: RecordWriter) -> Self {
-        let (steps, sources, notes, planned, ordinary) = Default::default();
-        Self { journal, jail: &journal.jail, writer, steps, sources, notes, planned, ordinary }
+    pub fn new(journal: &'a Journal, writer: Option<RecordWriter>) -> Self {
+        let (steps, sources, notes, planned, planned_within, moded, ordinary) = Default::default();
+        let (jail, saved_bytes, swept, obstacle) = (&*journal.jail, 0, false, None);
+        Self {
+            journal,
+            jail,
+            writer,
+            saved_bytes,
+            swept,
+            obstacle,
+            steps,
+            sources,
+            notes,
+            planned,
+            planned_within,
+            moded,
+            ordinary,
+        }
+    }
+
+    /// Fails unless a change may hold this many bytes. What a sweep found is in the store already.
+    fn check_size(&self, bytes: u64) -> Result<()> {
+        let limit = self.journal.config.max_undo_bytes;
+        match bytes <= limit.bytes() || self.swept {
+            true => Ok(()),
+            false => Err(ErrorCode::TooLarge.with(format!(
+                "this change could not be undone: its contents are over {limit} (max_undo_bytes). Make it in smaller \
+parts, or have the operator raise the limit"
+            ))),
+        }
+    }
+
+    /// Has the record or the store hold what the steps write, for diffs and for the baseline. `undone` holds the bytes that
+    /// an undo brings back. Large new files are kept only `with_large`.
+    pub fn keep_new_contents(&mut self, undone: &[Record], with_large: bool) -> Result<()> {
+        let Some(writer) = &mut self.writer else { return Ok(()) };
+        let holders: HashMap<&str, &Record> =
+            undone.iter().flat_map(|record| record.header.blobs.keys().map(move |hash| (&**hash, record))).collect();
+        for (step, source) in self.steps.iter().zip(&self.sources) {
+            let Step::Set { path, after: State::File { hash, size, .. }, .. } = step else { continue };
+            let kept = match (&source.content, holders.get(&**hash).and_then(|record| record.blob(hash))) {
+                _ if writer.holds(hash) => continue,
+                (Content::Given(bytes), _) if with_large || bytes.len() <= MAX_CHUNK_BYTES => {
+                    writer.keep(*bytes, *size, false)
+                }
+                (Content::Recorded, Some(blob)) => blob.and_then(|blob| writer.keep(blob, *size, false)),
+                _ => continue,
+            };
+            let checked = kept.and_then(|(kept, _)| if kept == *hash { Ok(()) } else { Err(damaged()) });
+            checked.map_err(|error| os::failure(&self.jail.display(&path.0), error))?;
+        }
+        Ok(())
     }
 
     /// The steps as a diff. `undone` holds the bytes that an undo brings back.
-    pub fn preview(&self, undone: Option<&Record>) -> String {
+    pub fn preview(&self, undone: &[Record]) -> String {
         super::preview::render(self.jail, &self.steps, |index, hash| {
             let Step::Set { path, before, .. } = &self.steps[index] else { return None };
             let mut bytes = Vec::new();
@@ -72,7 +135,7 @@ impl<'a> Planner<'a> {
                 }
                 Content::Given(given) => bytes.extend_from_slice(given),
                 Content::Spooled(file) => drop(io::copy(&mut ReadFrom(file, 0), &mut bytes).ok()?),
-                Content::Recorded => drop(io::copy(&mut undone?.blob(hash)?, &mut bytes).ok()?),
+                Content::Recorded => return content_in(undone, hash),
             }
             Some(bytes)
         })
@@ -112,14 +175,17 @@ impl<'a> Planner<'a> {
         let Some(spot) = Spot::find(self.jail, path).map_err(|error| self.failure(path, error))? else {
             return Ok((State::Absent, None));
         };
-        self.writer.check_room(
-            spot.stat().ok().flatten().filter(|stat| os::kind(stat) == Kind::File).map_or(0, |stat| os::size(&stat)),
-        )?;
-        let (state, stat) = spot.observe(spot.name, &mut self.writer).map_err(|error| self.failure(path, error))?;
-        if let State::File { hash, size, .. } = &state {
-            self.writer.name_blob(hash, *size);
-        }
-        Ok((state, stat))
+        let size = spot.stat().ok().flatten().filter(|stat| os::kind(stat) == Kind::File).map(|stat| os::size(&stat));
+        self.saved_bytes += size.unwrap_or(0);
+        self.check_size(self.saved_bytes)?;
+        let saved = match &mut self.writer {
+            Some(writer) if size.is_some() => os::open_file(&spot.directory, spot.name).and_then(|(file, stat)| {
+                let (hash, size) = writer.keep(file, os::size(&stat), self.swept)?;
+                Ok((State::File { hash, size, rights: Rights::of(&stat) }, Some(stat)))
+            }),
+            _ => spot.observe(spot.name, &mut io::sink()),
+        };
+        saved.map_err(|error| self.failure(path, error))
     }
 
     /// What is at a path that is only to be renamed.
@@ -135,8 +201,14 @@ impl<'a> Planner<'a> {
     }
 
     fn push(&mut self, step: Step, source: Source<'a>) {
-        for (path, _, after) in step.effects() {
+        for (path, before, after) in step.effects() {
+            // A new mode leaves all that is in the directory as it is.
+            if before.kind() == Some(Kind::Directory) && after.kind() == before.kind() {
+                self.moded.insert(path.to_owned());
+                continue;
+            }
             self.planned.insert(path.to_owned(), after.clone());
+            self.planned_within.entry(path.parent().unwrap_or(path).to_owned()).or_default().insert(path.to_owned());
         }
         self.steps.push(step);
         self.sources.push(source);
@@ -176,9 +248,12 @@ impl<'a> Planner<'a> {
             let spot = Spot::open(self.jail, directory)?;
             os::list(&os::open_directory(&spot.directory, Path::new(spot.name))?)
         };
-        let entries = list().map_err(|error| self.failure(directory, error))?;
+        let entries = if self.planned_at(directory).is_some() { Ok(Vec::new()) } else { list() };
+        let entries = entries.map_err(|error| self.failure(directory, error))?;
         let mut entries: Vec<_> = entries.into_iter().map(|(name, kind)| (directory.join(name), kind)).collect();
-        entries.retain(|(path, _)| self.planned.get(path) != Some(&State::Absent));
+        entries.retain(|(path, _)| !self.planned.contains_key(path));
+        let planned = self.planned_within.get(directory).into_iter().flatten();
+        entries.extend(planned.filter_map(|path| Some((path.clone(), self.planned.get(path)?.kind()?))));
         entries.sort_by(|a, b| a.0.cmp(&b.0));
         Ok(entries)
     }
@@ -203,8 +278,8 @@ impl<'a> Planner<'a> {
     /// Refuses steps in a directory that cannot be written. Finding that out halfway would cost the files that were
     /// deleted by then their times, hard links and attributes.
     fn check_directories(&self) -> Result<()> {
-        let mut seen = HashSet::new();
-        for (path, ..) in self.steps.iter().flat_map(Step::effects) {
+        let mut seen: HashSet<&Path> = self.moded.iter().map(PathBuf::as_path).collect();
+        for (path, ..) in self.steps.iter().flat_map(Step::effects).filter(|(path, ..)| !self.moded.contains(*path)) {
             let Some(directory) = path.parent().filter(|directory| seen.insert(*directory)) else { continue };
             let Ok(Some(spot)) = Spot::find(self.jail, path) else { continue };
             let access = rustix::fs::accessat(&spot.directory, ".", Access::WRITE_OK, AtFlags::EACCESS);
@@ -252,7 +327,7 @@ impl<'a> Planner<'a> {
             let mut total = 0;
             for path in &paths {
                 total += self.stat(path)?.filter(|stat| os::kind(stat) == Kind::File).map_or(0, |stat| os::size(&stat));
-                self.writer.check_room(total)?;
+                self.check_size(self.saved_bytes + total)?;
             }
         }
         let mut removed = Vec::new();

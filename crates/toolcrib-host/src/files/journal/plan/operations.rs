@@ -9,7 +9,6 @@ use toolcrib_core::files::{ChangeSet, Expect, Kind, Move, Operation, Remove, Wri
 use toolcrib_core::{ErrorCode, Result};
 
 use super::{Content, Planner, Source};
-use crate::files::journal::record::RecordWriter;
 use crate::files::journal::step::{Rights, State, copy_and_hash, link_to};
 use crate::files::locate::{Located, Lookup};
 use crate::files::read::{content_version, not_a_file};
@@ -152,7 +151,7 @@ impl<'a> Planner<'a> {
             }
         };
         // Undoing the change has to save these bytes in turn.
-        RecordWriter::measuring(self.journal.config.max_undo_bytes).check_room(size)?;
+        self.check_size(size)?;
         let mut rights = match (before, write.new_mode) {
             (State::File { rights, .. }, _) => *rights,
             (_, Some(mode)) => Rights { mode: mode & 0o777, umasked: false, owner: self.owner_of(&write.owner_from) },

@@ -1,4 +1,4 @@
-//! Keeps, through inotify, the knowledge of which indexed directories are still as they were.
+//! Keeps, through inotify, the knowledge of which directories are still as they were.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::ffi::{OsStr, OsString};
@@ -16,8 +16,6 @@ use rustix::event::{PollFd, PollFlags, Timespec};
 use rustix::fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags};
 use rustix::io::Errno;
 
-use super::build::Built;
-
 /// The file systems on which every change goes through this kernel: ext2 to ext4, XFS, Btrfs, tmpfs, overlayfs, F2FS,
 /// ZFS and bcachefs.
 const LOCAL_FILE_SYSTEMS: [u32; 8] =
@@ -27,9 +25,9 @@ const MAX_TRUST: Duration = Duration::from_secs(300);
 /// Past this many changed names in one directory, none of its filters is kept.
 const MAX_CHANGED_NAMES: usize = 1000;
 
-#[derive(Default)]
-struct Slot {
-    built: Option<Arc<Built>>,
+/// `T` is what its user has worked out about a directory.
+struct Slot<T> {
+    built: Option<Arc<T>>,
     /// Nothing has happened in the directory since `built` was begun.
     untouched: bool,
     /// `built` is complete, and `untouched` has held throughout.
@@ -39,25 +37,31 @@ struct Slot {
     changed: HashSet<OsString>,
 }
 
-impl Slot {
+impl<T> Default for Slot<T> {
+    fn default() -> Self {
+        Self { built: None, untouched: false, usable: false, anchored: false, changed: HashSet::new() }
+    }
+}
+
+impl<T> Slot<T> {
     fn touch(&mut self) {
         (self.untouched, self.usable) = (false, false);
     }
 }
 
-pub(super) struct Watcher {
+pub(super) struct Watcher<T> {
     pub events: OwnedFd,
     /// Signals when anything is mounted or unmounted.
     mounts: File,
     /// By absolute path, compared as bytes.
-    slots: BTreeMap<OsString, Slot>,
+    slots: BTreeMap<OsString, Slot<T>>,
     watched: HashMap<i32, PathBuf>,
-    /// Half of the user's allowance, so that editors can still watch too.
+    /// A third of the user's allowance, so that the index, the sweep and an editor can all watch.
     max_watches: usize,
     trusted_since: Instant,
 }
 
-impl Watcher {
+impl<T> Watcher<T> {
     pub fn new() -> io::Result<Self> {
         let allowance = std::fs::read_to_string("/proc/sys/fs/inotify/max_user_watches")?;
         Ok(Self {
@@ -65,13 +69,13 @@ impl Watcher {
             mounts: File::open("/proc/self/mountinfo")?,
             slots: BTreeMap::new(),
             watched: HashMap::new(),
-            max_watches: allowance.trim().parse().unwrap_or(0) / 2,
+            max_watches: allowance.trim().parse().unwrap_or(0) / 3,
             trusted_since: Instant::now(),
         })
     }
 
     /// The directory, if it is still as it was built.
-    pub fn built(&self, absolute: &Path) -> Option<&Arc<Built>> {
+    pub fn built(&self, absolute: &Path) -> Option<&Arc<T>> {
         self.slots.get(absolute.as_os_str()).filter(|slot| slot.usable)?.built.as_ref()
     }
 
@@ -152,7 +156,7 @@ impl Watcher {
 
     /// Starts on a directory, before it is opened, so that whatever then happens to its path counts against it. It gives
     /// the last build and the names that have changed since, or `None` if the directory above is no longer watched.
-    pub fn begin(&mut self, absolute: &Path, is_root: bool) -> Option<(Option<Arc<Built>>, HashSet<OsString>)> {
+    pub fn begin(&mut self, absolute: &Path, is_root: bool) -> Option<(Option<Arc<T>>, HashSet<OsString>)> {
         self.drain();
         let above = absolute.parent().and_then(|parent| self.slots.get(parent.as_os_str()));
         if !is_root && !above.is_some_and(|slot| slot.anchored) {
@@ -174,7 +178,7 @@ impl Watcher {
         let add = || inotify::add_watch(&self.events, format!("/proc/self/fd/{}", handle.as_raw_fd()), flags).ok();
         let Some(watch) = (local && self.watched.len() < self.max_watches).then(add).flatten() else {
             let reason = if local { "inotify has no watch to spare" } else { "its file system may not report changes" };
-            tracing::warn!(directory = %absolute.display(), reason, "not indexed");
+            tracing::warn!(directory = %absolute.display(), reason, "not watched");
             return false;
         };
         // One directory has one watch, so under its earlier name, or its other mount, it has none any more.
@@ -184,8 +188,8 @@ impl Watcher {
         true
     }
 
-    /// Ends what [`Watcher::begin`] started. `None` is a directory that could not be indexed.
-    pub fn finish(&mut self, absolute: &Path, built: Option<Arc<Built>>) {
+    /// Ends what [`Watcher::begin`] started. `None` is a directory that could not be read or watched.
+    pub fn finish(&mut self, absolute: &Path, built: Option<Arc<T>>) {
         self.drain();
         if built.is_none() {
             self.distrust_beneath(absolute);
@@ -203,7 +207,7 @@ impl Watcher {
         }
     }
 
-    pub fn bytes(&self) -> usize {
-        self.slots.values().filter_map(|slot| slot.built.as_ref()).map(|built| built.bytes).sum()
+    pub fn bytes(&self, of_one: impl Fn(&T) -> usize) -> usize {
+        self.slots.values().filter_map(|slot| slot.built.as_ref()).map(|built| of_one(built)).sum()
     }
 }
