@@ -12,6 +12,7 @@ use super::project::Project;
 use crate::commands::report::status;
 
 const MAX_LISTED_FAILURES: usize = 50;
+pub(super) const MAX_MESSAGE_CHARS: usize = 200;
 const MAX_PLACES_TRIED: usize = 20;
 
 /// Directories of other people's code, where a failure is seldom to be mended.
@@ -42,6 +43,15 @@ impl Counts {
         self
     }
 
+    pub fn plus(self, other: Self) -> Self {
+        Self {
+            passed: self.passed.saturating_add(other.passed),
+            failed: self.failed.saturating_add(other.failed),
+            skipped: self.skipped.saturating_add(other.skipped),
+            errors: self.errors.saturating_add(other.errors),
+        }
+    }
+
     /// For runners that give the number of tests in place of the number that passed.
     pub fn out_of(self, total: usize) -> Self {
         Self {
@@ -65,7 +75,7 @@ impl Failure {
         let words: Vec<&str> =
             lines.filter(|line| !line.trim().is_empty()).take(3).flat_map(str::split_whitespace).collect();
         let name = name.split_whitespace().collect::<Vec<_>>().join(" ");
-        Self { name, message: shorten(&words.join(" "), 200).into_owned(), places }
+        Self { name, message: shorten(&words.join(" "), MAX_MESSAGE_CHARS).into_owned(), places }
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod frameworks;
 mod lint;
+mod verdicts;
 mod workflow;
 
 #[track_caller]

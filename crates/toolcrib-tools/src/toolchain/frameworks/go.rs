@@ -1,11 +1,11 @@
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use serde::Deserialize;
 
 use super::{Plan, Request};
 use crate::toolchain::pattern;
 use crate::toolchain::project::{Project, command};
-use crate::toolchain::results::{Counts, Failure, Results, number, places};
+use crate::toolchain::results::{Counts, Failure, MAX_MESSAGE_CHARS, Results, blocks, number, places};
 
 /// A line of `go test -json`.
 #[derive(Default, Deserialize)]
@@ -39,22 +39,30 @@ pub(in crate::toolchain) fn packages(project: &Project) -> String {
 fn read(printed: &str, module: &str) -> Results {
     let (mut counts, mut failures, mut shown) = (None::<Counts>, Vec::<Failure>::new(), String::new());
     let mut running: HashMap<(String, String), String> = HashMap::new();
-    let mut outside = String::new();
+    let (mut outside, mut parents, mut passes) = (String::new(), HashSet::new(), HashMap::<String, usize>::new());
     for line in printed.lines() {
         let plain = || Event { output: format!("{line}\n"), ..Event::default() };
         let Event { action, package, test, output } = serde_json::from_str(line).unwrap_or_else(|_| plain());
         if test.is_empty() {
             // A package that passed, or had no tests, has been counted in full.
             counts = counts.or(matches!(&*action, "pass" | "skip").then(Counts::default));
+            // The parents of a subtest that the filter names in vain are run, and pass.
+            if output.starts_with("testing: warning: no tests to run") {
+                passes.remove(&package);
+            }
             outside += &output;
             continue;
         }
+        parents.extend(test.match_indices('/').map(|(at, _)| (package.clone(), test[..at].to_owned())));
         let (counts, key) = (counts.get_or_insert_default(), (package, test));
         match &*action {
             "output" if !output.starts_with("=== ") => *running.entry(key).or_default() += &output,
             "pass" | "skip" => {
-                *(if action == "pass" { &mut counts.passed } else { &mut counts.skipped }) += 1;
                 running.remove(&key);
+                // A test with subtests is counted by those.
+                if !parents.contains(&key) {
+                    *(if action == "pass" { passes.entry(key.0).or_default() } else { &mut counts.skipped }) += 1;
+                }
             }
             "fail" => {
                 let said = running.remove(&key).unwrap_or_default();
@@ -78,6 +86,7 @@ fn read(printed: &str, module: &str) -> Results {
     for found in pattern!(r"(?m)^(\S+\.go):(\d+):\d+: (.+)").captures_iter(&outside) {
         failures.push(Failure::new("", found[3].lines(), vec![(found[1].to_owned(), number(&found[2]))]));
     }
+    let counts = counts.map(|counts| Counts { passed: passes.values().sum(), ..counts });
     Results { counts, failures, output: Some(shown + &outside) }
 }
 
@@ -86,8 +95,21 @@ fn failure(name: &str, said: &str, directory: &str) -> Failure {
     let logged = places(pattern!(r"(?m)^ +(\S+\.go):(\d+): "), said).into_iter().rev();
     let logged = logged.map(|(file, line)| (format!(".{directory}/{file}"), line));
     let found = places(pattern!(r"(?m)^\t(/.+\.go):(\d+)"), said).into_iter().chain(logged).collect();
-    let messages = pattern!(r"(?m)^(?: +\S+\.go:\d+: |panic: )(.*)").captures_iter(said);
-    Failure::new(name, messages.filter_map(|found| found.get(1)).last().map(|text| text.as_str()).into_iter(), found)
+    let messages = blocks(pattern!(r"(?m)^(?: +\S+\.go:\d+:|panic:)(.*)"), said).into_iter().map(|(first, rest)| {
+        // Further lines are indented more. Testify's trace and name repeat what the failure already says.
+        let rest = rest.lines().skip(1).take_while(|line| line.starts_with("        "));
+        let rest = rest.filter(|line| !pattern!(r"^\s+(Error Trace|Test):").is_match(line));
+        std::iter::once(first).chain(rest).flat_map(str::split_whitespace).collect::<Vec<_>>().join(" ")
+    });
+    // `t.Log` prints as `t.Error` does, so as many as fit are kept, from the last one back.
+    let mut text = String::new();
+    for message in messages.rev() {
+        if !text.is_empty() && text.len() + message.len() + 2 > MAX_MESSAGE_CHARS {
+            break;
+        }
+        text = if text.is_empty() { message } else { format!("{message}; {text}") };
+    }
+    Failure::new(name, text.lines(), found)
 }
 
 #[cfg(test)]

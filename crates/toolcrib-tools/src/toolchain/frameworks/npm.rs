@@ -1,11 +1,13 @@
 //! `npm test`, behind which may be Node's own runner, Jest, Vitest or Mocha.
 
+use std::collections::{BTreeMap, HashSet};
+
 use serde_json::Value;
 use toolcrib_core::{ErrorCode, Result};
 
 use super::{Plan, Request};
 use crate::toolchain::pattern;
-use crate::toolchain::project::{Project, Target, command};
+use crate::toolchain::project::{Project, command};
 use crate::toolchain::results::{Counts, Failure, Results, blocks, number, places};
 
 pub(super) async fn plan(project: &Project, request: &Request) -> Result<Plan> {
@@ -14,75 +16,154 @@ pub(super) async fn plan(project: &Project, request: &Request) -> Result<Plan> {
         serde_json::from_str(&manifest).map_err(|e| ErrorCode::BadJson.with(format!("package.json: {e}")))?;
     let script = manifest["scripts"]["test"].as_str().filter(|script| !script.contains("no test specified"));
     let script = script.ok_or_else(|| ErrorCode::NotFound.with("no tests found: package.json has no `test` script"))?;
-    let filter_option = match script {
-        _ if pattern!(r"\b(jest|vitest|react-scripts)\b").is_match(script) => "--testNamePattern",
-        _ if script.contains("mocha") => "--grep",
+    // npm adds arguments to the end of the script, so only its last command gets them.
+    let last = script.rsplit(['&', ';', '|']).next().unwrap_or(script).trim();
+    let filter_option = match last {
+        _ if pattern!(r"\b(jest|vitest|react-scripts)\b").is_match(last) => "--testNamePattern",
+        _ if last.contains("mocha") => "--grep",
         // Node takes no options after a file's name.
-        _ if pattern!(r"--test( +-\S+)*$").is_match(script) => "--test-name-pattern",
+        _ if pattern!(r"--test( +-\S+)*$").is_match(last) => "--test-name-pattern",
         _ if request.filter.is_none() => "",
         _ => return Err(ErrorCode::BadArguments.with(format!("`filter` cannot be passed to `{script}`; use `args`"))),
     };
-    let mut run = command(["npm", "test", "--silent", "--"]);
-    run.args.extend(request.options(filter_option).chain(project.target.as_ref().map(Target::argument)));
+    // Not `--silent`: it would be passed down, and silence a pnpm in the script.
+    let mut run = command(["npm", "test", "--"]);
+    run.args.extend(request.options(filter_option));
+    let is_filtered = run.args.iter().any(|arg| pattern!("^--test-(name-pattern|skip-pattern|only)").is_match(arg));
+    match &project.target {
+        Some(target) if !target.is_file && pattern!(r"--test( |$)").is_match(last) => {
+            run.args.extend(node_test_files(project, &target.path).await?);
+        }
+        Some(target) if !target.is_file && last.contains("mocha") => {
+            run.args.extend(["--recursive".to_owned(), target.argument()]);
+        }
+        target => run.args.extend(target.as_ref().map(|target| target.argument())),
+    }
     // Some runners would otherwise watch for changes and never end.
-    run.env.insert("CI".into(), "true".into());
-    Ok(Plan::new("npm test", run, read))
+    run.env.extend([("CI".into(), "true".into()), ("NPM_CONFIG_UPDATE_NOTIFIER".into(), "false".into())]);
+    let names_files = pattern!(r#"(--test|mocha)\b.* ['"]?[\w.*][^ ]*[/*]"#).is_match(last);
+    let is_narrowed = request.filter.is_some() || project.target.is_some();
+    let runs_more = (is_narrowed && last != script.trim()) || (project.target.is_some() && names_files);
+    let note =
+        runs_more.then(|| format!("`path` and `filter` are added to the end of `{script}`, so more may have run"));
+    Ok(Plan::new("npm test", run, move |printed| read(printed, is_filtered)).noting(note))
 }
 
-fn read(printed: &str) -> Results {
-    let (counts, failures) = node(printed).or_else(|| jest(printed)).or_else(|| mocha(printed)).unzip();
-    let failure = |(name, block): (&str, &str)| {
-        let mut found = places(pattern!(r"(?m)(?:\(|^ +at |❯ |^ +)(?:file://)?([^\s():]+):(\d+):\d+\)?$"), block);
-        found.extend(places(pattern!(r"location: '(?:file://)?(.+):(\d+):\d+'"), block));
-        let tap = pattern!(r"(?ms)^ *error: (?:\|-\n)?(.*?)\n *(?:code|name|stack):")
-            .captures(block)
-            .and_then(|it| it.get(1));
-        let said = tap.map_or(block, |error| error.as_str().trim_matches('\'')).lines();
-        Failure::new(name, said.take_while(|line| !pattern!(r"^ *(at |❯ |>? *\d+ ?\|)").is_match(line)), found)
-    };
-    Results { counts, failures: failures.into_iter().flatten().map(failure).collect(), output: None }
+/// The files in a directory that Node would pick by itself. Since version 22 it takes a directory for a module.
+async fn node_test_files(project: &Project, directory: &str) -> Result<Vec<String>> {
+    let mut files = project.matching(&["*.{js,cjs,mjs,ts,cts,mts}", "!*.d.*"], usize::MAX).await?;
+    files.retain(|path| is_test_file(path));
+    let all: HashSet<String> = files.iter().cloned().collect();
+    files.retain(|path| path.strip_suffix("ts").is_none_or(|stem| !all.contains(&format!("{stem}js"))));
+    match files.is_empty() {
+        true => Err(ErrorCode::NotFound.with(format!(
+            "no tests found: no file in {directory} is named like `a.test.js`, or lies in a `test` directory"
+        ))),
+        false => Ok(files.iter().map(|path| format!("./{path}")).collect()),
+    }
+}
+
+fn is_test_file(path: &str) -> bool {
+    pattern!(r"(?:(?:^|/)test(?:/.+|-[^/]+)?|[-._](?:test|spec))\.[cm]?[jt]s$").is_match(path)
+}
+
+/// Adds up every run that the script made, whatever its runner.
+fn read(printed: &str, is_filtered: bool) -> Results {
+    let mut results = Results::default();
+    for (label, text) in streams(printed) {
+        let directory = label.split_once(' ').map(|(directory, _)| directory);
+        for (counts, failures) in [node(&text, is_filtered), jest(&text), mocha(&text)].into_iter().flatten() {
+            results.counts = Some(results.counts.unwrap_or_default().plus(counts));
+            results.failures.extend(failures.into_iter().map(|(name, block)| failure(name, block, directory)));
+        }
+    }
+    let banner = pattern!(r"(?m)\A\s*(?:^> .*\n){2}\n?");
+    Results { output: Some(banner.replace(printed, "").into_owned()), ..results }
+}
+
+/// pnpm, Turborepo, Yarn and concurrently interleave several runs, and put a label before each line.
+fn streams(printed: &str) -> BTreeMap<&str, String> {
+    let mut streams: BTreeMap<&str, String> = BTreeMap::new();
+    for line in printed.lines() {
+        let label = pattern!(r"^(?:[\w@./-]+[ :]test[\w:-]*:|\[\d+\]|\[[\w@./-]+\]:)(?: |$)").find(line);
+        let (label, rest) = line.split_at(label.map_or(0, |label| label.end()));
+        streams.entry(label.trim_end()).or_default().extend([rest, "\n"]);
+    }
+    streams
+}
+
+fn failure(name: &str, block: &str, directory: Option<&str>) -> Failure {
+    let mut found = places(pattern!(r"(?m)(?:\(|^ +at |❯ |^ +)(?:file://)?([^\s():]+):(\d+):\d+\)?$"), block);
+    found.extend(places(pattern!(r"location: '(?:file://)?(.+):(\d+):\d+'"), block));
+    for (path, _) in found.iter_mut().filter(|(path, _)| !path.starts_with('/')) {
+        path.insert_str(0, &directory.map(|directory| format!("{directory}/")).unwrap_or_default());
+    }
+    let tap =
+        pattern!(r"(?ms)^ *error: (?:\|-\n)?(.*?)\n *(?:code|name|stack):").captures(block).and_then(|it| it.get(1));
+    let said = tap.map_or(block, |error| error.as_str().trim_matches('\'')).lines();
+    Failure::new(name, said.take_while(|line| !pattern!(r"^ *(at |❯ |>? *\d+ ?\|)").is_match(line)), found)
 }
 
 type Read<'a> = Option<(Counts, Vec<(&'a str, &'a str)>)>;
 
 /// In TAP, or in the `spec` format.
-fn node(printed: &str) -> Read<'_> {
-    let count = |name: &str| {
-        let totals = pattern!(r"(?m)^[#ℹ] (\w+) (\d+)$").captures_iter(printed);
-        totals.filter(|found| &found[1] == name).last().map(|found| number(&found[2]))
+fn node(printed: &str, is_filtered: bool) -> Read<'_> {
+    let totals: Vec<_> = pattern!(r"(?m)^[#ℹ] (\w+) (\d+)$").captures_iter(printed).collect();
+    totals.iter().find(|found| &found[1] == "pass")?;
+    let count = |names: &[&str]| {
+        let wanted = totals.iter().filter(|found| names.contains(&&found[1]));
+        wanted.map(|found| number(&found[2])).fold(0, usize::saturating_add)
     };
-    let both = |a: &str, b: &str| count(a).unwrap_or_default().saturating_add(count(b).unwrap_or_default());
     let counts = Counts {
-        passed: count("pass")?,
-        failed: both("fail", "cancelled"),
-        skipped: both("skipped", "todo"),
+        passed: count(&["pass"]).saturating_sub(if is_filtered { files_without_tests(printed) } else { 0 }),
+        failed: count(&["fail", "cancelled"]),
+        skipped: count(&["skipped", "todo"]),
         errors: 0,
     };
-    let failures = match printed.split_once("✖ failing tests:") {
-        Some((_, failing)) => blocks(pattern!(r"(?m)^✖ (.+?)(?: \([\d.]+ms\))?$"), failing),
-        None => {
-            let tests = blocks(pattern!(r"(?m)^ *((?:not )?ok \d+ - .+)$"), printed).into_iter();
-            let failed = tests.filter(|(line, block)| {
-                line.starts_with("not") && !line.contains("# TODO") && !block.contains("'subtestsFailed'")
-            });
-            failed.map(|(line, block)| (line.split_once(" - ").map_or(line, |(_, name)| name), block)).collect()
-        }
-    };
-    Some((counts, failures))
+    let in_spec = printed.split("✖ failing tests:").skip(1).flat_map(|failing| match failing.contains("\ntest at ") {
+        true => blocks(pattern!(r"(?m)^test at .*\n✖ (.+?)(?: \([\d.]+ms\))?$"), failing),
+        false => blocks(pattern!(r"(?m)^✖ (.+?)(?: \([\d.]+ms\))?$"), failing),
+    });
+    let in_tap = blocks(pattern!(r"(?m)^ *((?:not )?ok \d+ - .+)$"), printed).into_iter();
+    let in_tap = in_tap.filter(|(line, block)| line.starts_with("not") && !block.contains("'subtestsFailed'"));
+    let in_tap = in_tap.map(|(line, block)| (line.split_once(" - ").map_or(line, |(_, name)| name), block));
+    Some((counts, in_spec.chain(in_tap).filter(|(name, _)| !name.contains("# TODO")).collect()))
+}
+
+/// Since version 22, Node reports a file in which the filter left no test as one test that passed.
+fn files_without_tests(printed: &str) -> usize {
+    let passed = blocks(pattern!(r"(?m)^(?:ok \d+ - |✔ )(.+?)(?: \([\d.]+ms\))?$"), printed).into_iter();
+    let is_suite =
+        |name: &str, block: &str| block.contains("type: 'suite'") || printed.contains(&format!("▶ {name}\n"));
+    passed.filter(|(name, block)| is_test_file(name) && !is_suite(name, block)).count()
 }
 
 /// Vitest follows Jest closely.
 fn jest(printed: &str) -> Read<'_> {
-    let summary = pattern!(r"(?m)^ *Tests:? +(\d.*|no tests)").captures_iter(printed).last()?;
-    let report = printed.rsplit("Summary of all failing tests").next().unwrap_or(printed);
-    let failures = blocks(pattern!(r"(?m)^(?:  ● | FAIL  )(.+)$"), report).into_iter();
-    Some((Counts::default().add(&summary[1]), failures.filter(|(name, _)| *name != "Console").collect()))
+    let summary = pattern!(r"(?m)^ *Tests:? +(\d+ (?:passed|failed|skipped|todo|total).*|no tests)");
+    let counts = summary.captures_iter(printed).map(|found| Counts::default().add(&found[1])).reduce(Counts::plus)?;
+    let reports = summary.split(printed).map(|run| run.rsplit("Summary of all failing tests").next().unwrap_or(run));
+    let mut failures: Vec<_> =
+        reports.flat_map(|report| blocks(pattern!(r"(?m)^(?:  ● | FAIL  )(.+)$"), report)).collect();
+    failures.retain(|(name, _)| *name != "Console");
+    // Vitest lists the tests that share an error, and then gives it once.
+    for at in (1..failures.len()).rev() {
+        if failures[at - 1].1.trim().is_empty() {
+            failures[at - 1].1 = failures[at].1;
+        }
+    }
+    Some((counts, failures))
 }
 
 fn mocha(printed: &str) -> Read<'_> {
-    let summary = pattern!(r"(?m)^  \d+ passing.*(?:\n  \d+ (?:pending|failing))*").find(printed)?;
-    let failures = blocks(pattern!(r"(?m)^  \d+\) ((?s:.+?)):$"), &printed[summary.end()..]);
-    Some((Counts::default().add(summary.as_str()), failures))
+    let runs = blocks(pattern!(r"(?m)^(  \d+ passing.*(?:\n  \d+ (?:pending|failing))*)"), printed);
+    let counts = runs.iter().map(|(summary, _)| Counts::default().add(summary)).reduce(Counts::plus)?;
+    // What follows a run's failures may be the next run's list of tests.
+    let failures = runs.iter().flat_map(|(summary, report)| {
+        let listed = blocks(pattern!(r"(?m)^  \d+\) ((?s:.+?)):$"), report);
+        listed.into_iter().take(Counts::default().add(summary).failed)
+    });
+    Some((counts, failures.collect()))
 }
 
 #[cfg(test)]
@@ -101,11 +182,13 @@ mod tests {
             "  1 passing (4ms)\n  1 failing\n\n  1) adds:\n\n      1 == 2\n      at Context.x (/p/a.test.js:2:9)\n",
         ];
         for printed in outputs {
-            let Results { counts, failures, .. } = read(printed);
+            let Results { counts, failures, .. } = read(printed, false);
             assert_eq!(counts, Some(Counts { passed: 1, failed: 1, ..Counts::default() }), "{printed}");
             let found: Vec<_> = failures.iter().map(|it| (&*it.name, &*it.message, it.places[0].clone())).collect();
             assert_eq!(found, [("adds", "1 == 2", ("/p/a.test.js".to_owned(), 2))], "{printed}");
         }
-        assert_eq!(read("all good").counts, None);
+        let all = read(&outputs.concat().repeat(2), false);
+        assert_eq!(all.counts, Some(Counts { passed: 10, failed: 10, ..Counts::default() }));
+        assert_eq!(read("all good", false).counts, None);
     }
 }
