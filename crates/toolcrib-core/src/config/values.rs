@@ -66,7 +66,8 @@ impl JsonSchema for Size {
 pub struct Secret(String);
 
 impl Secret {
-    pub(crate) const HIDDEN: &str = "<hidden>";
+    #[doc(hidden)]
+    pub const HIDDEN: &str = "<hidden>";
 
     pub fn new(value: impl Into<String>) -> Self {
         Self(value.into())

@@ -162,6 +162,8 @@ record! {
         pub skip_hidden: bool,
         /// 1 is the directory's own entries.
         pub max_depth: Option<usize>,
+        /// Only files of this type, by ripgrep's name for it or by extension.
+        pub file_type: Option<String>,
     }
 
     /// Asks for directory entries.
@@ -174,7 +176,7 @@ record! {
         pub details: bool,
         /// The most entries to return. The shallowest are kept if `shallow_first`, else the first in path order.
         pub limit: usize,
-        /// Past `limit`, keeps the shallowest entries.
+        /// Past `limit`, keeps the shallowest entries, and the first of every directory before the rest.
         pub shallow_first: bool,
     }
 
@@ -200,6 +202,8 @@ record! {
         pub size: u64,
         /// What a link points at, if [`Walk::details`] asked for it.
         pub link_target: Option<String>,
+        /// With [`Walk::shallow_first`], how many entries a directory had before `limit` applied.
+        pub children: usize,
     }
 
     /// What a walk or a search passed over.
@@ -214,6 +218,12 @@ record! {
         pub unreadable: usize,
         /// One of them, with the reason.
         pub first_unreadable: Option<String>,
+        /// One file that was not searched because it is binary: a document, if there was any.
+        pub first_binary: Option<String>,
+        /// One link that leads to files in the workspace which were not visited by another way.
+        pub first_link: Option<String>,
+        /// The globs and the file type left no file to visit.
+        pub selected_nothing: bool,
     }
 
     /// Asks for the matches of a pattern.

@@ -87,7 +87,10 @@ impl Encoding {
         }
         let head = &bytes[..bytes.len().min(SNIFF_BYTES)];
         if memchr::memchr(0, head).is_some() {
-            return bare_utf16(head).map(|codec| Self { codec, bom: false, guessed: true });
+            let utf16 = bare_utf16(head).map(|codec| Self { codec, bom: false, guessed: true });
+            if utf16.is_some() || !has_stray_nuls(head) {
+                return utf16;
+            }
         }
         if head.starts_with(b"%PDF-") {
             return None;
@@ -180,6 +183,16 @@ impl Encoding {
             ))),
         }
     }
+}
+
+/// Source code may hold the odd NUL, as a separator in a string. Binary formats have many, or other signs.
+fn has_stray_nuls(head: &[u8]) -> bool {
+    let is_control = |byte: &&u8| matches!(byte, 0..=8 | 14..=25 | 28..=31);
+    if head.iter().filter(is_control).nth(head.len() / 20).is_some() {
+        return false;
+    }
+    let is_utf8 = !str::from_utf8(head).is_err_and(|error| error.error_len().is_some());
+    is_utf8 || (head.iter().filter(is_control).all(|byte| *byte == 0) && infer::get(head).is_none())
 }
 
 /// UTF-16 without a BOM shows as text whose every other byte is mostly zero.

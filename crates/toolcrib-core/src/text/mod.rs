@@ -92,3 +92,8 @@ fn names_a_return(escape: &str) -> bool {
     };
     digits.is_some_and(|digits| u32::from_str_radix(digits, 16) == Ok(0x0D))
 }
+
+/// Whether a directory is one that a package manager fills, and so holds none of a project's own code.
+pub fn holds_dependencies(path: &str) -> bool {
+    matches!(path.rsplit('/').next(), Some("node_modules" | ".bundle"))
+}

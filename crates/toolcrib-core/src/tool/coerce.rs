@@ -47,7 +47,22 @@ pub(super) fn arguments(mut given: Map<String, Value>, schema: &Value, keep_empt
     if schema["properties"].get("path").is_some() && schema["properties"].get("file_path").is_none() {
         rename(&mut given, "file_path", "path")?;
     }
+    drop_client_keys(&mut given, schema);
     Coercer { keep_empty }.fields(given, schema, "")
+}
+
+/// Some clients add keys to every call. The model never sees them, so an error could not make it leave them out.
+fn drop_client_keys(given: &mut Map<String, Value>, schema: &Value) {
+    if schema.get("additionalProperties").is_some_and(|extra| *extra != false) {
+        return;
+    }
+    // n8n sends the fields of its chat trigger along with its id of the call.
+    let from_n8n = given.contains_key("toolCallId");
+    given.retain(|name, _| {
+        let added = name == "wait_for_previous"
+            || (from_n8n && ["toolCallId", "sessionId", "chatInput", "action"].contains(&name.as_str()));
+        !added || schema["properties"].get(name).is_some()
+    });
 }
 
 /// What the targets in `fuzz/` call.

@@ -1,3 +1,5 @@
+use std::collections::HashMap;
+
 use toolcrib_core::files::{Entry, Kind, Listing, Walk};
 use toolcrib_core::internal::ErrorInternals;
 use toolcrib_core::{ErrorCode, Result};
@@ -13,23 +15,43 @@ pub(super) fn list(tree: &Tree, request: &Walk, watch: &Watch) -> Result<Listing
             .with(format!("{} is not a directory", plan.start.shown))
             .suggest("read_file", "; read it with read_file"));
     }
-    let (listers, skipped) = plan.run(watch, || Lister { tree, request, entries: Vec::new(), total: 0 })?;
+    let (listers, skipped) =
+        plan.run(watch, || Lister { tree, request, entries: Vec::new(), total: 0, children: HashMap::new() })?;
     let total: usize = listers.iter().map(|lister| lister.total).sum();
-    let mut entries: Vec<Entry> = listers.into_iter().flat_map(|lister| lister.entries).collect();
+    let (mut entries, mut children) = (Vec::new(), HashMap::new());
+    for lister in listers {
+        entries.extend(lister.entries);
+        // One thread lists all of a directory.
+        children.extend(lister.children);
+    }
     keep_best(&mut entries, request);
+    for entry in entries.iter_mut().filter(|entry| entry.kind == Kind::Directory) {
+        entry.children = children.get(&entry.path).copied().unwrap_or(0);
+    }
     entries.sort_unstable_by(|a, b| path_order(&a.path, &b.path));
     let path = if plan.start.shown == "." { "" } else { &plan.start.shown };
     Ok(Listing::default().path(path).entries(entries).total(total).skipped(skipped))
 }
 
+fn parent(entry: &Entry) -> &str {
+    entry.path.rsplit_once('/').map_or("", |(parent, _)| parent)
+}
+
 fn keep_best(entries: &mut Vec<Entry>, request: &Walk) {
-    if entries.len() > request.limit {
-        let depth = |entry: &Entry| if request.shallow_first { entry.path.matches('/').count() } else { 0 };
-        entries.select_nth_unstable_by(request.limit, |a, b| {
-            depth(a).cmp(&depth(b)).then_with(|| path_order(&a.path, &b.path))
-        });
-        entries.truncate(request.limit);
+    if entries.len() <= request.limit {
+        return;
     }
+    if request.shallow_first {
+        entries.sort_unstable_by(|a, b| (parent(a), &a.path).cmp(&(parent(b), &b.path)));
+        let siblings = entries.chunk_by(|a, b| parent(a) == parent(b));
+        let turns: Vec<usize> = siblings.flat_map(|siblings| 0..siblings.len()).collect();
+        let mut ranked: Vec<(usize, Entry)> = turns.into_iter().zip(entries.drain(..)).collect();
+        ranked.sort_by_cached_key(|(turn, entry)| (entry.path.matches('/').count(), *turn));
+        entries.extend(ranked.into_iter().map(|(_, entry)| entry));
+    } else {
+        entries.select_nth_unstable_by(request.limit, |a, b| path_order(&a.path, &b.path));
+    }
+    entries.truncate(request.limit);
 }
 
 struct Lister<'a> {
@@ -37,6 +59,7 @@ struct Lister<'a> {
     request: &'a Walk,
     entries: Vec<Entry>,
     total: usize,
+    children: HashMap<String, usize>,
 }
 
 impl Visitor for Lister<'_> {
@@ -52,6 +75,9 @@ impl Visitor for Lister<'_> {
         {
             entry.size = os::stat(directory, visit.name).ok().flatten().as_ref().map_or(0, os::size);
             entry.link_target = os::read_link(directory, visit.name).ok().map(|target| target.display().to_string());
+        }
+        if self.request.shallow_first {
+            *self.children.entry(parent(&entry).to_owned()).or_default() += 1;
         }
         self.entries.push(entry);
         self.total += 1;

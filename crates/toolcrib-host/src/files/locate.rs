@@ -15,7 +15,7 @@ use toolcrib_core::{Error, ErrorCode, Result};
 use unicode_normalization::UnicodeNormalization;
 
 use super::jail::{Jail, Root};
-use super::os;
+use super::{os, spelling};
 
 const MAX_LINK_HOPS: usize = 40;
 const MAX_PATH_BYTES: usize = 4096;
@@ -123,9 +123,18 @@ impl Jail {
             };
             return Err(ErrorCode::BadPath.with(format!("the path {:?} {problem}", shorten(given, 60))));
         }
-        // Taken literally, `~/x` would make a directory named `~`.
-        let in_home = Path::new(given).strip_prefix("~").ok().and_then(|rest| Some(std::env::home_dir()?.join(rest)));
-        self.locate_path(in_home.as_deref().unwrap_or(Path::new(given)), lookup)
+        if let Some(path) = spelling::resolve(given) {
+            return self.locate_path(&path, lookup);
+        }
+        let located = self.locate_path(Path::new(given), lookup)?;
+        let is_new_from_the_top = located.stat.is_none() && located.parent.is_none();
+        match spelling::mistaken_for(given, &located.root.path).filter(|_| is_new_from_the_top) {
+            None => Ok(located),
+            Some(what) => Err(ErrorCode::BadPath.with(format!(
+                "{} looks like {what}. Give a path in the workspace, or start it with `./` if that really is its name",
+                shorten(given, 200)
+            ))),
+        }
     }
 
     pub(super) fn locate_path(&self, given: &Path, lookup: Lookup) -> Result<Located> {

@@ -10,6 +10,7 @@ mod locate;
 mod os;
 mod read;
 mod search;
+mod spelling;
 mod transcode;
 mod walk;
 mod watch;

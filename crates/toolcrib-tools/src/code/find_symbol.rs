@@ -49,6 +49,10 @@ async fn run(args: FindSymbol, (files, worker): (Files, Worker)) -> Result<Outpu
     let mut notes = Vec::new();
     let found = candidates(&files, &args.path, &query, &mut notes).await?;
     let (mentions, ignored) = (found.total_files, found.skipped.ignored);
+    let mut skipped = found.skipped.clone();
+    // These are worth a word even beside a definition: it may not be the only one.
+    skipped.ignored = 0;
+    notes.extend(crate::files::listing::skipped_notes(&skipped, true));
     let (sources, mut failures) = blocking(move || Ok(decode_all(found))).await?;
 
     // Files that lack the qualifier matter only as suggestions, when the others have no match.

@@ -46,6 +46,7 @@ async fn run(args: CsvWrite, changes: Changes) -> Result<Output> {
     let old = changes.load_if_present(&args.path).await?;
     blocking(move || {
         let path = args.path.clone();
+        old.iter().try_for_each(|old| crate::documents::check_replaceable(&old.path, &old.bytes))?;
         let (content, output) = compose(args, old.as_ref())?;
         changes.write(&path, old.as_ref(), content);
         Ok(output)

@@ -5,7 +5,8 @@ mod docx;
 #[cfg(feature = "documents")]
 mod pdf;
 
-use toolcrib_core::text::binary_error;
+use toolcrib_core::internal::*;
+use toolcrib_core::text::{Encoding, binary_error};
 use toolcrib_core::worker::{Job, Worker};
 use toolcrib_core::{Bytes, ErrorCode, Result};
 
@@ -46,6 +47,26 @@ fn is_exponent(before: &str, raised: &str) -> bool {
 /// Whether a file that starts with `head` may be a document.
 pub(crate) fn may_be_document(name: &str, head: &[u8]) -> bool {
     format(name, head).is_some()
+}
+
+/// Whether the name is that of a kind of document which is never plain text.
+pub(crate) fn has_binary_name(name: &str) -> bool {
+    let name = name.to_ascii_lowercase();
+    let others = [".pdf", ".xlsx", ".xlsm", ".xlsb", ".pptx", ".odt", ".ods", ".odp"];
+    WORD_EXTENSIONS.iter().chain(&others).any(|extension| name.ends_with(extension))
+}
+
+/// Refuses to put text in place of a document. Tools show documents as text, so a model may well write that text back.
+pub(crate) fn check_replaceable(name: &str, bytes: &[u8]) -> Result<()> {
+    let head = &bytes[..bytes.len().min(4096)];
+    let is_workbook = head.starts_with(ZIP_MAGIC) && memchr::memmem::find(head, b"xl/").is_some();
+    let is_document =
+        may_be_document(name, head) || has_binary_name(name) || is_workbook || head.starts_with(COMPOUND_MAGIC);
+    if !is_document || Encoding::detect(bytes).is_some() {
+        return Ok(());
+    }
+    let problem = format!("{name} is a binary document, and text in its place would destroy it. Write to another name");
+    Err(ErrorCode::BinaryFile.with(problem).suggest("delete_file", ", or remove it first with delete_file"))
 }
 
 /// The document's text. Something that turns out to be no document is `binary_file`.

@@ -7,9 +7,9 @@ use toolcrib_core::internal::*;
 use toolcrib_core::text::{Encoding, counted};
 use toolcrib_core::{ErrorCode, Output, Result, Tool, arguments, blocking};
 
-use super::SHORT_DIFF_BYTES;
 use super::document::{Document, detect};
 use super::patch::{self, FilePatch, LINK_MODE, Naming, Side};
+use super::{SHORT_DIFF_BYTES, slips};
 use crate::syntax;
 
 arguments! {
@@ -35,16 +35,23 @@ pub(super) fn tool() -> Tool {
 
 async fn run(args: ApplyPatch, changes: Changes) -> Result<Output> {
     let files = blocking(move || patch::parse(&args.patch)).await?;
-    let mut tree = PatchedTree { changes: &changes, slots: Vec::new(), by_path: HashMap::new(), notes: Vec::new() };
+    let mut tree = PatchedTree {
+        changes: &changes,
+        slots: Vec::new(),
+        by_path: HashMap::new(),
+        notes: Vec::new(),
+        slips: Vec::new(),
+    };
     let mut summary = Vec::new();
     for file in files {
         summary.push(tree.apply(file).await?);
     }
+    let warnings = std::mem::take(&mut tree.slips);
     let notes = tree.stage();
     changes.set_dry_run(args.dry_run);
     let verb = if args.dry_run { "Would patch" } else { "Patched" };
     let text = format!("{verb} {}\n{}", counted(summary.len(), "file"), summary.join("\n"));
-    Ok(Output::new(text).show_first(SHORT_DIFF_BYTES).notes(notes))
+    Ok(slips::report(Output::new(text).show_first(SHORT_DIFF_BYTES).notes(notes), warnings, args.dry_run))
 }
 
 /// A file as the patch has it so far.
@@ -74,6 +81,7 @@ struct PatchedTree<'a> {
     slots: Vec<Slot>,
     by_path: HashMap<String, usize>,
     notes: Vec<String>,
+    slips: Vec<String>,
 }
 
 impl PatchedTree<'_> {
@@ -103,8 +111,9 @@ impl PatchedTree<'_> {
         });
         let (before, file) = (before.transpose()?, Arc::new(file));
         let (shared, shown) = (file.clone(), name.clone());
-        let (after, notes) = blocking(move || patched(&shown, before, &shared)).await?;
+        let (after, notes, slip) = blocking(move || patched(&shown, before, &shared)).await?;
         self.notes.extend(notes);
+        self.slips.extend(slip);
 
         if let Some(slot) = source.map(|index| &mut self.slots[index]) {
             if !moves {
@@ -220,33 +229,32 @@ fn failed(path: &str, problem: &str) -> toolcrib_core::Error {
     ErrorCode::PatchFailed.with(format!("nothing was changed: {path} {problem}"))
 }
 
-/// What one file's hunks and modes make of `before`, and what the result should say.
-fn patched(path: &str, before: Option<Version>, file: &FilePatch) -> Result<(Version, Vec<String>)> {
+/// What one file's hunks and modes make of `before`, and what the result should say and warn of.
+fn patched(path: &str, before: Option<Version>, file: &FilePatch) -> Result<(Version, Vec<String>, Option<String>)> {
     let existed = before.is_some();
     let mut version = before.unwrap_or_default();
-    let (mut bytes, mut notes) = (version.bytes.to_vec(), Vec::new());
+    let (mut bytes, mut notes, mut slip) = (version.bytes.to_vec(), Vec::new(), None);
     if !file.hunks.is_empty() {
         let encoding = if version.is_link { Encoding::UTF8 } else { detect(path, &version.bytes)? };
-        let loose;
-        (bytes, loose) = patch::apply(&version.bytes, encoding, &file.hunks)
+        let liberties;
+        (bytes, liberties) = patch::apply(&version.bytes, encoding, &file.hunks)
             .map_err(|error| error.context(format_args!("nothing was changed: {path}")))?;
         let after = Document::new(&bytes, encoding.as_found_in(&bytes));
         if file.new.is_none() && !after.text().is_empty() {
             return Err(failed(path, "has more lines than the patch deletes; read it again")
                 .suggest("delete_file", ", or use delete_file"));
         }
-        notes.extend(
-            loose.then(|| format!("{path}: a hunk matched only after ignoring white space; the file's own was kept")),
-        );
+        notes.extend(liberties.iter().map(|liberty| format!("{path}: {liberty}")));
         notes.extend(encoding.note().map(|note| format!("{path}: {note}")));
         if file.new.is_some() {
             let before = existed.then(|| Document::new(&version.bytes, encoding));
             notes.extend(syntax::warning(path, before.as_ref().map(Document::text), after.text()));
+            slip = slips::find(path, before.as_ref().map_or("", Document::text), after.text());
         }
     }
     version.bytes = Arc::new(bytes);
     if let Some(mode) = file.new_mode {
         (version.is_link, version.executable) = (mode == LINK_MODE, Some(mode & 0o100 != 0));
     }
-    Ok((version, notes))
+    Ok((version, notes, slip))
 }

@@ -16,6 +16,7 @@ mod near_miss;
 mod patch;
 pub(crate) mod pattern;
 mod replace_in_files;
+mod slips;
 mod undo;
 mod write_file;
 

@@ -7,9 +7,9 @@ use toolcrib_core::internal::*;
 use toolcrib_core::text::diff;
 use toolcrib_core::{Config, ErrorCode, Output, Result, Tool, arguments, blocking};
 
-use super::SHORT_DIFF_BYTES;
 use super::document::{Document, detect};
 use super::matching::Edit;
+use super::{SHORT_DIFF_BYTES, slips};
 use crate::syntax;
 
 arguments! {
@@ -70,6 +70,7 @@ pub(super) async fn edit(
         notes.extend(syntax::warning(&file.path, Some(before.text()), after.text()));
         let output = Output::new(format!("{} {}\n{hunks}", if dry_run { "Would edit" } else { "Edited" }, file.path))
             .notes(notes);
+        let output = slips::report(output, slips::find(&file.path, before.text(), after.text()), dry_run);
         changes.set_dry_run(dry_run);
         changes.replace(&file, bytes.into_owned());
         Ok(if dry_run { output } else { output.show_first(SHORT_DIFF_BYTES) })

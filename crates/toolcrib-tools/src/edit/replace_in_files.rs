@@ -5,14 +5,15 @@ use regex::{Captures, Regex};
 use serde_json::json;
 use toolcrib_core::files::{Changes, FileBytes, Found, Search, Selection, Yield};
 use toolcrib_core::internal::*;
-use toolcrib_core::text::counted;
 use toolcrib_core::text::diff;
+use toolcrib_core::text::{counted, holds_dependencies};
 use toolcrib_core::{Config, ErrorCode, Output, Result, Tool, arguments, blocking};
 
 use super::document::{Document, Splice, detect};
 use super::matching::check_growth;
-use super::{SHORT_DIFF_BYTES, pattern};
+use super::{SHORT_DIFF_BYTES, pattern, slips};
 use crate::files::listing::skipped_notes;
+use crate::files::misses;
 use crate::syntax;
 
 /// Past this many files, parsing each for a syntax warning would cost more than the change.
@@ -61,7 +62,10 @@ async fn run(args: ReplaceInFiles, (changes, config): (Changes, Arc<Config>)) ->
     let source = source.replace(r"\\", r"\x5C");
     let search = Search::default().selection(Selection::default().globs(args.glob.clone())).pattern(&source);
     let search = search.ignore_case(args.ignore_case).multiline(true).wanted(Yield::Contents).limit(usize::MAX);
-    let found = changes.files().search(search).await?;
+    let found = changes.files().search(search.clone()).await?;
+    let as_given = search.pattern(&args.pattern).literal(!args.regex);
+    let hint =
+        if found.total_files == 0 { misses::explain(changes.files(), &as_given, &found.skipped).await } else { None };
     if found.files.len() < found.total_files {
         let (count, limit) = (found.total_files, config.max_file_bytes);
         return Err(ErrorCode::TooLarge
@@ -69,7 +73,7 @@ async fn run(args: ReplaceInFiles, (changes, config): (Changes, Arc<Config>)) ->
     }
     let seeks_returns = toolcrib_core::text::seeks_returns(&source, false);
     let replacer = Replacer { regex, template, seeks_returns, max_bytes: config.max_file_bytes.bytes() };
-    blocking(move || replacer.replace_in(found, args.dry_run, &changes)).await
+    blocking(move || replacer.replace_in(found, hint, args.dry_run, &changes)).await
 }
 
 enum Piece {
@@ -111,8 +115,10 @@ struct Replacer {
 }
 
 impl Replacer {
-    fn replace_in(&self, found: Found, dry_run: bool, changes: &Changes) -> Result<Output> {
-        let (mut listing, mut notes, mut replacements, mut changed, mut growth) = (String::new(), Vec::new(), 0, 0, 0);
+    fn replace_in(&self, found: Found, hint: Option<String>, dry_run: bool, changes: &Changes) -> Result<Output> {
+        let (mut listing, mut notes, mut replacements, mut changed, mut growth) =
+            (String::new(), Vec::from_iter(hint), 0, 0, 0);
+        let mut slip = None;
         for file in found.files.into_iter().filter_map(|file| file.content) {
             if file.path.contains(char::REPLACEMENT_CHARACTER) {
                 notes.push(format!("{} was left out: its name is not UTF-8", file.path));
@@ -133,6 +139,7 @@ impl Replacer {
                 }
                 if changed <= MAX_SYNTAX_CHECKS {
                     notes.extend(syntax::warning(&file.path, Some(before.text()), after.text()));
+                    slip = slip.or_else(|| slips::find(&file.path, before.text(), after.text()));
                 }
             }
             changes.replace(&file, bytes);
@@ -150,9 +157,8 @@ impl Replacer {
                 .with(format!("nothing to replace{remarks}. Check `glob` and `pattern`"))
                 .suggest("grep_files", " with grep_files"));
         }
-        notes.extend(skipped.first_ignored_dir.map(|path| {
-            format!("`ignored_dirs` such as {path}/ were left out; a glob that spells out their path reaches them")
-        }));
+        let dependencies = skipped.first_ignored_dir.filter(|path| holds_dependencies(path));
+        notes.extend(dependencies.map(|path| format!("dependencies such as {path}/ were left out")));
         changes.set_dry_run(dry_run);
         let verb = if dry_run { "Would make" } else { "Made" };
         let output = Output::new(format!(
@@ -160,6 +166,7 @@ impl Replacer {
             counted(replacements, "replacement"),
             counted(changed, "file")
         ));
+        let output = slips::report(output, slip, dry_run);
         Ok(if dry_run { output } else { output.show_first(SHORT_DIFF_BYTES) }.notes(notes))
     }
 

@@ -2,14 +2,15 @@ use std::borrow::Cow;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use serde_json::json;
+use serde_json::{Map, Value, json};
 use toolcrib_core::files::{Changes, FileBytes};
 use toolcrib_core::internal::*;
 use toolcrib_core::text::{Encoding, binary_error, counted};
 use toolcrib_core::{ErrorCode, Output, Result, Tool, arguments, blocking};
 
 use super::document::Document;
-use crate::syntax;
+use super::slips;
+use crate::{documents, syntax};
 
 arguments! {
     /// Create or overwrite a file, making its directories. An existing one keeps its encoding and line endings.
@@ -41,11 +42,26 @@ pub enum LineEnding {
 
 pub(super) fn tool() -> Tool {
     Tool::typed(run)
+        .rewrite(content_as_text)
         .paths(|args| vec![args.path.clone()])
         .unsafe_override("Write outside the workspace.")
         .guidance("create a file, or replace all of one.")
         .example(json!({"path": "notes/todo.md", "content": "- write the tests\n"}))
         .into()
+}
+
+/// Some clients parse a string that holds JSON, and some models send the JSON itself.
+fn content_as_text(given: &mut Map<String, Value>) -> Result<()> {
+    let path = given.get("path").or(given.get("file_path")).and_then(Value::as_str).unwrap_or_default();
+    let by_line = path.ends_with(".jsonl") || path.ends_with(".ndjson");
+    let text = match given.get("content") {
+        Some(Value::Array(items)) if by_line => items.iter().map(|item| format!("{item}\n")).collect(),
+        Some(value @ Value::Object(_)) if by_line => format!("{value}\n"),
+        Some(value @ (Value::Object(_) | Value::Array(_))) => format!("{value:#}\n"),
+        _ => return Ok(()),
+    };
+    given.insert("content".into(), text.into());
+    Ok(())
 }
 
 async fn run(args: WriteFile, changes: Changes) -> Result<Output> {
@@ -57,6 +73,9 @@ fn write(args: &WriteFile, existing: Option<&FileBytes>, changes: &Changes) -> R
     let path = existing.map_or(&args.path, |file| &file.path);
     let old_bytes = existing.map_or(&[][..], |file| &file.bytes);
     let appending = args.append && !old_bytes.is_empty();
+    if !args.content.starts_with("%PDF-") {
+        documents::check_replaceable(path, old_bytes)?;
+    }
     let found = Encoding::detect(old_bytes);
     let encoding = match (args.encoding.as_deref().map(Encoding::from_label).transpose()?, found) {
         (_, None) if appending => return Err(binary_error(path, old_bytes)),
@@ -96,7 +115,19 @@ fn write(args: &WriteFile, existing: Option<&FileBytes>, changes: &Changes) -> R
     {
         output = output.note("the file had no final newline, so the text continues its last line");
     }
-    let warning = syntax::warning(path, before.as_ref().map(Document::text), Document::new(&bytes, encoding).text());
+    if documents::has_binary_name(path) && !args.content.starts_with("%PDF-") {
+        output = output.note("this is plain text, so a program that goes by the file's name will not open it");
+    }
+    let (old_text, after) = (before.as_ref().map(Document::text), Document::new(&bytes, encoding));
+    let output = output.notes(syntax::warning(path, old_text, after.text()));
+    let garbles = !appending
+        && content.contains(char::REPLACEMENT_CHARACTER)
+        && found.is_some_and(Encoding::is_utf8)
+        && str::from_utf8(old_bytes).is_err();
+    let garbled =
+        garbles.then(|| format!("warning: the bytes of {path} that were shown as \u{fffd} are now that character"));
+    let warnings = slips::find(path, old_text.unwrap_or_default(), after.text()).into_iter().chain(garbled);
+    let output = slips::report(output, warnings, false);
     changes.write(&args.path, existing, bytes);
-    Ok(output.notes(warning))
+    Ok(output)
 }

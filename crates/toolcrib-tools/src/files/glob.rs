@@ -8,6 +8,7 @@ use toolcrib_core::text::counted;
 use toolcrib_core::{Config, ErrorCode, Output, Result, Tool, arguments};
 
 use super::listing::{self, MAX_KEPT_ENTRIES};
+use super::misses;
 
 arguments! {
     /// Find files by name.
@@ -39,11 +40,12 @@ async fn run(args: Glob, (files, config): (Files, Arc<Config>)) -> Result<Output
         return Err(ErrorCode::BadArguments.with("`pattern` is empty; `**` matches every file"));
     }
     let selection = Selection::default().path(args.path).globs(vec![args.pattern]).no_ignore(args.no_ignore);
-    let request = Walk::default().selection(selection).include_directories(args.include_dirs);
+    let request = Walk::default().selection(selection.clone()).include_directories(args.include_dirs);
     let found = files.walk(request.limit(MAX_KEPT_ENTRIES.max(config.max_glob_matches))).await?;
     let notes = listing::skipped_notes(&found.skipped, found.total == 0);
     if found.total == 0 {
-        return Ok(Output::new("No files match.").with_data(results::Entries::default).notes(notes));
+        let hint = misses::wider_glob(&files, &selection).await;
+        return Ok(Output::new("No files match.").with_data(results::Entries::default).notes(hint).notes(notes));
     }
     let line = |entry: &Entry| [entry.path.as_str(), if entry.kind == Kind::Directory { "/" } else { "" }].concat();
     let output = listing::first_lines(found.entries.iter().map(line), config.max_glob_matches);

@@ -8,9 +8,10 @@ use serde_json::{Map, Value, json};
 use toolcrib_core::files::{FileMatches, Files, Found, Search, Selection, Yield};
 use toolcrib_core::internal::*;
 use toolcrib_core::text::counted;
-use toolcrib_core::{Config, Output, Result, Tool, arguments};
+use toolcrib_core::{Config, ErrorCode, Output, Result, Tool, arguments};
 
 use super::listing::{self, one_line};
+use super::misses;
 
 /// How many matches are kept for `read_output`, beyond those that are shown.
 const MAX_KEPT_MATCHES: usize = 5000;
@@ -26,6 +27,9 @@ arguments! {
             path: String,
             /// Such as `*.py`; `!` excludes.
             glob: Vec<String>,
+            /// Such as `rust`.
+            #[serde(rename = "type")]
+            file_type: Option<String>,
             /// Regex for lines to drop.
             exclude: Option<String>,
             /// Plain text.
@@ -45,6 +49,8 @@ arguments! {
             mode: GrepMode,
             /// Most results.
             limit: Option<usize>,
+            /// Results to skip.
+            offset: usize,
             /// Include ignored files.
             no_ignore: bool,
         }
@@ -92,8 +98,9 @@ fn accept_other_mode_names(given: &mut Map<String, Value>) -> Result<()> {
 async fn run(args: GrepFiles, (files, config): (Files, Arc<Config>)) -> Result<Output> {
     let shown = args.limit.filter(|limit| *limit > 0).unwrap_or(usize::MAX).min(config.max_grep_matches);
     let context = |side: Option<usize>| side.or(args.context).unwrap_or(0).min(config.max_lines as usize);
+    let selection = Selection::default().path(args.path).globs(args.glob).file_type(args.file_type);
     let request = Search::default()
-        .selection(Selection::default().path(args.path).globs(args.glob).no_ignore(args.no_ignore))
+        .selection(selection.no_ignore(args.no_ignore))
         .pattern(args.pattern)
         .exclude(args.exclude.clone())
         .literal(args.literal)
@@ -102,23 +109,33 @@ async fn run(args: GrepFiles, (files, config): (Files, Arc<Config>)) -> Result<O
         .multiline(args.multiline)
         .before(context(args.before))
         .after(context(args.after))
-        .limit(shown.max(MAX_KEPT_MATCHES))
+        .limit(shown.max(MAX_KEPT_MATCHES).saturating_add(args.offset))
         .wanted(match args.mode {
             GrepMode::Content => Yield::Lines,
             GrepMode::Files => Yield::Paths,
             GrepMode::Count => Yield::Counts,
         });
     let (with_context, after) = (request.before + request.after > 0, request.after as u64);
-    let found = files.search(request).await?;
+    let mut found = files.search(request.clone()).await?;
     let mut notes = listing::skipped_notes(&found.skipped, found.total_files == 0);
     let named = args.exclude.and_then(|name| found.files.iter().find(|file| file.path.contains(&name)));
     notes.extend(named.map(|file| format!("`exclude` drops lines; to leave out {}, use a `!` glob", file.path)));
     if found.total_files == 0 {
+        notes.splice(..0, misses::explain(&files, &request, &found.skipped).await);
         return Ok(Output::new("No matches.").notes(notes).with_data(|| results::Matches::new(Vec::new(), true)));
+    }
+    let (total, noun) =
+        if args.mode == GrepMode::Content { (found.total_matches, "match") } else { (found.total_files, "file") };
+    let kept_every_file = found.files.len() == found.total_files;
+    skip_results(&mut found.files, args.offset, &request);
+    if found.files.is_empty() {
+        let problem =
+            if args.offset < total { "is past those that can be kept; narrow the search" } else { "skips all" };
+        return Err(ErrorCode::BadArguments.with(format!("found {}, and `offset` {problem}", counted(total, noun))));
     }
     let count = |file: &FileMatches| format!("{}:{}", file.path, file.count);
     let (output, complete) = match args.mode {
-        GrepMode::Content => content(&found, shown, with_context, after),
+        GrepMode::Content => content(&found, shown, with_context, after, args.offset),
         GrepMode::Files => (listing::first_lines(found.files.iter().map(|file| file.path.clone()), shown), true),
         GrepMode::Count => (listing::first_lines(found.files.iter().map(count), shown), true),
     };
@@ -127,7 +144,7 @@ async fn run(args: GrepFiles, (files, config): (Files, Arc<Config>)) -> Result<O
         let busiest: Vec<String> = found.busiest.iter().map(|file| format!("{} ({})", file.path, file.count)).collect();
         totals = format!("{} in {totals}; most in {}", counted(found.total_matches, "match"), busiest.join(", "));
     }
-    let complete = complete && found.files.len() == found.total_files;
+    let complete = complete && kept_every_file;
     let output = output.with_data(move || {
         let mut matches = results::Matches::new(found.files, complete);
         matches.counts.retain(|_| args.mode != GrepMode::Files);
@@ -142,8 +159,25 @@ async fn run(args: GrepFiles, (files, config): (Files, Arc<Config>)) -> Result<O
     .notes(notes))
 }
 
+/// Drops the first `offset` matching lines with their context, or that many files when no lines were asked for.
+fn skip_results(files: &mut Vec<FileMatches>, mut offset: usize, request: &Search) {
+    files.retain_mut(|file| {
+        if offset == 0 {
+            return true;
+        }
+        let results = if request.wanted == Yield::Lines { file.count } else { 1 };
+        let skipped = results.min(offset);
+        offset -= skipped;
+        let mut matching = file.lines.iter().filter(|line| line.is_match).skip(skipped - 1).map(|line| line.number);
+        let (Some(last_skipped), Some(first)) = (matching.next(), matching.next()) else { return false };
+        file.lines.retain(|line| line.number > last_skipped && line.number + request.before as u64 >= first);
+        file.count -= skipped;
+        true
+    });
+}
+
 /// The lines as `rg --heading` prints them, and whether every match is there.
-fn content(found: &Found, shown: usize, with_context: bool, after: u64) -> (Output, bool) {
+fn content(found: &Found, shown: usize, with_context: bool, after: u64, offset: usize) -> (Output, bool) {
     let (mut text, mut matches, mut shown_bytes) = (String::new(), 0, 0);
     for file in found.files.iter().filter(|file| !file.lines.is_empty()) {
         let gap = if text.is_empty() { "" } else { "\n" };
@@ -164,5 +198,5 @@ fn content(found: &Found, shown: usize, with_context: bool, after: u64) -> (Outp
         }
     }
     text.pop();
-    (Output::new(text).show_first(shown_bytes), matches == found.total_matches)
+    (Output::new(text).show_first(shown_bytes), matches + offset == found.total_matches)
 }

@@ -3,7 +3,7 @@
 use toolcrib_core::Output;
 use toolcrib_core::files::Skipped;
 use toolcrib_core::internal::*;
-use toolcrib_core::text::counted;
+use toolcrib_core::text::{counted, holds_dependencies};
 
 /// How many entries are kept for `read_output`, beyond those that are shown.
 pub(super) const MAX_KEPT_ENTRIES: usize = 100_000;
@@ -32,7 +32,7 @@ pub(super) fn file_name(path: &str) -> &str {
     path.rsplit('/').next().unwrap_or(path)
 }
 
-/// What a walk passed over. Ignored and denied files are only worth a word when nothing was found.
+/// What a walk passed over. Ignored, denied and binary files are only worth a word when nothing was found.
 pub(crate) fn skipped_notes(skipped: &Skipped, found_nothing: bool) -> Vec<String> {
     let mut notes = Vec::new();
     if found_nothing && skipped.ignored > 0 {
@@ -40,6 +40,15 @@ pub(crate) fn skipped_notes(skipped: &Skipped, found_nothing: bool) -> Vec<Strin
     }
     if found_nothing && skipped.denied > 0 {
         notes.push(format!("{} on the deny list not searched", counted(skipped.denied, "file")));
+    }
+    if let Some(first) = skipped.first_binary.as_ref().filter(|_| found_nothing) {
+        notes.push(format!("binary files and documents, such as {first}, were not searched"));
+    }
+    if let Some(first) = skipped.first_ignored_dir.as_ref().filter(|path| !holds_dependencies(path)) {
+        notes.push(format!("`ignored_dirs` such as {first}/ were left out; spell out their path to reach them"));
+    }
+    if let Some(first) = &skipped.first_link {
+        notes.push(format!("links such as {first} were not followed; spell out their path to reach what they lead to"));
     }
     if let Some(first) = &skipped.first_unreadable {
         notes.push(format!("{} could not be read, such as {first}", counted(skipped.unreadable, "entry")));

@@ -5,6 +5,7 @@ mod grep_files;
 mod list_directory;
 pub(crate) mod listing;
 #[cfg(feature = "media")]
+pub(crate) mod misses;
 mod picture;
 mod read_file;
 mod read_media_file;

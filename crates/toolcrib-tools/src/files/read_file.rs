@@ -133,6 +133,7 @@ fn number(window: &Lines, max_chars: usize) -> Numbered {
     let mut numbered = Numbered::default();
     for (number, line) in (window.first_line..).zip(&window.lines) {
         numbered.starts.push(numbered.text.len());
+        let max_chars = if is_notebook_picture(&window.path, &line.text) { max_chars.min(60) } else { max_chars };
         let cut = (line.text.len() > max_chars).then(|| line.text.char_indices().nth(max_chars)).flatten();
         let (shown, rest) = line.text.split_at(cut.map_or(line.text.len(), |(end, _)| end));
         let _ = write!(numbered.text, "{number}│{shown}");
@@ -146,6 +147,12 @@ fn number(window: &Lines, max_chars: usize) -> Numbered {
     }
     numbered.text.pop();
     numbered
+}
+
+/// A notebook holds its pictures as base64, which would crowd out its cells.
+fn is_notebook_picture(path: &str, line: &str) -> bool {
+    let starts = ["\"image/", "\"application/pdf\""];
+    line.len() > 200 && path.ends_with(".ipynb") && starts.iter().any(|start| line.trim_start().starts_with(start))
 }
 
 /// The window of a document's text. If the file is no document, the error stays `binary`.

@@ -62,7 +62,8 @@ fn render(found: &Listing) -> Output {
     let shown = share_out(&children);
     let line = |index: usize| {
         let entry = &found.entries[index];
-        let mark = match (entry.kind, children[index].iter().filter(|child| !shown[**child]).count()) {
+        let listed = children[index].iter().filter(|child| shown[**child]).count();
+        let mark = match (entry.kind, entry.children.max(children[index].len()) - listed) {
             (Kind::Directory, 0) => "/".to_owned(),
             (Kind::Directory, left_out) => format!("/ (+{left_out})"),
             (Kind::Link, _) => "@".to_owned(),

@@ -1,10 +1,12 @@
 //! The `edit` group.
 
+mod anchors;
 mod cases;
 mod concurrency;
 mod crashes;
 mod edits;
 mod patches;
 mod properties;
+mod slips;
 mod tree_changes;
 mod undo;

@@ -6,7 +6,7 @@ use crate::support::{Workspace, assert_contains};
 const TWICE: &str = "def a():\n    x = 1\n    return x\n\n\n\n\n\n\n\n\n\ndef b():\n    x = 1\n    return x\n";
 
 #[track_caller]
-fn patched(before: &str, patch: &str) -> String {
+pub(super) fn patched(before: &str, patch: &str) -> String {
     let workspace = Workspace::with(&[("f", before)]);
     workspace.tools().ok("apply_patch", json!({"patch": patch}));
     workspace.text("f")

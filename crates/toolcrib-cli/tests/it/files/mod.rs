@@ -1,6 +1,7 @@
 //! The `files` group.
 
 mod media;
+mod misses;
 mod port;
 mod read;
 mod search;

@@ -125,7 +125,8 @@ fn what_is_not_a_text_file_says_what_it_is() {
     assert_contains(&tools.fails(NotFound, "read_file", json!({"path": "scr/main.rs"})), "Did you mean src/main.rs?");
     tools.fails(BadPath, "read_file", json!({"path": "a\0b"}));
     tools.fails(BadPath, "write_file", json!({"path": "pipe", "content": "x"}));
-    assert_eq!(tools.ok("grep_files", json!({"pattern": "IHDR"})), "No matches.");
+    let missed = tools.ok("grep_files", json!({"pattern": "IHDR"}));
+    assert_eq!(missed, "No matches.\n[binary files and documents, such as image, were not searched]");
 }
 
 #[test]

@@ -33,6 +33,11 @@ pub(super) fn for_each_gram(bytes: &[u8], mut each: impl FnMut(u32)) {
 }
 
 impl Filter {
+    /// The file is binary, so no search looks into it.
+    pub fn is_binary(&self) -> bool {
+        self.0.is_empty()
+    }
+
     /// `None` if a search would look at other bytes than these, as it does in UTF-16 and legacy encodings.
     pub(super) fn of(bytes: &[u8], scratch: &mut Vec<u64>) -> Option<Self> {
         let Some(encoding) = Encoding::detect(bytes) else {

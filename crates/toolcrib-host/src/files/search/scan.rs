@@ -73,11 +73,10 @@ impl<'a> Scanner<'a> {
 
     /// Searches a file that the caller named, and so deserves to hear that it is binary.
     pub fn scan_named(&mut self, opened: &read::Opened, absolute: &Path) -> Result<()> {
-        self.scan(&opened.file, &opened.stat, absolute)?;
-        match Encoding::detect(&self.buffer) {
-            Some(_) => Ok(()),
-            None => Err(binary_error(&opened.shown, &self.buffer)),
-        }
+        self.scan(&opened.file, &opened.stat, absolute).map_err(|error| match error.code() {
+            ErrorCode::BinaryFile => binary_error(&opened.shown, &self.buffer),
+            _ => error,
+        })
     }
 
     fn unreadable(&self, absolute: &Path, reason: impl std::fmt::Display) -> Error {
@@ -100,7 +99,7 @@ impl<'a> Scanner<'a> {
         let first = if size <= WHOLE_FILE_BYTES { WHOLE_FILE_BYTES } else { toolcrib_core::text::SNIFF_BYTES as u64 };
         read::read_into(buffer, file, stat, 0, first).map_err(|error| self.unreadable(absolute, error))?;
         if size > WHOLE_FILE_BYTES {
-            let Some(encoding) = Encoding::detect(buffer) else { return Ok(()) };
+            let encoding = detect(buffer)?;
             let may_load = size <= WHOLE_FOR_ENCODING_BYTES;
             let ascii_only = may_load && !self.pattern.plain_ascii && buffer.is_ascii() && encoding.is_utf8();
             let streams = !(needs_whole || (may_load && line_terminator(buffer) == b'\r'));
@@ -125,7 +124,9 @@ impl<'a> Scanner<'a> {
         let Self { pattern, request, .. } = &*self;
         let sees_line_ends = request.multiline || !pattern.plain_ascii;
         let spans_crlf = sees_line_ends && memchr::memchr(b'\r', bytes).is_some();
-        let marked = bytes.first().is_some_and(|first| *first >= 0xEF) || bytes[..bytes.len().min(64)].contains(&0);
+        let marked = bytes.first().is_some_and(|first| *first >= 0xEF)
+            || bytes.starts_with(b"%PDF-")
+            || memchr::memchr(0, &bytes[..bytes.len().min(1024)]).is_some();
         // Most files do not match, and most are plain enough to show that without being decoded.
         if !marked
             && !spans_crlf
@@ -134,7 +135,7 @@ impl<'a> Scanner<'a> {
         {
             return Ok(());
         }
-        let Some(encoding) = Encoding::detect(bytes) else { return Ok(()) };
+        let encoding = detect(bytes)?;
         let mut text = encoding.decode(&bytes[encoding.bom().len()..]);
         if !pattern.seeks_returns {
             if line_terminator(text.as_bytes()) == b'\r' {
@@ -194,6 +195,10 @@ impl<'a> Scanner<'a> {
             self.tree.jail.display(absolute)
         ))
     }
+}
+
+fn detect(bytes: &[u8]) -> Result<Encoding> {
+    Encoding::detect(bytes).ok_or_else(|| ErrorCode::BinaryFile.with(""))
 }
 
 /// Times a stretch of matching. The matcher cannot be interrupted, so the watch fails the call on its behalf.

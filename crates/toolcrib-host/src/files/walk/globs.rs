@@ -3,8 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
+use ignore::types::{Types, TypesBuilder};
 use toolcrib_core::text::shorten;
 use toolcrib_core::{ErrorCode, Result};
+
+use super::spellings::other_readings;
 
 const WILDCARDS: [char; 5] = ['*', '?', '[', '{', '\\'];
 const MAX_GLOB_BYTES: usize = 4096;
@@ -25,21 +28,48 @@ pub(super) struct Globs {
     excluded: GlobSet,
     /// For each including glob: the names that it starts with, and the depth past which it cannot match.
     reaches: Vec<(PathBuf, usize)>,
+    /// An including glob says where a file must be, and not only what it is called.
+    pub is_anchored: bool,
+    file_type: Option<Types>,
+}
+
+/// Splits a glob after the directories that it spells out.
+pub(super) fn spelled_directory(pattern: &str) -> Option<(&str, &str)> {
+    let end = pattern[..pattern.find(WILDCARDS).unwrap_or(pattern.len())].rfind('/').filter(|end| *end > 0)?;
+    Some((&pattern[..end], &pattern[end + 1..]))
 }
 
 /// Splits a glob that starts outside the walk's start, `/abs/src/*.c` or `../src/*.c`, at its first wildcard.
 pub(super) fn leading_directory(pattern: &str) -> Option<(&str, &str)> {
-    let literal = &pattern[..pattern.find(WILDCARDS).unwrap_or(pattern.len())];
-    let end =
-        literal.rfind('/').filter(|end| *end > 0 && ["/", "../", "~/"].iter().any(|lead| pattern.starts_with(lead)))?;
-    Some((&pattern[..end], &pattern[end + 1..]))
+    spelled_directory(pattern).filter(|_| ["/", "../", "~/", "file:/"].iter().any(|lead| pattern.starts_with(lead)))
+}
+
+/// One of ripgrep's types, or else an extension.
+fn file_type(name: &str) -> Result<Types> {
+    let name = match name.trim().trim_start_matches(['*', '.']).to_lowercase().as_str() {
+        "javascript" => "js".to_owned(),
+        "golang" => "go".to_owned(),
+        "c++" => "cpp".to_owned(),
+        "shell" => "sh".to_owned(),
+        other => other.to_owned(),
+    };
+    let invalid = |_| ErrorCode::BadArguments.with("`type` must be one name, such as `py` or `rust`; or use `glob`");
+    let mut types = TypesBuilder::new();
+    types.add_defaults().add(&name, &format!("*.{name}")).map_err(invalid)?;
+    types.select(&name).build().map_err(invalid)
 }
 
 impl Globs {
     /// `start_names` are spellings of the walk's start, which a glob may repeat at its front.
-    pub fn new(patterns: &[String], start_names: &[&str]) -> Result<Self> {
+    pub fn new(patterns: &[String], type_name: Option<&str>, start_names: &[&str]) -> Result<Self> {
         let (mut included, mut excluded, mut reaches) = (GlobSetBuilder::new(), GlobSetBuilder::new(), Vec::new());
-        for given in patterns.iter().filter(|given| !given.is_empty()) {
+        let mut is_anchored = false;
+        let spellings = patterns.iter().filter(|given| !given.is_empty()).flat_map(|given| {
+            let others = if given.len() <= MAX_GLOB_BYTES { other_readings(given) } else { Vec::new() };
+            std::iter::once(given.clone()).chain(others)
+        });
+        for given in spellings {
+            let given = given.as_str();
             let invalid = |reason: &dyn std::fmt::Display| {
                 ErrorCode::BadArguments.with(format!("the glob `{}` is invalid: {reason}", shorten(given, 100)))
             };
@@ -67,17 +97,25 @@ impl Globs {
             }
             if !excludes {
                 reaches.extend(anchored.iter().map(|one| reach(one)));
+                is_anchored |= anchored.iter().any(|one| one.trim_start_matches("**/").contains('/'));
             }
         }
         let build = |set: GlobSetBuilder| {
             set.build().map_err(|error| ErrorCode::BadArguments.with(format!("bad globs: {error}")))
         };
-        Ok(Self { included: build(included)?, excluded: build(excluded)?, reaches })
+        let file_type = type_name.map(file_type).transpose()?;
+        Ok(Self { included: build(included)?, excluded: build(excluded)?, reaches, is_anchored, file_type })
+    }
+
+    /// Whether any file at all would be included.
+    pub fn is_everything(&self) -> bool {
+        self.reaches.is_empty() && self.excluded.is_empty() && self.file_type.is_none()
     }
 
     pub fn includes_file(&self, relative: &Path) -> bool {
         (self.reaches.is_empty() || self.included.is_match(relative))
             && (self.excluded.is_empty() || !self.excluded.is_match(relative))
+            && self.file_type.as_ref().is_none_or(|types| types.matched(relative, false).is_whitelist())
     }
 
     pub fn includes_directory(&self, relative: &Path) -> bool {

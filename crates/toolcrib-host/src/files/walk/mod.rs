@@ -5,6 +5,8 @@
 mod globs;
 mod ignores;
 mod queue;
+mod skips;
+mod spellings;
 mod walker;
 
 use std::cmp::Ordering;
@@ -12,7 +14,7 @@ use std::ffi::OsStr;
 use std::os::fd::BorrowedFd;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Arc, LazyLock};
 
 use toolcrib_core::Result;
@@ -44,7 +46,7 @@ impl Visit<'_> {
     }
 }
 
-/// One thread's part in a walk. An `io_error` is counted and passed over; any other error ends the walk.
+/// One thread's part in a walk. An `io_error` or a `binary_file` is passed over; any other error ends the walk.
 pub(super) trait Visitor: Send {
     /// Such a visitor sees only regular files, and none that is denied.
     const READS_CONTENT: bool;
@@ -85,11 +87,21 @@ impl<'a> Plan<'a> {
                 (start, *only) = (locate(directory)?, format!("/{rest}"));
             }
         }
+        // The walk follows no link, so it starts beyond one that the glob spells out.
+        if let [only] = patterns.as_mut_slice()
+            && let Some((directory, rest)) = globs::spelled_directory(only).filter(|_| !only.starts_with('!'))
+            && let Ok(beyond) = locate(&format!("{}/{directory}", start.shown))
+            && !beyond.aliases.is_empty()
+            && start.aliases.is_empty()
+            && beyond.kind() == Some(Kind::Directory)
+        {
+            (start, *only) = (beyond, format!("/{rest}"));
+        }
         if start.stat.is_none() {
             return Err(start.not_found());
         }
         let base = start.absolute();
-        let globs = Globs::new(&patterns, &[&start.shown, &base.to_string_lossy()])?;
+        let globs = Globs::new(&patterns, selection.file_type.as_deref(), &[&start.shown, &base.to_string_lossy()])?;
         Ok(Self { tree, selection, start, base, globs, use_index: !selection.no_ignore, query: None })
     }
 
@@ -101,10 +113,11 @@ impl<'a> Plan<'a> {
         let indexable =
             self.use_index && self.tree.jail.main_root().is_ok_and(|main| Arc::ptr_eq(main, &self.start.root));
         let (indexed, unindexed) = (indexable && self.tree.index.catch_up(), AtomicUsize::new(0));
+        let selected = &AtomicBool::new(self.globs.is_everything());
         let work = || {
             let (visitor, skipped) = (make_visitor(), Skipped::default());
             let mut walker =
-                Walker { plan: self, watch, queue: &queue, visitor, skipped, indexed, unindexed: &unindexed };
+                Walker { plan: self, watch, queue: &queue, visitor, skipped, indexed, unindexed: &unindexed, selected };
             queue.drain(|task| walker.perform(task)).map(|()| (walker.visitor, walker.skipped))
         };
         let others = if self.selection.max_depth == Some(1) { 0 } else { *THREADS - 1 };
@@ -123,13 +136,30 @@ impl<'a> Plan<'a> {
         for result in results {
             let (visitor, skipped) = result?;
             visitors.push(visitor);
-            total.ignored += skipped.ignored;
-            total.first_ignored_dir = total.first_ignored_dir.into_iter().chain(skipped.first_ignored_dir).min();
-            total.denied += skipped.denied;
-            total.unreadable += skipped.unreadable;
-            total.first_unreadable = total.first_unreadable.into_iter().chain(skipped.first_unreadable).min();
+            skips::merge(&mut total, skipped);
         }
-        Ok((visitors, total))
+        Ok((visitors, total.selected_nothing(!selected.load(std::sync::atomic::Ordering::Relaxed))))
+    }
+
+    /// Whether the link at `absolute` leads to files that the selection would include there, and does not reach.
+    fn misses_beyond(&self, absolute: &Path, depth: usize, reads_content: bool) -> bool {
+        let (relative, globs) = (self.relative(absolute), &self.globs);
+        let as_file = reads_content && globs.includes_file(relative);
+        let as_directory = globs.descent(relative, depth) != globs::Descent::Pointless;
+        // Resolving a link takes several system calls, and from the only root every target is reached anyway.
+        let from_the_top = self.base == self.start.root.path && self.tree.jail.roots.len() == 1;
+        let covered = from_the_top && !globs.is_anchored && (globs.is_everything() || !as_file);
+        if covered || !(as_file || as_directory) {
+            return false;
+        }
+        let Ok(target) = self.tree.jail.locate_path(absolute, Lookup::default()) else { return false };
+        let path = target.absolute();
+        let beneath = path.strip_prefix(&self.base).ok();
+        match target.kind() {
+            Some(Kind::File) => as_file && !beneath.is_some_and(|path| globs.includes_file(path)),
+            Some(Kind::Directory) => as_directory && (beneath.is_none() || globs.is_anchored),
+            _ => false,
+        }
     }
 
     /// A path beneath the start, relative to it.

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 
 use toolcrib_core::files::{Kind, Skipped};
@@ -13,7 +13,7 @@ use toolcrib_core::{ErrorCode, Result};
 
 use super::globs::Descent;
 use super::queue::Queue;
-use super::{Plan, Rules, Visit, Visitor};
+use super::{Plan, Rules, Visit, Visitor, skips};
 use crate::files::index::Known;
 use crate::files::jail::Root;
 use crate::files::os;
@@ -66,6 +66,8 @@ pub(super) struct Walker<'a, V> {
     pub indexed: bool,
     /// The entries that the walk had to list for itself.
     pub unindexed: &'a AtomicUsize,
+    /// The globs have included some file.
+    pub selected: &'a AtomicBool,
 }
 
 impl<V: Visitor> Walker<'_, V> {
@@ -89,6 +91,10 @@ impl<V: Visitor> Walker<'_, V> {
         let mut tasks = Vec::new();
         for entry in directory.entries.iter().filter(|entry| entry.kind == Kind::Directory) {
             tasks.extend(self.visit_directory(&directory, entry, depth)?);
+        }
+        // A listing of limited depth shows its links as links.
+        if self.plan.selection.max_depth.is_none() {
+            self.note_links(&directory, depth);
         }
         let mut own = directory.entries.len();
         while V::READS_CONTENT && own > ENTRIES_PER_TASK {
@@ -139,11 +145,12 @@ impl<V: Visitor> Walker<'_, V> {
                 let notable = ![".git", ".hg", ".svn"].iter().any(|own| name == *own);
                 self.skipped.ignored += usize::from(notable);
                 let shown = (notable && !ignored).then(|| tree.jail.display(&absolute));
-                self.skipped.first_ignored_dir = self.skipped.first_ignored_dir.take().into_iter().chain(shown).min();
+                self.skip(Skipped::default().first_ignored_dir(shown));
                 return Ok(None);
             }
         }
         if wanted {
+            self.selected.store(true, Ordering::Relaxed);
             self.visitor.visit(&Visit { directory: parent, name, absolute: &absolute, kind: Kind::Directory })?;
         }
         let denied = V::READS_CONTENT && (parent.denied || self.plan.denies(&absolute, true));
@@ -159,7 +166,9 @@ impl<V: Visitor> Walker<'_, V> {
         for entry in &directory.entries[range] {
             let is_file = entry.kind == Kind::File || (!V::READS_CONTENT && entry.kind != Kind::Directory);
             let ruled_out = query.zip(entry.filter.as_ref()).is_some_and(|(query, filter)| !query.admits(filter));
-            if !is_file || ruled_out || self.hides(entry) {
+            let is_binary = ruled_out && entry.filter.as_ref().is_some_and(|filter| filter.is_binary());
+            let none_yet = !self.selected.load(Ordering::Relaxed);
+            if !is_file || (ruled_out && !is_binary && !none_yet) || self.hides(entry) {
                 continue;
             }
             absolute.clone_from(&directory.absolute);
@@ -168,7 +177,14 @@ impl<V: Visitor> Walker<'_, V> {
             if !globs.includes_file(relative) {
                 continue;
             }
-            if directory.ignores(entry, &absolute) && !globs.names(relative) {
+            if none_yet {
+                self.selected.store(true, Ordering::Relaxed);
+            }
+            if is_binary {
+                self.pass_over_binary(&absolute);
+            } else if ruled_out {
+                continue;
+            } else if directory.ignores(entry, &absolute) && !globs.names(relative) {
                 self.skipped.ignored += 1;
             } else if V::READS_CONTENT && (directory.denied || self.plan.denies(&absolute, false)) {
                 self.skipped.denied += 1;
@@ -177,6 +193,7 @@ impl<V: Visitor> Walker<'_, V> {
                 match self.visitor.visit(&Visit { directory, name: &entry.name, absolute: &absolute, kind: entry.kind })
                 {
                     Err(error) if error.code() == ErrorCode::IoError => self.pass_over(error.message())?,
+                    Err(error) if error.code() == ErrorCode::BinaryFile => self.pass_over_binary(&absolute),
                     outcome => outcome?,
                 }
             }
@@ -184,10 +201,25 @@ impl<V: Visitor> Walker<'_, V> {
         Ok(())
     }
 
+    fn note_links(&mut self, directory: &Opened, depth: usize) {
+        for entry in directory.entries.iter().filter(|entry| entry.kind == Kind::Link) {
+            let absolute = directory.absolute.join(&entry.name);
+            if self.plan.misses_beyond(&absolute, depth, V::READS_CONTENT) && !directory.ignores(entry, &absolute) {
+                self.skip(Skipped::default().first_link(self.plan.tree.jail.display(&absolute)));
+            }
+        }
+    }
+
     fn pass_over(&mut self, reason: &str) -> Result<()> {
-        self.skipped.unreadable += 1;
-        self.skipped.first_unreadable =
-            self.skipped.first_unreadable.take().into_iter().chain([reason.to_owned()]).min();
+        self.skip(Skipped::default().unreadable(1_usize).first_unreadable(reason));
         Ok(())
+    }
+
+    fn pass_over_binary(&mut self, absolute: &Path) {
+        self.skip(Skipped::default().first_binary(self.plan.tree.jail.display(absolute)));
+    }
+
+    fn skip(&mut self, skipped: Skipped) {
+        skips::merge(&mut self.skipped, skipped);
     }
 }

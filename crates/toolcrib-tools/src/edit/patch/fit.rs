@@ -1,11 +1,13 @@
 //! Finds each hunk's place by its context, and turns it into splices.
 
 use std::cell::OnceCell;
+use std::collections::{BTreeSet, HashMap};
+use std::ops::Range;
 
-use toolcrib_core::text::Encoding;
+use toolcrib_core::text::{Encoding, shorten};
 use toolcrib_core::{ErrorCode, Result};
 
-use super::{Hunk, Side};
+use super::{Hunk, Side, anchors};
 use crate::edit::document::{Document, Splice};
 use crate::edit::indentation::Reindent;
 use crate::edit::matching::Trimmed;
@@ -18,12 +20,39 @@ const TRIMS: [fn(&str) -> &str; 3] = [without_return, str::trim_end, str::trim];
 const MAX_COMPARED_INDENTS: usize = 1_000_000;
 const INDENTED_UNLIKE: &str = "is indented unlike the file; copy its indentation exactly";
 
+type Liberties = BTreeSet<&'static str>;
+
+/// Why a hunk has no place.
+struct Misfit {
+    problem: String,
+    /// Its lines were not found, so another reading of them may be.
+    is_absent: bool,
+}
+
+impl<T: Into<String>> From<T> for Misfit {
+    fn from(problem: T) -> Self {
+        Self { problem: problem.into(), is_absent: false }
+    }
+}
+
+/// A line as it is typed on a keyboard without typographic dashes, quotes and spaces.
+fn typed(line: &str) -> String {
+    let plain = |character| match character {
+        '\u{2010}'..='\u{2015}' | '\u{2212}' => '-',
+        '\u{2018}'..='\u{201b}' => '\'',
+        '\u{201c}'..='\u{201f}' => '"',
+        '\u{a0}' | '\u{2002}'..='\u{200a}' | '\u{202f}' | '\u{205f}' | '\u{3000}' => ' ',
+        _ => character,
+    };
+    line.trim_end().chars().map(plain).collect()
+}
+
 fn without_return(line: &str) -> &str {
     line.trim_end_matches('\r')
 }
 
-/// The file's bytes with the hunks applied, and whether any fitted only after ignoring white space.
-pub(in crate::edit) fn apply(bytes: &[u8], mut encoding: Encoding, hunks: &[Hunk]) -> Result<(Vec<u8>, bool)> {
+/// The file's bytes with the hunks applied, and the liberties that it took to fit them.
+pub(in crate::edit) fn apply(bytes: &[u8], mut encoding: Encoding, hunks: &[Hunk]) -> Result<(Vec<u8>, Liberties)> {
     let all_lines = || hunks.iter().flat_map(|hunk| &hunk.lines);
     // Git knows nothing of BOMs or of CR as a line end: to it they are part of a line.
     if encoding.is_utf8() && all_lines().any(|(side, line)| *side != Side::New && line.starts_with('\u{feff}')) {
@@ -33,19 +62,26 @@ pub(in crate::edit) fn apply(bytes: &[u8], mut encoding: Encoding, hunks: &[Hunk
     let document =
         if as_git_sees_it { Document::with_own_line_ends(bytes, encoding) } else { Document::new(bytes, encoding) };
     let mut target = Target::new(&document);
-    let (mut splices, mut loose) = (Vec::new(), false);
+    let mut splices = Vec::new();
     for (index, hunk) in hunks.iter().enumerate() {
-        let placed = target.place(hunk).and_then(|(first, reindent)| target.splices(hunk, first, reindent));
-        let (found, inexact) =
-            placed.map_err(|problem| ErrorCode::PatchFailed.with(format!("hunk {} {problem}", index + 1)))?;
-        splices.extend(found);
-        loose |= inexact;
+        let failed = |misfit: Misfit| ErrorCode::PatchFailed.with(format!("hunk {} {}", index + 1, misfit.problem));
+        splices.extend(target.fit(hunk).map_err(failed)?);
     }
     splices.sort_by_key(|splice| (splice.range.start, splice.range.end));
     if splices.windows(2).any(|pair| pair[0].range.end > pair[1].range.start) {
         return Err(ErrorCode::PatchFailed.with("two hunks change the same lines; merge them into one"));
     }
-    Ok((document.apply(splices)?, loose))
+    Ok((document.apply(splices)?, target.liberties))
+}
+
+/// Which of the regions a hunk of `length` old lines lies in, if it starts at `first`.
+fn region_of(regions: &[Range<usize>], first: usize, length: usize) -> Option<usize> {
+    let at = regions.partition_point(|region| region.start < first + length).checked_sub(1)?;
+    (first < regions[at].end).then_some(at)
+}
+
+fn listed(indexes: impl Iterator<Item = usize>) -> String {
+    indexes.take(20).map(|index| (index + 1).to_string()).collect::<Vec<_>>().join(", ")
 }
 
 struct Target<'a> {
@@ -57,6 +93,7 @@ struct Target<'a> {
     /// The line after the last hunk's changes, and how far that hunk was from where its header said.
     after_previous: usize,
     drift: isize,
+    liberties: Liberties,
 }
 
 impl<'a> Target<'a> {
@@ -74,11 +111,58 @@ impl<'a> Target<'a> {
             views: Default::default(),
             after_previous: 0,
             drift: 0,
+            liberties: Liberties::new(),
         }
     }
 
+    /// The splices of the hunk as it is written or, if its lines are not there, as it was likely meant.
+    fn fit(&mut self, hunk: &Hunk) -> Result<Vec<Splice>, Misfit> {
+        let first_misfit = match self.fit_as_written(hunk) {
+            Err(misfit) if misfit.is_absent => misfit,
+            outcome => return outcome,
+        };
+        let retyped = self.with_own_punctuation(hunk);
+        let shortened = [Some(hunk), retyped.as_ref()].map(|hunk| hunk?.without_last_blanks());
+        for (other, is_retyped) in [(&shortened[0], false), (&retyped, true), (&shortened[1], true)] {
+            match other.as_ref().map(|other| self.fit_as_written(other)) {
+                None | Some(Err(Misfit { is_absent: true, .. })) => {}
+                Some(outcome) => {
+                    let liberty =
+                        "a hunk matched only with plain dashes, quotes or spaces for the file's typographic ones";
+                    self.liberties.extend(is_retyped.then_some(liberty));
+                    return outcome;
+                }
+            }
+        }
+        Err(first_misfit)
+    }
+
+    fn fit_as_written(&mut self, hunk: &Hunk) -> Result<Vec<Splice>, Misfit> {
+        let (first, reindent) = self.place(hunk)?;
+        let (splices, loose) = self.splices(hunk, first, reindent)?;
+        self.liberties
+            .extend(loose.then_some("a hunk matched only after ignoring white space; the file's own was kept"));
+        Ok(splices)
+    }
+
+    /// The hunk with the file's spelling of the old lines that differ from it only in typography.
+    fn with_own_punctuation(&self, hunk: &Hunk) -> Option<Hunk> {
+        let typographic = self.lines.iter().filter(|line| !line.is_ascii());
+        let spellings: HashMap<String, &str> = typographic.map(|line| (typed(line), *line)).collect();
+        let mut retyped = hunk.clone();
+        for (_, line) in retyped.lines.iter_mut().filter(|(side, _)| *side != Side::New) {
+            if let Some(own) = spellings.get(&typed(line)) {
+                *line = (*own).to_owned();
+            }
+        }
+        (retyped.lines != hunk.lines).then_some(retyped)
+    }
+
     /// The index of the hunk's first line, and how to indent its new lines if the file's indentation differs.
-    fn place(&mut self, hunk: &'a Hunk) -> Result<(usize, Option<Reindent<'a>>), String> {
+    fn place<'h>(&mut self, hunk: &'h Hunk) -> Result<(usize, Option<Reindent<'h>>), Misfit>
+    where
+        'a: 'h,
+    {
         let old: Vec<&str> =
             hunk.lines.iter().filter(|(side, _)| *side != Side::New).map(|(_, line)| line.as_str()).collect();
         if old.is_empty() {
@@ -86,11 +170,8 @@ impl<'a> Target<'a> {
         }
         let stated = hunk.old_start.map(|start| start.saturating_sub(1));
         let window = |first: usize| self.lines.get(first..first.checked_add(old.len())?);
-        // Without line numbers, the header's text is all that says which function is meant.
-        let anchor = stated.is_none().then(|| self.anchored(hunk)).flatten();
         let allowed = |first: &usize| {
             window(*first).is_some()
-                && anchor.is_none_or(|anchor| anchor < first + old.len())
                 && (!(hunk.at_end || hunk.old_unterminated) || first + old.len() == self.lines.len())
         };
         let reindent = |first: usize| Reindent::between(&old, window(first)?, self.document.text());
@@ -98,24 +179,41 @@ impl<'a> Target<'a> {
             window(*first)
                 .is_some_and(|lines| lines.iter().zip(&old).all(|(a, b)| without_return(a) == without_return(b)))
         };
+        let names = |lines: &[&str]| {
+            hunk.anchors.iter().all(|anchor| lines.iter().rev().any(|line| line.contains(anchor.as_str())))
+        };
 
-        let mut found = stated.filter(|first| allowed(first) && exact(first)).map(|first| (first, 0));
+        // Where the number and the lines agree, the header's text only has to come first. It may have been renamed since.
+        let as_stated = stated.filter(|first| allowed(first) && exact(first));
+        let is_stale = as_stated.is_some() && !names(&self.lines[..as_stated.unwrap_or(0) + old.len()]);
+        let mut found = as_stated.filter(|_| !is_stale || !names(&self.lines)).map(|first| (first, 0));
+        if found.is_some() && is_stale {
+            self.liberties.insert("a hunk fitted at its line number, but the text after its `@@` is not in the file");
+        }
+        let regions = if found.is_none() { self.regions(hunk)? } else { Vec::new() };
         for (level, trim) in TRIMS.into_iter().enumerate() {
             if found.is_none() {
                 let mut places =
                     self.views[level].get_or_init(|| Trimmed::new(self.document.text(), trim)).find_lines(&old, trim);
-                places.retain(allowed);
+                places.retain(|first| allowed(first) && region_of(&regions, *first, old.len()).is_some());
                 if level == 2 && places.len().saturating_mul(old.len()) <= MAX_COMPARED_INDENTS {
                     places.retain(|first| reindent(*first).is_some());
                 }
-                found =
-                    (!places.is_empty()).then(|| self.choose(hunk, places)).transpose()?.map(|first| (first, level));
+                let chosen = (!places.is_empty()).then(|| self.choose(hunk, places, &regions, old.len()));
+                found = chosen.transpose()?.map(|first| (first, level));
             }
         }
         let Some((first, level)) = found else {
             let old: Vec<&str> = old.iter().map(|line| without_return(line)).collect();
-            let after = anchor.map(|at| format!(" after line {}, which its `@@` names", at + 1)).unwrap_or_default();
-            return Err(format!("fits nowhere{after}. {}", near_miss::explain(self.document.text(), &old)));
+            let after = match hunk.anchors.is_empty() {
+                true => String::new(),
+                false => format!(
+                    " in the part after line {}, which its `@@` names",
+                    listed(regions.iter().map(|it| it.start))
+                ),
+            };
+            let problem = format!("fits nowhere{after}. {}", near_miss::explain(self.document.text(), &old));
+            return Err(Misfit { problem, is_absent: true });
         };
         let reindent = if level == 2 { Some(reindent(first).ok_or(INDENTED_UNLIKE)?) } else { None };
         let trailing_context = hunk.lines.iter().rev().take_while(|(side, _)| *side == Side::Both).count();
@@ -124,45 +222,49 @@ impl<'a> Target<'a> {
         Ok((first, reindent))
     }
 
-    fn place_insertion(&self, hunk: &Hunk) -> Result<usize, String> {
-        match (hunk.old_start, self.anchored(hunk)) {
-            (Some(after), _) if after <= self.lines.len() => Ok(after),
-            (Some(_), _) => Err(format!("has no context, and the file has only {} lines", self.lines.len())),
-            (None, Some(anchor)) if !hunk.at_end => Ok(anchor + 1),
-            (None, _) if hunk.anchors.is_empty() || hunk.at_end => Ok(self.lines.len()),
-            (None, _) => {
-                Err("has no context, and its `@@` text is not exactly one line of the file; add lines of context"
-                    .into())
-            }
+    fn place_insertion(&self, hunk: &Hunk) -> Result<usize, Misfit> {
+        match hunk.old_start {
+            Some(after) if after <= self.lines.len() => return Ok(after),
+            Some(_) => return Err(format!("has no context, and the file has only {} lines", self.lines.len()).into()),
+            None => {}
+        }
+        match &self.regions(hunk)?[..] {
+            _ if hunk.anchors.is_empty() || hunk.at_end => Ok(self.lines.len()),
+            [only] => Ok(only.start + 1),
+            _ => Err("has no context, and its `@@` text is on several lines of the file; add lines of context".into()),
         }
     }
 
-    /// The line that the header's texts lead to, if the first of them occurs once.
-    fn anchored(&self, hunk: &Hunk) -> Option<usize> {
-        let (first, rest) = hunk.anchors.split_first()?;
-        let only = |matches: &dyn Fn(&str) -> bool| {
-            let mut found = self.lines.iter().enumerate().filter(|(_, line)| matches(line.trim()));
-            found.next().filter(|_| found.next().is_none()).map(|(index, _)| index)
-        };
-        let start = only(&|line| line == first).or_else(|| only(&|line| line.contains(first.as_str())))?;
-        rest.iter().try_fold(start, |at, anchor| {
-            Some(at + self.lines[at..].iter().position(|line| line.contains(anchor.as_str()))?)
+    fn regions(&self, hunk: &Hunk) -> Result<Vec<Range<usize>>, String> {
+        anchors::regions(&self.lines, &hunk.anchors).map_err(|missing| {
+            let within = if hunk.anchors.len() > 1 { " under the ones before it" } else { "" };
+            format!(
+                "has `@@ {}`, but the file has no such line{within}. Copy a line that comes before the hunk, or leave \
+                 the `@@` bare. {}",
+                shorten(missing, 80),
+                near_miss::explain(self.document.text(), &[missing])
+            )
         })
     }
 
     /// One of the places where the hunk fits, if its header or its order among the hunks tells them apart.
-    fn choose(&self, hunk: &Hunk, mut places: Vec<usize>) -> Result<usize, String> {
+    fn choose(
+        &self,
+        hunk: &Hunk,
+        mut places: Vec<usize>,
+        regions: &[Range<usize>],
+        length: usize,
+    ) -> Result<usize, String> {
         let leading_context = hunk.lines.iter().take_while(|(side, _)| *side == Side::Both).count();
         let in_order = |first: &usize| first + leading_context >= self.after_previous;
-        let anchor = (places.len() > 1).then(|| self.anchored(hunk)).flatten();
-        let by_anchor =
-            anchor.and_then(|anchor| places.iter().copied().find(|first| first + leading_context >= anchor));
-        if let Some(first) = by_anchor.filter(|_| hunk.old_start.is_none()) {
-            return Ok(first);
-        }
         if places.iter().any(in_order) {
             places.retain(in_order);
         }
+        // The first place after the header's text, unless that text leads to several.
+        let region = |first: &usize| region_of(regions, *first, length);
+        let in_one_region = !hunk.anchors.is_empty() && places.first().map(region) == places.last().map(region);
+        let changes_it = |first: &usize| region(first).is_some_and(|at| first + leading_context >= regions[at].start);
+        let by_anchor = places.iter().copied().find(changes_it).filter(|_| in_one_region);
         let by_number = hunk.old_start.and_then(|start| {
             let expected = start.saturating_sub(1).saturating_add_signed(self.drift);
             let mut distances: Vec<(usize, usize)> =
@@ -173,16 +275,12 @@ impl<'a> Target<'a> {
         });
         match (&places[..], by_number, by_anchor) {
             ([only], ..) => Ok(*only),
-            (_, Some(numbered), Some(anchored)) if numbered == anchored => Ok(numbered),
-            (_, Some(first), None) | (_, None, Some(first)) => Ok(first),
-            _ => {
-                let lines: Vec<String> = places.iter().take(20).map(|first| (first + 1).to_string()).collect();
-                Err(format!(
-                    "fits in {} places, at lines {}; add more context, or the right line number",
-                    places.len(),
-                    lines.join(", ")
-                ))
-            }
+            (_, Some(first), _) | (_, None, Some(first)) => Ok(first),
+            _ => Err(format!(
+                "fits in {} places, at lines {}; add more context, or the right line number",
+                places.len(),
+                listed(places.iter().copied())
+            )),
         }
     }
 

@@ -1,5 +1,6 @@
 //! Reads patches as git, diff and models write them, and fits their hunks to a file.
 
+mod anchors;
 mod envelope;
 mod fit;
 mod names;
@@ -32,7 +33,7 @@ pub(super) enum Naming {
     Copy,
 }
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct Hunk {
     /// The line number in the header, from 1.
     pub old_start: Option<usize>,
@@ -78,6 +79,21 @@ impl Hunk {
         true
     }
 
+    /// The hunk without the empty lines at its end, which may only have set it apart from the next one.
+    fn without_last_blanks(&self) -> Option<Self> {
+        let is_gap = |(side, line): &&(Side, String)| *side == Side::Both && line.trim().is_empty();
+        let mut lines = self.lines[..self.lines.len() - self.lines.iter().rev().take_while(is_gap).count()].to_vec();
+        // Some writers take a file's final newline for the start of one more line.
+        if lines.len() == self.lines.len() && self.old_start.is_none() {
+            let last_old = lines.iter().rposition(|(side, _)| *side != Side::New);
+            lines.remove(last_old.filter(|at| lines[*at].0 == Side::Old && is_blank(&lines[*at].1))?);
+            lines.pop_if(|(side, line)| *side == Side::New && is_blank(line));
+        }
+        let can_be_placed = lines.iter().any(|(side, _)| *side != Side::New)
+            || (self.old_start.is_none() && self.count(Side::Old) == 0);
+        (can_be_placed && lines.len() < self.lines.len()).then(|| Self { lines, ..self.clone() })
+    }
+
     pub fn count(&self, side: Side) -> usize {
         self.lines.iter().filter(|(own, _)| *own == side).count()
     }
@@ -105,8 +121,11 @@ pub(super) fn parse(patch: &str) -> Result<Vec<FilePatch>> {
     }
     // `*** Begin Patch` does not decide the format, since models put it round unified diffs too.
     let starts = ["diff ", "--- ", "*** Add File:", "*** Update File:", "*** Delete File:"];
-    let first =
-        lines.iter().find(|line| starts.iter().any(|start| line.starts_with(start))).copied().unwrap_or_default();
+    let is_header = |line: &str| {
+        let line = Some(line.trim_start()).filter(|line| line.starts_with("***")).unwrap_or(line);
+        starts.iter().any(|start| line.starts_with(start))
+    };
+    let first = lines.iter().find(|line| is_header(line)).map_or("", |line| line.trim_start());
     // A CR on a header means that the whole patch was saved with CRLF. Otherwise a CR belongs to the file's line.
     if first.ends_with('\r') {
         lines.iter_mut().for_each(|line| *line = line.strip_suffix('\r').unwrap_or(line));

@@ -65,7 +65,9 @@ pub(super) fn read_header(hunk: &mut Hunk, header: &str) -> Option<(usize, usize
     };
     let numbered = range('-').zip(range('+'));
     let anchor = if numbered.is_some() || !text.trim().is_empty() { text } else { ranges }.trim();
-    hunk.anchors.extend(anchor.contains(char::is_alphabetic).then(|| anchor.to_owned()));
+    // `@@ -x,y +x,y @@` stands for numbers that the writer did not work out.
+    let is_text = anchor.contains(char::is_alphabetic) && !(anchor.starts_with('-') && anchor.contains(" +"));
+    hunk.anchors.extend(is_text.then(|| anchor.to_owned()));
     let ((start, old_count), (_, new_count)) = numbered?;
     hunk.old_start = Some(start);
     Some((old_count, new_count))
