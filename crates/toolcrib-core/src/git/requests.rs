@@ -99,6 +99,8 @@ record! {
         pub more: bool,
         /// The branch has no commits yet.
         pub unborn: bool,
+        /// What the reader should know, such as history that is missing.
+        pub notes: Vec<String>,
     }
 
     /// One commit. Ids are abbreviated.
@@ -156,6 +158,8 @@ record! {
         pub lines: Vec<BlamedLine>,
         /// More of the lines that were asked for follow the window.
         pub more: bool,
+        /// What the reader should know, such as history that is missing.
+        pub notes: Vec<String>,
     }
 
     /// A commit that a blame names.
@@ -194,6 +198,8 @@ record! {
         pub incomplete: bool,
         /// Files that the deny list kept out of the search.
         pub denied: usize,
+        /// What else was not searched.
+        pub notes: Vec<String>,
     }
 
     /// A branch.
@@ -220,6 +226,8 @@ record! {
         pub files: Vec<ChangedFile>,
         /// Changed files that the deny list kept out.
         pub denied: Vec<String>,
+        /// What the reader should know, such as conflict markers that were staged.
+        pub notes: Vec<String>,
     }
 
     /// A commit that was made.

@@ -1,7 +1,7 @@
 use std::collections::HashMap;
 
 use toolcrib_core::git::{Blame, BlameRequest, BlamedCommit, BlamedLine};
-use toolcrib_core::text::{binary_error, human_size};
+use toolcrib_core::text::{Encoding, binary_error, human_size};
 use toolcrib_core::{ErrorCode, Result};
 
 use super::decode::{self, LineDecoder};
@@ -39,12 +39,14 @@ impl Repository {
             blamed => blamed?,
         };
         let content = || decode::lines(&output).filter_map(|line| line.strip_prefix(b"\t"));
-        if content().any(|line| line.contains(&0)) {
+        let is_binary = || Encoding::detect(&Vec::from_iter(content()).concat()).is_none_or(Encoding::is_utf16);
+        if content().any(|line| line.contains(&0)) && is_binary() {
             return Err(binary_error(&path, content().next().unwrap_or_default()));
         }
         let mut blame = parse(&output, &LineDecoder::guess(content())).path(path);
         blame.more = blame.lines.len() as u64 > request.max_lines;
         blame.lines.truncate(usize::try_from(request.max_lines).unwrap_or(usize::MAX));
+        blame.notes.extend(self.cut_off_note(blame.commits.iter().filter_map(|commit| commit.id.as_deref())));
         Ok(blame)
     }
 }

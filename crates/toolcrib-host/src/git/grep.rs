@@ -7,8 +7,10 @@ use toolcrib_core::files::{FileMatches, FoundLine};
 use toolcrib_core::git::{Grep, GrepRequest};
 use toolcrib_core::{ErrorCode, Result, blocking};
 
-use super::decode::{self, LineDecoder, records};
-use super::repository::{Repository, pathspec};
+use super::decode::{self, LineDecoder};
+use super::gaps::entries;
+use super::repository::{Repository, limited_to, pathspec};
+use super::write::listed;
 
 /// More matches than anyone pages through.
 const MAX_MATCHES: usize = 20_000;
@@ -22,6 +24,7 @@ const MAX_EXCLUSIONS: usize = 2000;
 
 struct Hit {
     name: PathBuf,
+    /// 0 for a file that git calls binary, of which it only says that it matches.
     number: u64,
     line: Vec<u8>,
 }
@@ -36,16 +39,18 @@ impl Repository {
         let mut guard = Guard { repository: self.clone(), on_disk: id.is_none(), real_directories: HashMap::new() };
         // Even whether a pattern fails on a file says something of its content, so git is not to open these.
         let listing = match &id {
-            Some(id) => self.git("ls-tree").args(["-r", "--name-only", id]),
-            None => self.git("ls-files"),
+            Some(id) => self.git("ls-tree").args(["-r", id]),
+            None => self.git("ls-files").arg("--stage"),
         };
         let tracked = listing.args(["-z", "--"]).arg(pathspec("literal", &name)).output().await?;
         if tracked.is_empty() && request.path.is_some() {
             let path = self.shown(&name);
             return Err(ErrorCode::NotFound.with(format!("git tracks nothing at {path}; `path` is not a glob")));
         }
+        let submodules = entries(&tracked).filter(|(name, is_submodule)| *is_submodule && self.is_visible(name));
+        let submodules = listed(submodules.map(|(name, _)| self.shown(name)));
         let (barred, mut guard) = blocking(move || {
-            let barred = records(&tracked).map(decode::path).filter(|name| !guard.admits(name));
+            let barred = entries(&tracked).map(|(name, _)| name).filter(|name| !guard.admits(name));
             Ok((Vec::from_iter(barred.map(Path::to_owned)), guard))
         })
         .await?;
@@ -62,8 +67,24 @@ impl Repository {
             None => error,
         })?;
         let by_file = hits.chunk_by(|a, b| a.name == b.name).filter(|hits| guard.admits(&hits[0].name));
-        let files: Vec<FileMatches> = by_file.map(|hits| self.file_matches(hits)).collect();
-        Ok(Grep::default().files(files).incomplete(incomplete).denied(barred.len()))
+        let (binary, text): (Vec<_>, Vec<_>) = by_file.partition(|hits| hits[0].number == 0);
+        let files: Vec<FileMatches> = text.into_iter().map(|hits| self.file_matches(hits)).collect();
+        let binary = listed(binary.iter().map(|hits| self.shown(&hits[0].name)));
+        let is_sparse = id.is_none() && self.config.get("core.sparsecheckout") == Some(b"true");
+        let misses_untracked = id.is_none() && files.is_empty() && self.has_untracked(&name).await?;
+        let notes = [
+            (!submodules.is_empty()).then(|| format!("submodules were not searched; pass one as `repo`: {submodules}")),
+            (!binary.is_empty()).then(|| format!("there are matches in files that git takes for binary: {binary}")),
+            is_sparse.then(|| "this is a sparse checkout; pass `ref` HEAD to search the files that it lacks".into()),
+            misses_untracked.then(|| "untracked files were not searched".into()),
+        ];
+        let notes = Vec::from_iter(notes.into_iter().flatten());
+        Ok(Grep::default().files(files).incomplete(incomplete).denied(barred.len()).notes(notes))
+    }
+
+    async fn has_untracked(&self, name: &Path) -> Result<bool> {
+        let options = ["--others", "--exclude-standard", "--directory", "--no-empty-directory"];
+        Ok(!self.git("ls-files").args(options).args(limited_to(name)).output().await?.is_empty())
     }
 
     async fn hits(
@@ -75,7 +96,7 @@ impl Repository {
     ) -> Result<(Vec<Hit>, bool)> {
         let command = self
             .git("grep")
-            .args([syntax, "-z", "-I", "--line-number", "--column", "--no-textconv", "--no-recurse-submodules"])
+            .args([syntax, "-z", "--line-number", "--column", "--no-textconv", "--no-recurse-submodules"])
             .args(["--color=never"].into_iter().chain(request.ignore_case.then_some("--ignore-case")))
             .args(["-e", &request.pattern])
             .args(id)
@@ -117,6 +138,13 @@ impl Guard {
 
 /// Takes `ID:NAME NUL LINE NUL COLUMN NUL TEXT LF` off the front of `output`. A name can hold a line break.
 fn next_hit(output: &mut &[u8], id_length: usize) -> Option<Hit> {
+    if let Some(rest) = output.strip_prefix(b"Binary file ")
+        && let Some(end) = memchr::memmem::find(rest, b" matches\n").filter(|end| !rest[..*end].contains(&0))
+    {
+        *output = &rest[end + " matches\n".len()..];
+        let name = toolcrib_core::git::unquote(rest.get(id_length..end)?);
+        return Some(Hit { name: decode::path(&name).into(), number: 0, line: Vec::new() });
+    }
     let mut fields = output.get(id_length..)?.splitn(4, |byte| *byte == 0);
     let (name, number, column, rest) = (fields.next()?, fields.next()?, fields.next()?, fields.next()?);
     let (line, rest) = rest.split_at(memchr::memchr(b'\n', rest)? + 1);

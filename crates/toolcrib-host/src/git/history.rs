@@ -8,6 +8,7 @@ use toolcrib_core::text::{human_size, shorten};
 use toolcrib_core::{ErrorCode, Result};
 
 use super::decode::{self, records};
+use super::gaps::SHALLOW;
 use super::repository::{Repository, limited_to, on_deny_list};
 use super::revision::Revisions;
 use super::runner::Command;
@@ -56,7 +57,14 @@ impl Repository {
         let mut commits = commits(&command.arg(start).args(limited_to(&name)).output().await?);
         let more = commits.len() > limit;
         commits.truncate(limit);
-        Ok(Log::default().commits(commits).more(more))
+        let shown = self.shown(&name);
+        let mut notes = Vec::from_iter((!more && !self.cut_off_commits().is_empty()).then(|| SHALLOW.to_owned()));
+        if self.inner_repository(std::iter::once(&*name)).is_some() {
+            notes.push(format!("{shown} is another repository; for its own commits, pass it as `repo`"));
+        } else if commits.is_empty() && self.top.join(&name).symlink_metadata().is_err() {
+            notes.push(format!("{shown} does not exist; `path` is a file or a directory, not a glob"));
+        }
+        Ok(Log::default().commits(commits).more(more).notes(notes))
     }
 
     /// A date in Unix seconds. Git reads nonsense as now, and gives a bare day the present time of day.
@@ -80,7 +88,8 @@ impl Repository {
     pub async fn show_commit(&self, request: ShowRequest) -> Result<ShownCommit> {
         let id = self.commit_id(request.revision.as_deref()).await?;
         let commit = self.describe_commit(&id).await?;
-        let diff = self.commit_diff(&id, commit.parents.len() > 1, false).await?;
+        let mut diff = self.commit_diff(&id, commit.parents.len() > 1, false).await?;
+        diff.notes.extend(self.cut_off_note(std::iter::once(&*id)));
         Ok(ShownCommit::default().commit(commit).diff(diff))
     }
 

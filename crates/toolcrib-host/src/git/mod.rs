@@ -8,8 +8,10 @@ mod checkout;
 mod config;
 mod decode;
 mod diff;
+mod gaps;
 mod grep;
 mod history;
+mod markers;
 mod patch;
 mod repository;
 mod revision;
@@ -86,11 +88,25 @@ impl GitReader for LocalGit {
     }
 
     async fn diff(&self, request: DiffRequest) -> Result<Diff> {
-        self.open(&request.repo).await?.diff(request).await
+        let (holder, note) = self
+            .open(&request.repo)
+            .await?
+            .holding(request.path.as_deref(), request.revision.as_deref(), false)
+            .await?;
+        let mut reply = holder.diff(request).await?;
+        reply.notes.extend(note);
+        Ok(reply)
     }
 
     async fn log(&self, request: LogRequest) -> Result<Log> {
-        self.open(&request.repo).await?.log(request).await
+        let (holder, note) = self
+            .open(&request.repo)
+            .await?
+            .holding(request.path.as_deref(), request.revision.as_deref(), false)
+            .await?;
+        let mut reply = holder.log(request).await?;
+        reply.notes.extend(note);
+        Ok(reply)
     }
 
     async fn show_commit(&self, request: ShowRequest) -> Result<ShownCommit> {
@@ -98,15 +114,26 @@ impl GitReader for LocalGit {
     }
 
     async fn show_path(&self, request: ShowRequest) -> Result<ShownPath> {
-        self.open(&request.repo).await?.show_path(request).await
+        let (holder, note) =
+            self.open(&request.repo).await?.holding(Some(&request.path), request.revision.as_deref(), false).await?;
+        let mut reply = holder.show_path(request).await?;
+        reply.notes.extend(note);
+        Ok(reply)
     }
 
     async fn blame(&self, request: BlameRequest) -> Result<Blame> {
-        self.open(&request.repo).await?.blame(request).await
+        let (holder, note) = self.open(&request.repo).await?.holding(Some(&request.path), None, false).await?;
+        let mut reply = holder.blame(request).await?;
+        reply.notes.extend(note);
+        Ok(reply)
     }
 
     async fn grep(&self, request: GrepRequest) -> Result<Grep> {
-        Arc::new(self.open(&request.repo).await?).grep(request).await
+        let (holder, note) =
+            self.open(&request.repo).await?.holding(request.path.as_deref(), request.revision.as_deref(), true).await?;
+        let mut reply = Arc::new(holder).grep(request).await?;
+        reply.notes.extend(note);
+        Ok(reply)
     }
 
     async fn branches(&self, repo: String, remotes: bool) -> Result<Vec<Branch>> {

@@ -22,7 +22,7 @@ pub(super) struct Repository {
     pub runner: Arc<Runner>,
     purpose: Purpose,
     /// The directory that the call named.
-    named: PathBuf,
+    pub named: PathBuf,
     /// The top of the working tree, where git runs. Names that git takes and prints are relative to it.
     pub top: PathBuf,
     /// The part of the working tree that is in the jail, from `top`. Empty if that is all of it.
@@ -81,7 +81,10 @@ impl Repository {
         std::fs::create_dir(&stand_in)
             .and_then(|()| config.write_stand_in(&stand_in, &common_dir))
             .map_err(|error| state_error(&stand_in, &error))?;
-        Ok(Self { runner, purpose, named, top, scope, git_dir, common_dir, config, stand_in, _scratch: scratch })
+        let opened =
+            Self { runner, purpose, named, top, scope, git_dir, common_dir, config, stand_in, _scratch: scratch };
+        opened.refuse_absent_submodule(opened.named.strip_prefix(&opened.top).unwrap_or(Path::new(""))).await?;
+        Ok(opened)
     }
 
     /// A git command that sees only the harmless part of the repository's configuration.
@@ -146,9 +149,12 @@ impl Repository {
         let filters = Vec::from_iter(self.config.own_filters()).join(", ");
         let filters = (!filters.is_empty())
             .then(|| format!("the repository's own filters ({filters}) are not run, so their files may look changed"));
-        let submodules = self.top.join(".gitmodules").exists();
-        let submodules = submodules.then(|| "for uncommitted changes in a submodule, pass its path as `repo`".into());
-        filters.into_iter().chain(submodules).collect()
+        filters.into_iter().chain(self.submodule_note()).collect()
+    }
+
+    pub fn submodule_note(&self) -> Option<String> {
+        let has_any = self.top.join(".gitmodules").exists();
+        has_any.then(|| "for uncommitted changes in a submodule, pass its path as `repo`".into())
     }
 }
 

@@ -4,6 +4,7 @@ use toolcrib_core::internal::ErrorInternals;
 use toolcrib_core::text::{did_you_mean, shorten};
 use toolcrib_core::{ErrorCode, Result};
 
+use super::gaps::SHALLOW;
 use super::repository::Repository;
 
 pub(super) enum Revisions {
@@ -58,6 +59,7 @@ impl Repository {
         let hint = match did_you_mean(revision, names.lines()) {
             _ if revision == "HEAD" => " The branch has no commits yet".to_owned(),
             _ if revision.contains("..") => " This tool takes one commit, not a range".to_owned(),
+            near if !self.cut_off_commits().is_empty() => format!("{near} It may not have been fetched: {SHALLOW}"),
             near if near.is_empty() => {
                 let error = ErrorCode::GitFailed.with(format!("unknown revision `{revision}`."));
                 return Err(error

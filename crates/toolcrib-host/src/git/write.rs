@@ -53,7 +53,9 @@ impl Repository {
                 command.output().await.map_err(|error| self.explain_empty_repository(error))?;
             }
         }
-        Ok(Added::default().files(files).denied(Vec::from_iter(denied.iter().map(|entry| self.shown(&entry.name)))))
+        let note = if files.is_empty() { self.submodule_note() } else { self.marker_warning(paths).await };
+        let added = Added::default().files(files).notes(Vec::from_iter(note));
+        Ok(added.denied(Vec::from_iter(denied.iter().map(|entry| self.shown(&entry.name)))))
     }
 
     fn explain_empty_repository(&self, error: Error) -> Error {
@@ -84,8 +86,7 @@ impl Repository {
                 "{shown} does not exist and has no changes. Paths are files or directories, not globs"
             )));
         }
-        let mut above = name.ancestors().skip(1).filter(|above| above.starts_with(&self.scope) && **above != *"");
-        if let Some(inner) = above.find(|above| self.top.join(above).join(".git").exists()) {
+        if let Some(inner) = self.inner_repository(name.ancestors().skip(1)) {
             let inner = self.shown(inner);
             return Err(ErrorCode::GitFailed.with(format!("{shown} is in another repository; pass `repo` {inner}")));
         }
@@ -137,6 +138,7 @@ impl Repository {
         };
         let patch = |file: &FileDiff| format!("{:?} {}\n{}", file.file.kind, quoted(&file.file.path), file.hunks);
         gate.pass(|| format!("git commit\n\n{message}\n\n{}", shown.iter().map(patch).collect::<String>()))?;
+        let markers = self.marker_warning(limited_to(&self.scope)).await;
         // Without `--allow-empty`, a git that finds nothing staged after all would report on submodules.
         let command = self.git("commit").args(["--quiet", "--no-verify", "--allow-empty", "--cleanup=whitespace"]);
         command.arg("--file=-").stdin(message).output().await.map_err(explain_identity)?;
@@ -145,7 +147,7 @@ impl Repository {
         let diff = self.commit_diff(&id, commit.parents.len() > 1, true).await?;
         let signer =
             self.config.has_own_signer().then(|| "the repository's own signing program was not run".to_owned());
-        let notes: Vec<String> = self.skipped_hooks(&COMMIT_HOOKS).into_iter().chain(signer).collect();
+        let notes: Vec<String> = self.skipped_hooks(&COMMIT_HOOKS).into_iter().chain(signer).chain(markers).collect();
         Ok(NewCommit::default().branch(status.branch).commit(commit).diff(diff).notes(notes))
     }
 
@@ -153,7 +155,10 @@ impl Repository {
         let status = self.status().await?;
         let waiting = listed(status.unstaged.into_iter().map(|file| file.path).chain(status.untracked));
         Ok(ErrorCode::GitFailed.with(match waiting.is_empty() {
-            true => "nothing to commit: the working tree is clean".to_owned(),
+            true => {
+                let hint = self.submodule_note().map(|note| format!("; {note}")).unwrap_or_default();
+                format!("nothing to commit: the working tree is clean{hint}")
+            }
             false => format!("nothing is staged, so nothing was committed. Use git_add first. Not staged: {waiting}"),
         }))
     }
@@ -193,7 +198,7 @@ pub(super) fn name_list<'a>(names: impl Iterator<Item = &'a Path>) -> Vec<u8> {
 }
 
 /// The first few paths, and how many more there are.
-fn listed(mut paths: impl Iterator<Item = String>) -> String {
+pub(super) fn listed(mut paths: impl Iterator<Item = String>) -> String {
     let first: Vec<String> = paths.by_ref().take(20).map(|path| quoted(&path).into_owned()).collect();
     match paths.count() {
         0 => first.join(", "),

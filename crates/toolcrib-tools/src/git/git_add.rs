@@ -38,5 +38,5 @@ async fn run(args: GitAdd, git: GitChanges) -> Result<Output> {
     let text = section(&format!("{done} {}", counted(added.files.len(), "file")), added.files.iter().map(change));
     let skipped = (!added.denied.is_empty())
         .then(|| format!("skipped, on the deny list (`deny_paths`): {}", shorten(&added.denied.join(", "), 500)));
-    Ok(Output::new(if text.is_empty() { idle } else { text.trim_end() }).notes(skipped))
+    Ok(Output::new(if text.is_empty() { idle } else { text.trim_end() }).notes(skipped).notes(added.notes))
 }

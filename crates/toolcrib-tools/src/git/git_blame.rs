@@ -54,7 +54,14 @@ async fn run(args: GitBlame, (git, config): (Git, Arc<Config>)) -> Result<Output
         arguments["repo"] = args.repo.into();
     }
     let (last_line, rest) = if blame.more { (None, Some("a page or more".into())) } else { (Some(last.number), None) };
-    Ok(Output::new(text).paged(Pages { tool: GitBlame::TOOL, arguments, first_line, starts, last_line, rest }))
+    Ok(Output::new(text).notes(blame.notes.clone()).paged(Pages {
+        tool: GitBlame::TOOL,
+        arguments,
+        first_line,
+        starts,
+        last_line,
+        rest,
+    }))
 }
 
 /// The line above a run of lines from one commit. After the first time, the id is enough.

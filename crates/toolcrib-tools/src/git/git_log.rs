@@ -42,10 +42,10 @@ async fn run(args: GitLog, git: Git) -> Result<Output> {
     let log = git.reader()?.log(request).await?;
     if log.commits.is_empty() {
         let text = if log.unborn { "No commits yet." } else { "No commits match." };
-        return Ok(Output::new(text).with_data(results::Commits::default));
+        return Ok(Output::new(text).notes(log.notes).with_data(results::Commits::default));
     }
     let lines: Vec<String> = log.commits.iter().map(describe).collect();
-    let output = Output::new(lines.join("\n")).with_data(|| results::Commits::new(log.commits));
+    let output = Output::new(lines.join("\n")).notes(log.notes).with_data(|| results::Commits::new(log.commits));
     Ok(output.notes(log.more.then(|| "there are older commits: raise `limit`".to_owned())))
 }
 

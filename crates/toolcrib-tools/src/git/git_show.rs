@@ -56,7 +56,7 @@ fn indented(line: &str) -> String {
 
 fn content(shown: ShownPath) -> Result<Output> {
     if let Some(entries) = shown.entries {
-        return Ok(Output::new(entries.join("\n")).note(format!("{} is a directory", shown.path)));
+        return Ok(Output::new(entries.join("\n")).note(format!("{} is a directory", shown.path)).notes(shown.notes));
     }
     let decoded = text::decode(&shown.path, &shown.bytes, None)?;
     let empty = decoded.text.is_empty().then(|| "the file is empty".to_owned());

@@ -1,6 +1,7 @@
 //! The `git` group, on real repositories.
 
 mod as_command;
+mod gaps;
 mod hostile;
 mod jail;
 mod reading;
