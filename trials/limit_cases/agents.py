@@ -49,7 +49,7 @@ def defined(t: Attempt) -> None:
 
 @case("A model's reply")
 def reply_size(t: Attempt) -> None:
-    size = t.value() - 100
+    size = t.value() - 1000
     model(t, lambda _: turn("x" * size))
     t.ok("task", prompt="go")
     size = t.value() + 1

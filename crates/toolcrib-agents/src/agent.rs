@@ -108,6 +108,10 @@ impl Agent<'_> {
             if !reply.text.trim().is_empty() {
                 answer.text.clone_from(&reply.text);
             }
+            if reply.calls.is_empty() && reply.cut_short && reply.text.trim().is_empty() {
+                let problem = "the model ran out of output tokens before it said anything; ask for a smaller task";
+                return Err(with_work_so_far(ErrorCode::ModelFailed.with(problem), &answer, &conversation.steps));
+            }
             if reply.calls.is_empty() && !reply.garbled {
                 return Ok(answer);
             }

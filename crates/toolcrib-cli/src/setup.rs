@@ -15,6 +15,11 @@ const VARIABLES: [&str; 3] = ["PATH", "XDG_CONFIG_HOME", "XDG_STATE_HOME"];
 /// Lets toolcrib's own timeout, whose result has the output so far, come before the client's.
 const TIMEOUT_MARGIN_SECONDS: f64 = 10.0;
 
+/// Claude Desktop gives up on a call after a time that cannot be set: a minute in some versions, four in others.
+const DESKTOP_CALL_SECONDS: f64 = 60.0;
+/// It also refuses a result of over 1 MB. This much media is less, even as base64.
+const DESKTOP_MEDIA_BYTES: u64 = 700_000;
+
 #[derive(Clone, Copy, clap::ValueEnum)]
 pub enum Client {
     ClaudeCode,
@@ -46,6 +51,20 @@ pub fn run(toolbox: &Toolbox, options: &Options, client: Client) -> Result<()> {
         advice.push("Every definition costs tokens on every turn: --tools core offers only the everyday ones.".into());
     }
 
+    let longest_call = config.get("max_command_timeout").and_then(|seconds| seconds.as_f64()).unwrap_or_default();
+    if matches!(client, Client::ClaudeDesktop) {
+        let seconds = DESKTOP_CALL_SECONDS - TIMEOUT_MARGIN_SECONDS;
+        if longest_call > seconds {
+            options.set.push(format!("max_command_timeout={seconds}"));
+            advice.push(format!(
+                "Claude Desktop may give up on a call after a minute, so commands get {seconds} s. process_start runs longer ones."
+            ));
+        }
+        if config.get("max_sent_media_bytes").is_none() {
+            options.set.push(format!("max_sent_media_bytes={DESKTOP_MEDIA_BYTES}"));
+        }
+    }
+
     let mut arguments = vec!["serve".to_owned()];
     // The root of a remote workspace is the far end's to name.
     if !crate::is_remote(toolbox) {
@@ -55,7 +74,6 @@ pub fn run(toolbox: &Toolbox, options: &Options, client: Client) -> Result<()> {
     arguments.extend(options.flags());
     let program = std::env::current_exe()
         .map_err(|error| ErrorCode::IoError.with(format!("cannot find toolcrib's own path: {error}")))?;
-    let longest_call = config.get("max_command_timeout").and_then(|seconds| seconds.as_f64()).unwrap_or_default();
     crate::print(&client.snippet(&text(&program)?, &arguments, longest_call + TIMEOUT_MARGIN_SECONDS)?);
     advice.iter().for_each(crate::warn);
     Ok(())
@@ -115,7 +133,10 @@ impl Client {
             Self::Cursor => "Merge that into .cursor/mcp.json in the project, or ~/.cursor/mcp.json.",
             Self::Vscode => "Merge that into .vscode/mcp.json in the project.",
             Self::Codex => "Add that to ~/.codex/config.toml.",
-            Self::Gemini => "Merge that into .gemini/settings.json in the project, or ~/.gemini/settings.json.",
+            Self::Gemini => {
+                "Merge that into .gemini/settings.json in the project, or ~/.gemini/settings.json. Gemini CLI starts \
+                 no server in a folder that it does not trust: trust this one with its /permissions command."
+            }
         }
     }
 

@@ -29,7 +29,7 @@ pub mod internal {
     pub use crate::error::ErrorInternals;
     pub use crate::files::{ChangesInternals, FilesInternals};
     pub use crate::output::OutputInternals;
-    pub use crate::tool::{BuilderInternals, ToolInternals};
+    pub use crate::tool::{BuilderInternals, ToolInternals, TurnInternals};
 }
 
 pub use call::Call;

@@ -1,31 +1,35 @@
 //! The model that the `[model]` table describes.
 
 mod failure;
+mod stream;
 mod wire;
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::Duration;
 
 use async_trait::async_trait;
-use genai::adapter::AdapterKind;
-use genai::chat::{ChatOptions, ReasoningEffort};
-use genai::resolver::{AuthData, Endpoint};
-use genai::{ModelIden, ServiceTarget};
-use reqwest::Url;
-use serde_json::json;
+use reqwest::header::CONTENT_TYPE;
+use reqwest::{StatusCode, Url};
+use serde_json::Value;
 use toolcrib_core::config::{ModelSettings, Secret};
 use toolcrib_core::dispatch::Runtime;
-use toolcrib_core::text::human_size;
 use toolcrib_core::{Config, ErrorCode, Ports, Result, blocking};
 
 use crate::model::{Conversation, Model, Reply};
+use failure::Failure;
+#[cfg(fuzzing)]
+pub use stream::assemble as assemble_stream;
+use wire::{Allowed, Api};
 
-/// The longest that one turn may take.
-const TURN_TIMEOUT: Duration = Duration::from_secs(600);
-/// The most text and arguments in one reply, which every later turn would send again. genai offers no bound on what it
-/// reads, so this is checked afterwards.
+/// The longest that one turn may take, unless it is streamed.
+const PATIENCE: Duration = Duration::from_secs(600);
+/// A streamed turn gets this many times as long, and its events this many times the bytes of a reply.
+const STREAM_FACTOR: u32 = 6;
+/// The largest reply, which every later turn would send again.
 const MAX_REPLY_BYTES: usize = 4 << 20;
+/// What Anthropic's models are asked for at first.
+const OUTPUT_TOKENS: u64 = 64_000;
 
 /// Whether there is a model to ask.
 pub(crate) fn check(config: &Config, ports: &Ports) -> Result<()> {
@@ -44,7 +48,7 @@ pub(crate) async fn choose(runtime: &Runtime) -> Result<Arc<dyn Model>> {
 
 /// The `[model]` table, checked.
 struct Target {
-    kind: AdapterKind,
+    api: Api,
     base: Url,
     settings: ModelSettings,
 }
@@ -56,10 +60,10 @@ impl Target {
             .model
             .clone()
             .ok_or_else(|| unusable("no model is configured. The operator can set model.provider and model.name"))?;
-        let (kind, origin, version) = match settings.provider.to_lowercase().as_str() {
-            "openai" => (AdapterKind::OpenAI, "https://api.openai.com", "/v1"),
-            "anthropic" => (AdapterKind::Anthropic, "https://api.anthropic.com", "/v1"),
-            "gemini" => (AdapterKind::Gemini, "https://generativelanguage.googleapis.com", "/v1beta"),
+        let (api, origin, version) = match settings.provider.to_lowercase().as_str() {
+            "openai" => (Api::Chat, "https://api.openai.com", "/v1"),
+            "anthropic" => (Api::Anthropic, "https://api.anthropic.com", "/v1"),
+            "gemini" => (Api::Gemini, "https://generativelanguage.googleapis.com", "/v1beta"),
             _ => {
                 return Err(unusable(
                     "model.provider must be openai, anthropic or gemini. For Ollama, llama.cpp and the like, use \
@@ -83,53 +87,74 @@ impl Target {
                 ErrorCode::NoApiKey.with(format!("the model's key is missing. The operator can set {variable}"))
             );
         }
-        Ok(Self { kind, base, settings })
+        let is_openai_itself = base.host_str().is_some_and(|host| host.ends_with("api.openai.com"));
+        let api = match (api, settings.api.as_deref()) {
+            (Api::Chat, Some("responses")) => Api::Responses,
+            (Api::Chat, None) if is_openai_itself => Api::Responses,
+            (Api::Chat, Some("chat")) | (_, None) => api,
+            _ => return Err(unusable("model.api must be responses or chat, and is only for the provider openai")),
+        };
+        Ok(Self { api, base, settings })
     }
 }
 
 /// A client for one loop.
 struct Provider {
-    client: genai::Client,
+    client: reqwest::Client,
     target: Target,
     config: Arc<Config>,
     /// The provider refused a request that held images, so it gets no more.
     text_only: AtomicBool,
+    output_tokens: AtomicU64,
 }
 
 impl Provider {
     fn new(config: Arc<Config>) -> Result<Self> {
         let target = Target::of(&config)?;
-        let http = toolcrib_host::http::operator_client(&target.base, &config, Some(TURN_TIMEOUT))?;
-        let client = (genai::Client::builder().with_reqwest(http).build())
-            .map_err(|error| ErrorCode::Unavailable.with(format!("cannot set up the model's client: {error}")))?;
-        Ok(Self { client, target, config, text_only: AtomicBool::new(false) })
+        let client = toolcrib_host::http::operator_client(&target.base, &config, None)?;
+        Ok(Self { client, target, config, text_only: AtomicBool::new(false), output_tokens: OUTPUT_TOKENS.into() })
     }
 
-    async fn ask(&self, conversation: &Conversation, images: bool) -> genai::Result<genai::chat::ChatResponse> {
-        let Target { kind, base, settings } = &self.target;
-        let service = ServiceTarget {
-            endpoint: Endpoint::from_owned(base.as_str()),
-            auth: AuthData::from_single(self.config.model_api_key.as_ref().map_or("none", Secret::expose)),
-            model: ModelIden::new(*kind, settings.name.as_str()),
+    async fn ask(&self, conversation: &Conversation, allowed: Allowed) -> Result<Value, Failure> {
+        let Target { api, base, settings } = &self.target;
+        let mut url = base.clone();
+        url.set_path(&format!("{}{}", base.path(), api.path(&settings.name)));
+        let key = self.config.model_api_key.as_ref().map_or("none", Secret::expose);
+        let request = self.client.post(url).header(CONTENT_TYPE, "application/json");
+        let request = match api {
+            Api::Chat | Api::Responses => request.bearer_auth(key),
+            Api::Anthropic => request.header("x-api-key", key).header("anthropic-version", "2023-06-01"),
+            Api::Gemini => request.header("x-goog-api-key", key),
         };
-        let mut options = ChatOptions::default().with_capture_raw_body(true);
-        if *kind == AdapterKind::OpenAI {
-            // genai reads the end of a name such as `mistral-medium` as a reasoning effort, unless it is given one.
-            // It sends nothing for a budget.
-            options = options
-                .with_reasoning_effort(ReasoningEffort::Budget(0))
-                .with_extra_body(json!({"model": settings.name}))
-                .with_normalize_reasoning_content(true);
+        let factor = if *api == Api::Anthropic { STREAM_FACTOR } else { 1 };
+        let request =
+            request.timeout(PATIENCE * factor).body(api.request(&settings.name, conversation, allowed).to_string());
+        let mut response = request.send().await.map_err(Failure::Connection)?;
+        let mut bytes = Vec::new();
+        while let Some(chunk) = response.chunk().await.map_err(Failure::Connection)? {
+            bytes.extend_from_slice(&chunk);
+            if bytes.len() > MAX_REPLY_BYTES * factor as usize {
+                return Err(Failure::TooLarge);
+            }
         }
-        self.client.exec_chat(service, wire::request(*kind, conversation, images), Some(&options)).await
-    }
-
-    fn within_size(&self, reply: Reply) -> Result<Reply> {
-        if reply.native.to_string().len() <= MAX_REPLY_BYTES {
-            return Ok(reply);
+        let body = String::from_utf8_lossy(&bytes);
+        if !response.status().is_success() {
+            let wait = toolcrib_host::http::retry_after(response.headers());
+            return Err(Failure::refused(response.status(), wait, &body));
         }
-        let limit = human_size(MAX_REPLY_BYTES as u64);
-        Err(self.failed(&format!("sent a reply of over {limit}, which was dropped. Ask for the work in smaller parts")))
+        let is_stream =
+            response.headers().get(CONTENT_TYPE).is_some_and(|kind| kind.as_bytes().starts_with(b"text/event-stream"));
+        if !is_stream {
+            return serde_json::from_str(&body).map_err(|_| Failure::NotJson);
+        }
+        match stream::assemble(&body).ok_or(Failure::BrokeOff)? {
+            // The status was sent before the provider ran into trouble.
+            event if event["type"] == "error" => {
+                Err(Failure::refused(StatusCode::SERVICE_UNAVAILABLE, None, &event.to_string()))
+            }
+            message if message.to_string().len() > MAX_REPLY_BYTES => Err(Failure::TooLarge),
+            message => Ok(message),
+        }
     }
 
     fn failed(&self, what: &str) -> toolcrib_core::Error {
@@ -141,32 +166,59 @@ impl Provider {
 #[async_trait]
 impl Model for Provider {
     async fn reply(&self, conversation: &Conversation) -> Result<Reply> {
-        let keys = self.config.keys();
-        let step = conversation.steps.len();
+        let (keys, api) = (self.config.keys(), self.target.api);
         let mut retries = 0;
         loop {
             let images = !self.text_only.load(Ordering::Relaxed) && wire::has_images(conversation);
-            let error = match self.ask(conversation, images).await {
-                Ok(response) => {
-                    let reply = wire::reply(self.target.kind, response);
-                    return self
-                        .within_size(reply.map_err(|complaint| self.failed(&failure::quote(&complaint, &keys)))?);
+            let output_tokens = self.output_tokens.load(Ordering::Relaxed);
+            let failure = match self.ask(conversation, Allowed { images, output_tokens }).await {
+                Ok(mut response) => {
+                    // Keys go before an error quotes the start of the response, since half of one would not be recognised.
+                    if let Some(report) = response.get_mut("error").filter(|report| !report.is_null()) {
+                        let said = report["message"].as_str().map_or_else(|| report.to_string(), str::to_owned);
+                        *report = serde_json::json!({"message": failure::quote(&said, &keys)});
+                    }
+                    let unusable = |error: toolcrib_core::Error| {
+                        self.failed(&format!("gave no answer: {}", failure::quote(error.message(), &keys)))
+                    };
+                    return api.reply(response, conversation.steps.len()).map_err(unusable);
                 }
-                Err(error) => error,
+                Err(failure) => failure,
             };
-            if let Some(reply) = wire::rescue(&error, step) {
-                return self.within_size(reply);
+            if let Some(fewer) = failure.fewer_output_tokens(output_tokens).filter(|_| api == Api::Anthropic) {
+                self.output_tokens.store(fewer, Ordering::Relaxed);
+                continue;
             }
-            if images && failure::may_be_about_images(&error) {
+            if images && failure.may_be_about_images() {
                 self.text_only.store(true, Ordering::Relaxed);
                 continue;
             }
-            let Some(pause) = failure::pause(&error, retries) else {
+            let Some(pause) = failure.pause(retries) else {
                 let tries = if retries > 0 { format!(" (tried {} times)", retries + 1) } else { String::new() };
-                return Err(self.failed(&(failure::explain(error, &self.target.settings, &keys) + &tries)));
+                return Err(self.failed(&(failure.explain(&self.target.settings, &keys) + &tries)));
             };
             tokio::time::sleep(pause).await;
             retries += 1;
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    use super::*;
+
+    #[test]
+    fn only_openai_itself_gets_responses_unless_the_setting_says_otherwise() {
+        let api = |base_url: &str, api: Option<&str>| {
+            let model = json!({"provider": "openai", "name": "m", "base_url": base_url, "api": api});
+            Target::of(&serde_json::from_value(json!({"model": model})).unwrap()).map(|target| target.api).ok()
+        };
+        assert_eq!(api("https://api.openai.com", None), Some(Api::Responses));
+        assert_eq!(api("https://api.openai.com", Some("chat")), Some(Api::Chat));
+        assert_eq!(api("http://localhost:11434", None), Some(Api::Chat));
+        assert_eq!(api("http://localhost:11434", Some("responses")), Some(Api::Responses));
+        assert_eq!(api("http://localhost:11434", Some("other")), None);
     }
 }

@@ -1,177 +1,228 @@
-//! Between our conversation and genai's messages.
+//! Between our conversation and each provider's JSON. [`Turn`] reads the calls and writes their results.
+//!
+//! The model's own turns go back as they came, so whatever a provider signs or encrypts in them stays intact.
 
-use genai::adapter::AdapterKind;
-use genai::chat::{
-    CacheControl, ChatMessage, ChatRequest, ChatResponse, ContentPart, MessageContent, StopReason, Tool, ToolCall,
-    ToolName, ToolResponse,
-};
 use serde_json::{Value, json};
-use toolcrib_core::{Bytes, Media, Output, Result};
+use toolcrib_core::internal::*;
+use toolcrib_core::tool::{Dialect, Turn};
+use toolcrib_core::{Output, Result};
 
-use super::failure::complaint;
 use crate::model::{Call, Conversation, Reply, Step, Usage};
 
 const GARBLED: &str = "Your tool call could not be read. Send it again, with the arguments as one valid JSON object.";
-const RENAMED: &str = "_tool";
 
-/// genai swaps a tool of one of these names for the provider's hosted one, which no policy of ours would reach.
-fn is_reserved(kind: AdapterKind, name: &str) -> bool {
-    match kind {
-        AdapterKind::Anthropic => name == "web_search",
-        AdapterKind::Gemini => ["googleSearch", "googleSearchRetrieval", "codeExecution", "urlContext"].contains(&name),
-        _ => false,
-    }
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Api {
+    Chat,
+    Responses,
+    Anthropic,
+    Gemini,
 }
 
-fn wire_name(kind: AdapterKind, name: &str) -> String {
-    if is_reserved(kind, name) { format!("{name}{RENAMED}") } else { name.to_owned() }
+/// What a request may hold. A provider that refuses it is asked again with less.
+#[derive(Clone, Copy)]
+pub(super) struct Allowed {
+    pub images: bool,
+    /// Only Anthropic insists on being told.
+    pub output_tokens: u64,
 }
 
-fn own_name(kind: AdapterKind, name: &str) -> &str {
-    name.strip_suffix(RENAMED).filter(|name| is_reserved(kind, name)).unwrap_or(name)
+fn items(list: &Value) -> impl Iterator<Item = &Value> {
+    list.as_array().into_iter().flatten()
 }
 
-pub(super) fn request(kind: AdapterKind, conversation: &Conversation, images: bool) -> ChatRequest {
-    let mut messages = vec![ChatMessage::user(&conversation.prompt)];
-    for step in &conversation.steps {
-        messages.extend(said(&step.reply));
-        messages.extend(answers(kind, step, images));
-    }
-    if kind == AdapterKind::Anthropic {
-        // Each step sends all the earlier ones again, and Anthropic caches only when asked.
-        let last = messages.pop();
-        messages.extend(last.map(|last| last.with_options(CacheControl::Ephemeral)));
-    }
-    let request = ChatRequest::new(messages).with_system(&conversation.system);
-    let tools = conversation.tools.iter().map(|tool| {
-        let name = ToolName::Custom(wire_name(kind, &tool.name));
-        Tool::new(name).with_description(&tool.description).with_schema(tool.schema.clone())
-    });
-    // An empty list is refused.
-    if conversation.tools.is_empty() { request } else { request.with_tools(tools) }
+fn items_mut(list: Option<&mut Value>) -> impl Iterator<Item = &mut Value> {
+    list.and_then(Value::as_array_mut).into_iter().flatten().filter(|item| item.is_object())
 }
 
-/// The model's own turn, in a form that its provider takes back: no blank text, and arguments that are objects.
-fn said(reply: &Reply) -> Option<ChatMessage> {
-    let mut parts: Vec<ContentPart> = serde_json::from_value(reply.native.clone()).unwrap_or_default();
-    parts.retain(|part| part.as_text().is_none_or(|text| !text.trim().is_empty()));
-    for part in &mut parts {
-        if let ContentPart::ToolCall(call) = part
-            && !call.fn_arguments.is_object()
-        {
-            call.fn_arguments = json!({});
+/// OpenAI gives arguments as JSON text. What is not JSON stays as it is.
+fn parsed(arguments: &Value) -> Value {
+    arguments.as_str().and_then(|text| serde_json::from_str(text).ok()).unwrap_or_else(|| arguments.clone())
+}
+
+impl Api {
+    fn dialect(self) -> Dialect {
+        match self {
+            Self::Chat => Dialect::OpenAi,
+            Self::Responses => Dialect::OpenAiResponses,
+            Self::Anthropic => Dialect::Anthropic,
+            Self::Gemini => Dialect::Gemini,
         }
     }
-    (!parts.is_empty()).then(|| ChatMessage::assistant(parts))
-}
 
-fn answers(kind: AdapterKind, step: &Step, images: bool) -> Vec<ChatMessage> {
-    if step.reply.calls.is_empty() {
-        return vec![ChatMessage::user(GARBLED)];
+    /// From the base URL.
+    pub fn path(self, model: &str) -> String {
+        match self {
+            Self::Chat => "chat/completions".into(),
+            Self::Responses => "responses".into(),
+            Self::Anthropic => "messages".into(),
+            Self::Gemini => format!("models/{}:generateContent", model.trim_start_matches("models/")),
+        }
     }
-    let responses = step.calls().map(|(call, result)| {
-        ToolResponse::new(&call.id, result_text(result, images)).with_fn_name(wire_name(kind, &call.name))
-    });
-    let mut messages = vec![ChatMessage::from(responses.collect::<Vec<_>>())];
-    // Only a user's message can hold an image for every provider.
-    let mut shown: Vec<ContentPart> = images_of(step).filter(|_| images).map(image_part).collect();
-    if !shown.is_empty() {
-        shown.insert(0, "The images that those calls returned:".into());
-        messages.push(ChatMessage::user(shown));
+
+    pub fn request(self, model: &str, conversation: &Conversation, allowed: Allowed) -> Value {
+        let Conversation { system, prompt, tools, steps } = conversation;
+        let mut messages = vec![self.user(prompt)];
+        for step in steps {
+            messages.extend(self.said(&step.reply.native));
+            messages.extend(self.answers(step, allowed.images));
+        }
+        let mut body = match self {
+            Self::Chat => {
+                messages.insert(0, json!({"role": "system", "content": system}));
+                json!({"model": model, "messages": messages})
+            }
+            // OpenAI caches the start of a prompt unasked, and encrypts the reasoning that it does not store.
+            Self::Responses => json!({"model": model, "instructions": system, "input": messages, "store": false}),
+            Self::Anthropic => {
+                // Each step sends all the earlier ones again, and Anthropic caches only when asked.
+                if let Some(last) = items_mut(messages.last_mut().and_then(|last| last.get_mut("content"))).last() {
+                    last["cache_control"] = json!({"type": "ephemeral"});
+                }
+                let limit = allowed.output_tokens;
+                json!({"model": model, "system": system, "messages": messages, "max_tokens": limit, "stream": true})
+            }
+            Self::Gemini => json!({"systemInstruction": {"parts": [{"text": system}]}, "contents": messages}),
+        };
+        // An empty list is refused.
+        if !tools.is_empty() {
+            let tools: Value = tools.iter().map(|tool| tool.to_json(self.dialect())).collect();
+            body["tools"] = if self == Self::Gemini { json!([{"functionDeclarations": tools}]) } else { tools };
+        }
+        body
     }
-    messages
+
+    fn user(self, text: &str) -> Value {
+        match self {
+            Self::Chat | Self::Responses => json!({"role": "user", "content": text}),
+            Self::Anthropic => json!({"role": "user", "content": [{"type": "text", "text": text}]}),
+            Self::Gemini => json!({"role": "user", "parts": [{"text": text}]}),
+        }
+    }
+
+    /// The model's own turn, in a form that its provider takes back: no blank text, and arguments that are objects.
+    fn said(self, response: &Value) -> Vec<Value> {
+        let mend = |call: &mut Value, key: &str, as_text: bool| {
+            let Some(arguments) = call.get_mut(key) else { return };
+            let object = Some(parsed(arguments)).filter(Value::is_object).unwrap_or(json!({}));
+            *arguments = if as_text { object.to_string().into() } else { object };
+        };
+        match self {
+            Self::Chat => {
+                let mut message = response["choices"][0]["message"].clone();
+                let functions = items_mut(message.get_mut("tool_calls")).filter_map(|call| call.get_mut("function"));
+                functions.for_each(|function| mend(function, "arguments", true));
+                // Strict servers refuse the other fields that they themselves send.
+                let kept = ["role", "content", "tool_calls", "reasoning_content", "reasoning_details", "extra_content"];
+                message.as_object_mut().into_iter().for_each(|fields| {
+                    fields.retain(|key, value| kept.contains(&key.as_str()) && (key == "content" || !value.is_null()));
+                });
+                vec![message]
+            }
+            Self::Responses => {
+                let mut output: Vec<Value> = items(&response["output"]).cloned().collect();
+                output.iter_mut().for_each(|item| mend(item, "arguments", true));
+                output
+            }
+            Self::Anthropic => {
+                let is_blank = |block: &Value| block["text"].as_str().is_some_and(|text| text.trim().is_empty());
+                let mut content: Vec<Value> = items(&response["content"]).filter(|it| !is_blank(it)).cloned().collect();
+                content.iter_mut().for_each(|block| mend(block, "input", false));
+                vec![json!({"role": "assistant", "content": content})]
+            }
+            Self::Gemini => {
+                let mut content = response["candidates"][0]["content"].clone();
+                let calls = items_mut(content.get_mut("parts")).filter_map(|part| part.get_mut("functionCall"));
+                calls.for_each(|call| mend(call, "args", false));
+                Vec::from_iter(content.is_object().then_some(content))
+            }
+        }
+    }
+
+    fn answers(self, step: &Step, images: bool) -> Vec<Value> {
+        let Ok(turn) = Turn::parse(self.dialect(), &step.reply.native) else { return vec![self.user(GARBLED)] };
+        let results: Vec<Result<Output>> = step
+            .results
+            .iter()
+            .map(|result| result.as_ref().map(|it| shown(it, images)).map_err(Clone::clone))
+            .collect();
+        turn.messages(&results)
+    }
+
+    /// The reply in a response. `step` makes up ids for calls that lack one.
+    pub fn reply(self, mut response: Value, step: usize) -> Result<Reply> {
+        let count = |keys: &[&str]| {
+            let usage = response.get("usage").unwrap_or(&response["usageMetadata"]);
+            keys.iter().filter_map(|key| usage[key].as_u64()).fold(0, u64::saturating_add)
+        };
+        let cached = if self == Self::Anthropic {
+            count(&["cache_creation_input_tokens", "cache_read_input_tokens"])
+        } else {
+            0
+        };
+        let [read, written]: [&[&str]; 2] = match self {
+            Self::Chat => [&["prompt_tokens"], &["completion_tokens"]],
+            Self::Responses | Self::Anthropic => [&["input_tokens"], &["output_tokens"]],
+            Self::Gemini => [&["promptTokenCount"], &["candidatesTokenCount", "thoughtsTokenCount"]],
+        };
+        let usage = Usage { input_tokens: count(read).saturating_add(cached), output_tokens: count(written) };
+        let stop = response["candidates"][0]["finishReason"].as_str();
+        if matches!(stop, Some("MALFORMED_FUNCTION_CALL" | "UNEXPECTED_TOOL_CALL")) {
+            return Ok(Reply { usage, garbled: true, ..Reply::default() });
+        }
+        // Small servers leave out what OpenAI always sends.
+        if let Some(message) = response.pointer_mut("/choices/0/message").filter(|message| message.is_object()) {
+            message["role"] = "assistant".into();
+            for (index, call) in items_mut(message.get_mut("tool_calls")).enumerate() {
+                if call["id"].as_str().is_none_or(str::is_empty) {
+                    call["id"] = format!("call_{step}_{index}").into();
+                }
+                if !call["function"]["name"].is_string() {
+                    call["function"] = json!({"name": "unnamed", "arguments": "{}"});
+                }
+            }
+        }
+        let turn = Turn::parse(self.dialect(), &response)?;
+        let calls = turn.every_call().into_iter();
+        let calls = calls.map(|(id, call)| Call::default().id(id).name(&call.name).arguments(parsed(&call.arguments)));
+        let (text, cut_short) = (self.text(&response), turn.is_cut_short(&response));
+        Ok(Reply { text, calls: calls.collect(), usage, cut_short, garbled: false, native: response })
+    }
+
+    /// What the model said, without its reasoning.
+    fn text(self, response: &Value) -> String {
+        let parts: Vec<&Value> = match self {
+            Self::Chat => {
+                let content = &response["choices"][0]["message"]["content"];
+                items(content).chain([content]).collect()
+            }
+            Self::Responses => {
+                let messages = items(&response["output"]).filter(|item| item["type"] == "message");
+                messages.flat_map(|message| items(&message["content"])).collect()
+            }
+            Self::Anthropic => items(&response["content"]).collect(),
+            Self::Gemini => items(&response["candidates"][0]["content"]["parts"]).collect(),
+        };
+        let spoken = parts.into_iter().filter(|part| part["thought"] != true);
+        let text = Vec::from_iter(spoken.filter_map(|part| part.as_str().or(part["text"].as_str()))).join("\n\n");
+        let after_thinking = text.trim_start().strip_prefix("<think>").and_then(|rest| rest.split_once("</think>"));
+        after_thinking.map_or(text.as_str(), |(_, answer)| answer).trim().to_owned()
+    }
 }
 
-fn result_text(result: &Result<Output>, images: bool) -> String {
-    let output = match result {
-        Ok(output) => output,
-        Err(error) => return error.to_string(),
-    };
-    let withheld = output.media().iter().filter(|media| !images || !is_image(media));
-    let notes = withheld.map(|media| format!("\n[{} cannot be shown to this model]", media.mime_type()));
-    let text = output.text().to_owned() + &notes.collect::<String>();
-    if text.trim().is_empty() { "[no text]".into() } else { text }
+/// The result with only the media that are sent, and a word on the rest.
+fn shown(output: &Output, images: bool) -> Output {
+    let (sent, withheld): (Vec<_>, Vec<_>) = output.media().iter().partition(|media| images && is_image(media));
+    let notes = withheld.iter().map(|media| format!("\n[{} cannot be shown to this model]", media.mime_type()));
+    sent.into_iter()
+        .cloned()
+        .fold(Output::new(output.text().to_owned() + &notes.collect::<String>()), Output::with_media)
 }
 
-fn is_image(media: &Media) -> bool {
-    matches!(media.mime_type(), "image/png" | "image/jpeg" | "image/gif" | "image/webp")
-}
-
-fn images_of(step: &Step) -> impl Iterator<Item = &Media> {
-    step.results.iter().flatten().flat_map(Output::media).filter(|media| is_image(media))
+fn is_image(media: &toolcrib_core::Media) -> bool {
+    media.mime_type().starts_with("image/")
 }
 
 pub(super) fn has_images(conversation: &Conversation) -> bool {
-    conversation.steps.iter().flat_map(images_of).next().is_some()
-}
-
-fn image_part(media: &Media) -> ContentPart {
-    let base64 = json!(Bytes(media.data().to_vec()));
-    ContentPart::from_binary_base64(media.mime_type(), base64.as_str().unwrap_or_default(), None)
-}
-
-/// The reply in a response, or the end of a sentence on why there is none.
-pub(super) fn reply(kind: AdapterKind, response: ChatResponse) -> Result<Reply, String> {
-    let ChatResponse { mut content, stop_reason, usage, captured_raw_body, .. } = response;
-    let body = captured_raw_body.unwrap_or_default();
-    if kind == AdapterKind::OpenAI {
-        let message = &body["choices"][0]["message"];
-        if !message.is_object() {
-            return Err(format!("gave no reply: {}", complaint(&body).unwrap_or_else(|| body.to_string())));
-        }
-        // The servers that send this field want it back.
-        if let Some(reasoning) = message["reasoning_content"].as_str() {
-            content.push(ContentPart::ReasoningContent(reasoning.to_owned()));
-        }
-    }
-    let count = |tokens: Option<i32>| tokens.and_then(|tokens| u64::try_from(tokens).ok()).unwrap_or(0);
-    let usage = Usage { input_tokens: count(usage.prompt_tokens), output_tokens: count(usage.completion_tokens) };
-    let reply = assemble(kind, content, stop_reason.as_ref(), usage);
-    match stop_reason {
-        Some(StopReason::ContentFilter(reason)) if reply.calls.is_empty() && reply.text.is_empty() => {
-            Err(format!("declined to answer ({reason}). Word the task another way"))
-        }
-        _ => Ok(reply),
-    }
-}
-
-/// genai gives up on a whole OpenAI response for one call with malformed arguments or no id. That should cost a step.
-pub(super) fn rescue(error: &genai::Error, step: usize) -> Option<Reply> {
-    let genai::Error::ChatResponseGeneration { response_body: body, .. } = error else { return None };
-    let choice = &body["choices"][0];
-    let calls = choice["message"]["tool_calls"].as_array()?.iter().enumerate().map(|(index, call)| {
-        let arguments = &call["function"]["arguments"];
-        let parsed = arguments.as_str().and_then(|text| serde_json::from_str(text).ok());
-        ContentPart::ToolCall(ToolCall {
-            call_id: call["id"].as_str().map_or_else(|| format!("call_{step}_{index}"), str::to_owned),
-            fn_name: call["function"]["name"].as_str().unwrap_or("unnamed").to_owned(),
-            fn_arguments: parsed.unwrap_or_else(|| arguments.clone()),
-            thought_signatures: None,
-        })
-    });
-    let text = choice["message"]["content"].as_str().map(ContentPart::from_text);
-    let reasoning =
-        choice["message"]["reasoning_content"].as_str().map(|text| ContentPart::ReasoningContent(text.into()));
-    let count = |name: &str| body["usage"][name].as_u64().unwrap_or(0);
-    let usage = Usage { input_tokens: count("prompt_tokens"), output_tokens: count("completion_tokens") };
-    let stop_reason = choice["finish_reason"].as_str().map(|reason| StopReason::from(reason.to_owned()));
-    let content = text.into_iter().chain(reasoning).chain(calls).collect();
-    Some(assemble(AdapterKind::OpenAI, content, stop_reason.as_ref(), usage))
-}
-
-fn assemble(kind: AdapterKind, content: MessageContent, stop_reason: Option<&StopReason>, usage: Usage) -> Reply {
-    let call = |call: &ToolCall| Call {
-        id: call.call_id.clone(),
-        name: own_name(kind, &call.fn_name).to_owned(),
-        arguments: call.fn_arguments.clone(),
-    };
-    Reply {
-        text: content.texts().join("\n\n").trim().to_owned(),
-        calls: content.tool_calls().into_iter().map(call).collect(),
-        usage,
-        cut_short: stop_reason.is_some_and(StopReason::is_max_tokens),
-        garbled: stop_reason
-            .is_some_and(|reason| matches!(reason.raw(), "MALFORMED_FUNCTION_CALL" | "UNEXPECTED_TOOL_CALL")),
-        native: serde_json::to_value(content.into_parts()).unwrap_or(Value::Null),
-    }
+    conversation.steps.iter().flat_map(|step| step.results.iter().flatten()).flat_map(Output::media).any(is_image)
 }

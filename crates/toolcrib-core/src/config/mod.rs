@@ -100,6 +100,9 @@ config! {
     max_file_bytes: Size = Size(256 << 20) => Lower,
     /// The largest media file.
     max_media_bytes: Size = Size(100 << 20) => Lower,
+    /// The most media that `read_media_file` sends, for a client that limits a result's size. An image is scaled down
+    /// to fit, and a larger sound or video is refused.
+    max_sent_media_bytes: Option<Size> = None,
     /// The most matches that `grep_files` shows.
     #[schemars(range(min = 1))]
     max_grep_matches: usize = 200,

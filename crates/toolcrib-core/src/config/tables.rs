@@ -76,6 +76,8 @@ pub struct ModelSettings {
     pub base_url: Option<String>,
     /// The variable that holds the key. The default is `OPENAI_API_KEY`, `ANTHROPIC_API_KEY` or `GEMINI_API_KEY`.
     pub api_key_env: Option<String>,
+    /// For `openai`: `responses` or `chat`. The default is `responses` for OpenAI itself, and `chat` for other servers.
+    pub api: Option<String>,
 }
 
 impl ModelSettings {

@@ -10,6 +10,14 @@ use crate::{Error, ErrorCode, Media, Output, Result};
 
 const IMAGES: [&str; 4] = ["image/png", "image/jpeg", "image/gif", "image/webp"];
 
+// Servers that imitate one provider pass on the words of another, so these lists are shared.
+const FINISHED: &str = "stop tool_calls function_call completed end_turn tool_use stop_sequence eos eos_token";
+const OUT_OF_TOKENS: &str = "length model_length max_tokens max_output_tokens model_context_window_exceeded";
+
+fn is_among(reason: &str, list: &str) -> bool {
+    list.split(' ').any(|known| known.eq_ignore_ascii_case(reason))
+}
+
 /// The tool calls of one reply from a model.
 #[derive(Clone, Debug)]
 pub struct Turn {
@@ -19,6 +27,8 @@ pub struct Turn {
     ids: Vec<Value>,
     /// The model ran out of output tokens in its last call, whose arguments may be incomplete.
     cut_short: bool,
+    /// Gemini before version 3 refuses an image inside a function's response, and takes it beside that.
+    is_early_gemini: bool,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -31,7 +41,8 @@ enum Api {
 
 impl Turn {
     /// Reads a provider's whole response, or just the assistant's message (for Responses, the `output` list).
-    /// Anything else, such as the provider's report of an error, is `model_failed`.
+    /// Anything else, such as the provider's report of an error, is `model_failed`. So is a response that shows a
+    /// refusal or another abnormal stop, whose calls must not run.
     pub fn parse(dialect: Dialect, reply: &Value) -> Result<Self> {
         let api = match dialect {
             Dialect::OpenAi | Dialect::OpenAiStrict => Api::Chat,
@@ -40,6 +51,9 @@ impl Turn {
             Dialect::Gemini => Api::Gemini,
             Dialect::Mcp => return Err(ErrorCode::BadArguments.with("MCP has no replies; name the model's dialect")),
         };
+        if let Some(reason) = api.abnormal_stop(reply) {
+            return Err(ErrorCode::ModelFailed.with(format!("the model stopped abnormally: {}", shorten(&reason, 500))));
+        }
         let items = api.items(reply).ok_or_else(|| {
             let seen = reply.to_string();
             ErrorCode::ModelFailed
@@ -47,7 +61,9 @@ impl Turn {
         })?;
         let (ids, calls) = items.iter().filter_map(|item| api.call(item)).unzip();
         let cut_short = api.ran_out(reply) && items.last().is_some_and(|last| api.call(last).is_some());
-        Ok(Self { api, calls, ids, cut_short })
+        let version = reply["modelVersion"].as_str().unwrap_or_default().trim_start_matches("models/");
+        let is_early_gemini = version.starts_with("gemini-1.") || version.starts_with("gemini-2.");
+        Ok(Self { api, calls, ids, cut_short, is_early_gemini })
     }
 
     /// The calls to run, in the model's order. If a whole response shows that the model ran out of output tokens in its
@@ -73,8 +89,23 @@ impl Turn {
             Api::Anthropic => {
                 vec![json!({"role": "user", "content": answers.iter().map(anthropic).collect::<Value>()})]
             }
-            Api::Gemini => vec![gemini(&answers)],
+            Api::Gemini => vec![gemini(&answers, self.is_early_gemini)],
         }
+    }
+}
+
+/// For toolcrib's own loop only.
+#[easy_ext::ext(TurnInternals)]
+#[doc(hidden)]
+pub impl Turn {
+    /// Every call with its id, also one that was cut short.
+    fn every_call(&self) -> Vec<(&str, &ToolCall)> {
+        self.ids.iter().map(|id| id.as_str().unwrap_or_default()).zip(&self.calls).collect()
+    }
+
+    /// Whether `reply`, which this turn was read from, ran out of output tokens in its last call or in its answer.
+    fn is_cut_short(&self, reply: &Value) -> bool {
+        self.cut_short || (self.calls.is_empty() && self.api.ran_out(reply))
     }
 }
 
@@ -84,14 +115,39 @@ pub fn cut_short_error() -> Error {
 }
 
 impl Api {
-    fn ran_out(self, reply: &Value) -> bool {
-        let (pointer, reason) = match self {
-            Self::Chat => ("/choices/0/finish_reason", "length"),
-            Self::Responses => ("/incomplete_details/reason", "max_output_tokens"),
-            Self::Anthropic => ("/stop_reason", "max_tokens"),
-            Self::Gemini => ("/candidates/0/finishReason", "MAX_TOKENS"),
+    /// Why the model stopped, in its provider's word. A bare message does not say.
+    fn stop_reason(self, reply: &Value) -> Option<&str> {
+        let pointers: &[&str] = match self {
+            Self::Chat => &["/choices/0/finish_reason"],
+            Self::Responses => &["/incomplete_details/reason", "/status"],
+            Self::Anthropic => &["/stop_reason"],
+            Self::Gemini => &["/candidates/0/finishReason", "/promptFeedback/blockReason"],
         };
-        reply.pointer(pointer).is_some_and(|given| given == reason)
+        pointers.iter().find_map(|pointer| reply.pointer(pointer)?.as_str()).filter(|reason| !reason.is_empty())
+    }
+
+    fn ran_out(self, reply: &Value) -> bool {
+        self.stop_reason(reply).is_some_and(|reason| is_among(reason, OUT_OF_TOKENS))
+    }
+
+    /// The reason and the provider's explanation, unless the model finished its turn or ran out of tokens.
+    fn abnormal_stop(self, reply: &Value) -> Option<String> {
+        let refusal = match self {
+            Self::Chat => reply.pointer("/choices/0/message").unwrap_or(reply)["refusal"].as_str(),
+            Self::Responses => {
+                let parts = self.items(reply).into_iter().flatten().filter_map(|item| item["content"].as_array());
+                parts.flatten().find_map(|part| part["refusal"].as_str())
+            }
+            _ => None,
+        };
+        if let Some(words) = refusal.filter(|words| !words.is_empty()) {
+            return Some(format!("refusal ({words})"));
+        }
+        let reason = self.stop_reason(reply).filter(|reason| !is_among(reason, FINISHED) && !self.ran_out(reply))?;
+        let places =
+            ["/stop_details/explanation", "/error/message", "/choices/0/error/message", "/candidates/0/finishMessage"];
+        let explanation = places.iter().find_map(|place| reply.pointer(place)?.as_str());
+        Some(explanation.map_or_else(|| reason.to_owned(), |explanation| format!("{reason} ({explanation})")))
     }
 
     /// The list that holds the calls, or `None` if `reply` has another shape.
@@ -190,16 +246,24 @@ fn anthropic(Answer { id, failed, text, media, .. }: &Answer) -> Value {
     json!({"type": "tool_result", "tool_use_id": id, "content": content, "is_error": failed})
 }
 
-fn gemini(answers: &[Answer]) -> Value {
-    let responses = answers.iter().map(|Answer { id, name, failed, text, .. }| {
+fn gemini(answers: &[Answer], is_early: bool) -> Value {
+    let inline =
+        |media: &Media| json!({"inlineData": {"mimeType": media.mime_type(), "data": STANDARD.encode(media.data())}});
+    let (mut responses, mut beside) = (Vec::new(), Vec::new());
+    for Answer { id, name, failed, text, media } in answers {
         let key = if *failed { "error" } else { "output" };
         let mut response = json!({"name": name, "response": {key: text}});
         if !id.is_null() {
             response["id"] = (*id).clone();
         }
-        json!({"functionResponse": response})
-    });
-    let media = (answers.iter().flat_map(|answer| &answer.media))
-        .map(|media| json!({"inlineData": {"mimeType": media.mime_type(), "data": STANDARD.encode(media.data())}}));
-    json!({"role": "user", "parts": responses.chain(media).collect::<Value>()})
+        let (inside, others): (Vec<&Media>, Vec<&Media>) =
+            media.iter().partition(|media| !is_early && IMAGES.contains(&media.mime_type()));
+        if !inside.is_empty() {
+            response["parts"] = inside.into_iter().map(inline).collect();
+        }
+        responses.push(json!({"functionResponse": response}));
+        beside.extend(others.into_iter().map(inline));
+    }
+    responses.append(&mut beside);
+    json!({"role": "user", "parts": responses})
 }

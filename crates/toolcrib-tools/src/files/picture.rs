@@ -11,9 +11,12 @@ use toolcrib_core::{ErrorCode, Media, Output, Result};
 const MAX_SIDE: u32 = 2000;
 /// 4 MB once it is base64.
 const MAX_ENCODED_BYTES: usize = 3_000_000;
+/// Room for the smallest picture, so that scaling down always ends.
+const MIN_ENCODED_BYTES: usize = 2000;
 const MAX_DECODED_BYTES: u64 = 512 << 20;
 
-pub(super) fn prepare(path: &str, bytes: Vec<u8>, mime_type: &str) -> Result<Output> {
+pub(super) fn prepare(path: &str, bytes: Vec<u8>, mime_type: &str, most: usize) -> Result<Output> {
+    let most = most.clamp(MIN_ENCODED_BYTES, MAX_ENCODED_BYTES);
     let failed = |error: ImageError| match error {
         ImageError::Limits(_) => {
             ErrorCode::TooLarge.with(format!("{path} would take over 512 MiB to decode; scale it down first"))
@@ -24,13 +27,13 @@ pub(super) fn prepare(path: &str, bytes: Vec<u8>, mime_type: &str) -> Result<Out
     };
     let (image, as_stored) = decode(&bytes).map_err(failed)?;
     let about = format!("{path}: {mime_type}, {}×{}", image.width(), image.height());
-    if as_stored && image.width().max(image.height()) <= MAX_SIDE && bytes.len() <= MAX_ENCODED_BYTES {
+    if as_stored && image.width().max(image.height()) <= MAX_SIDE && bytes.len() <= most {
         return Ok(Output::new(about).with_media(Media::new(mime_type, bytes)));
     }
     let mut side = image.width().max(image.height()).min(MAX_SIDE);
     loop {
         let scaled = image.thumbnail(side, side);
-        if let Some(media) = encode(&scaled, mime_type == "image/jpeg").map_err(failed)? {
+        if let Some(media) = encode(&scaled, mime_type == "image/jpeg", most).map_err(failed)? {
             return Ok(
                 Output::new(format!("{about}, shown at {}×{}", scaled.width(), scaled.height())).with_media(media)
             );
@@ -79,15 +82,15 @@ fn scan_start(bytes: &[u8]) -> Option<usize> {
 }
 
 /// PNG keeps text in screenshots sharp; a photograph, or whatever does not fit, becomes JPEG.
-fn encode(image: &DynamicImage, photograph: bool) -> ImageResult<Option<Media>> {
+fn encode(image: &DynamicImage, photograph: bool, most: usize) -> ImageResult<Option<Media>> {
     let mut bytes = Vec::new();
     if !photograph {
         image.write_to(Cursor::new(&mut bytes), ImageFormat::Png)?;
-        if bytes.len() <= MAX_ENCODED_BYTES {
+        if bytes.len() <= most {
             return Ok(Some(Media::new("image/png", bytes)));
         }
         bytes.clear();
     }
     image.to_rgb8().write_with_encoder(JpegEncoder::new_with_quality(&mut bytes, 85))?;
-    Ok((bytes.len() <= MAX_ENCODED_BYTES).then(|| Media::new("image/jpeg", bytes)))
+    Ok((bytes.len() <= most).then(|| Media::new("image/jpeg", bytes)))
 }

@@ -24,10 +24,17 @@ async fn run(args: ReadMediaFile, (files, config): (Files, Arc<Config>)) -> Resu
     let file = files.read_bytes(request.limit_name("max_media_bytes")).await?;
     let (path, bytes) = (file.path, file.bytes.0);
     let mime_type = infer::get(&bytes).map_or("an unknown type", |kind| kind.mime_type());
+    let most =
+        config.max_sent_media_bytes.map_or(usize::MAX, |size| usize::try_from(size.bytes()).unwrap_or(usize::MAX));
     let output = blocking(move || match mime_type {
-        "image/png" | "image/jpeg" | "image/gif" | "image/webp" => picture(&path, bytes, mime_type),
+        "image/png" | "image/jpeg" | "image/gif" | "image/webp" => picture(&path, bytes, mime_type, most),
         _ if mime_type.starts_with("audio/") || mime_type.starts_with("video/") => {
             let about = format!("{path}: {mime_type}, {}", human_size(bytes.len() as u64));
+            if bytes.len() > most {
+                let limit = human_size(most as u64);
+                return Err(ErrorCode::TooLarge
+                    .with(format!("{about} is over {limit} (max_sent_media_bytes); make a smaller copy")));
+            }
             Ok(Output::new(about).with_media(Media::new(mime_type, bytes)))
         }
         _ if Encoding::detect(&bytes).is_some() || mime_type == "application/pdf" => Err(ErrorCode::BadDocument
@@ -42,6 +49,6 @@ async fn run(args: ReadMediaFile, (files, config): (Files, Arc<Config>)) -> Resu
 use super::picture::prepare as picture;
 
 #[cfg(not(feature = "media"))]
-fn picture(path: &str, _: Vec<u8>, mime_type: &str) -> Result<Output> {
+fn picture(path: &str, _: Vec<u8>, mime_type: &str, _: usize) -> Result<Output> {
     Err(ErrorCode::Unavailable.with(format!("{path} is {mime_type}, but this build lacks toolcrib's `media` feature")))
 }

@@ -57,8 +57,8 @@ fn a_call_shows_before_the_run_ends_and_an_interrupt_stops_it() {
 
 #[test]
 fn the_key_goes_to_the_provider_and_nowhere_else() {
-    let places =
-        [("OPENAI_API_KEY", "authorization"), ("ANTHROPIC_API_KEY", "x-api-key"), ("GEMINI_API_KEY", "x-goog-api-key")];
+    let openai = ("OPENAI_API_KEY", "authorization");
+    let places = [openai, openai, ("ANTHROPIC_API_KEY", "x-api-key"), ("GEMINI_API_KEY", "x-goog-api-key")];
     let proxy = Server::always(Reply::text(""));
     for (provider, (variable, header)) in PROVIDERS.into_iter().zip(places) {
         let workspace = Workspace::with(&[("notes.txt", KEY)]);

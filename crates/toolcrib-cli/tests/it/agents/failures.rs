@@ -1,7 +1,8 @@
 use serde_json::json;
 use toolcrib::ErrorCode::ModelFailed;
+use toolcrib::{Dialect, Turn};
 
-use super::scripted::{PROVIDERS, Provider, go};
+use super::scripted::{PROVIDERS, Provider, events, go};
 use crate::support::{Workspace, assert_contains};
 use crate::web::server::{Delivery, Reply, Server};
 
@@ -102,4 +103,76 @@ fn no_compressed_reply_is_asked_for() {
     Provider::OpenAi.tools(&workspace, &server, json!({"user_agent": "ours"})).ok("task", go());
     let request = server.last();
     assert_eq!((request.header("accept-encoding"), request.header("user-agent")), (None, Some("ours")));
+}
+
+#[test]
+fn no_call_runs_after_a_refusal_or_an_abnormal_stop() {
+    use Provider::*;
+    let refusing = json!([{"type": "message", "content": [{"type": "refusal", "refusal": "I cannot"}]}]);
+    for (provider, parent, key, value, reason) in [
+        (OpenAi, "/choices/0", "finish_reason", json!("content_filter"), "content_filter"),
+        (OpenAi, "/choices/0", "finish_reason", json!("error"), "error"),
+        (OpenAi, "/choices/0/message", "refusal", json!("I cannot"), "refusal (I cannot)"),
+        (Responses, "", "status", json!("failed"), "failed"),
+        (Responses, "", "incomplete_details", json!({"reason": "content_filter"}), "content_filter"),
+        (Responses, "", "output", refusing, "refusal (I cannot)"),
+        (Anthropic, "", "stop_reason", json!("refusal"), "refusal"),
+        (Anthropic, "", "stop_reason", json!("pause_turn"), "pause_turn"),
+        (Gemini, "/candidates/0", "finishReason", json!("SAFETY"), "SAFETY"),
+        (Gemini, "/candidates/0", "finishReason", json!("MISSING_THOUGHT_SIGNATURE"), "MISSING_THOUGHT_SIGNATURE"),
+    ] {
+        let mut body = provider.body("Sure.", &[("write_file", json!({"path": "a.txt", "content": "x"}))]);
+        body.pointer_mut(parent).unwrap()[key] = value;
+        let (workspace, server) = (Workspace::new(), Server::always(provider.sends(body.clone())));
+        let expected = format!("stopped abnormally: {reason}");
+        assert_contains(&provider.tools(&workspace, &server, json!({})).fails(ModelFailed, "task", go()), &expected);
+        assert!(workspace.snapshot().is_empty());
+        let dialect = match provider {
+            OpenAi => Dialect::OpenAi,
+            Responses => Dialect::OpenAiResponses,
+            Anthropic => Dialect::Anthropic,
+            Gemini => Dialect::Gemini,
+        };
+        assert_contains(Turn::parse(dialect, &body).unwrap_err().message(), &expected);
+    }
+}
+
+#[test]
+fn running_out_of_tokens_before_any_word_is_no_answer() {
+    let (workspace, provider) = (Workspace::new(), Provider::OpenAi);
+    let mut body = provider.body("", &[]);
+    body["choices"][0]["finish_reason"] = json!("length");
+    let server = Server::always(Reply::json(body));
+    assert_contains(&provider.tools(&workspace, &server, json!({})).fails(ModelFailed, "task", go()), "before it said");
+}
+
+#[test]
+fn geminis_delay_is_read_from_the_body() {
+    let detail = json!({"@type": "type.googleapis.com/google.rpc.RetryInfo", "retryDelay": "3600.5s"});
+    let report = json!({"error": {"message": "quota", "details": [{}, detail]}});
+    for (provider, body) in [(Provider::Gemini, report.clone()), (Provider::OpenAi, json!([report]))] {
+        let (workspace, server) = (Workspace::new(), Server::always(Reply::json(body).status(429)));
+        let message = provider.tools(&workspace, &server, json!({})).fails(ModelFailed, "task", go());
+        assert_contains(&message, "quota. It asks for a wait of 3600 s");
+    }
+}
+
+#[test]
+fn a_stream_that_fails_on_the_way_runs_nothing_and_is_asked_for_again() {
+    let (workspace, provider) = (Workspace::new(), Provider::Anthropic);
+    let whole = events(provider.body("", &[("write_file", json!({"path": "a.txt", "content": "x"}))]));
+    let start = &whole[..whole.find("event: message_delta").unwrap()];
+    let overloaded = format!("{start}data: {}\n\n", json!({"type": "error", "error": {"message": "Overloaded"}}));
+    let server = Server::in_turn(vec![
+        refusal(400, "max_tokens: 64000 > 32000, which is the maximum allowed"),
+        Reply::of("text/event-stream", start),
+        Reply::of("text/event-stream", overloaded),
+        provider.says("done"),
+    ]);
+    assert_contains(
+        &provider.tools(&workspace, &server, json!({})).ok("task", go()),
+        "done\n[1 step, 100 tokens in, 10 out",
+    );
+    assert_eq!(server.last().json()["max_tokens"], 32000);
+    assert!(workspace.snapshot().is_empty());
 }

@@ -8,11 +8,12 @@ use crate::web::server::{Reply, Request, Server};
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Provider {
     OpenAi,
+    Responses,
     Anthropic,
     Gemini,
 }
 
-pub const PROVIDERS: [Provider; 3] = [Provider::OpenAi, Provider::Anthropic, Provider::Gemini];
+pub const PROVIDERS: [Provider; 4] = [Provider::OpenAi, Provider::Responses, Provider::Anthropic, Provider::Gemini];
 
 /// A request, whatever its format.
 #[derive(Debug)]
@@ -46,18 +47,34 @@ impl Provider {
                 let tools = texts(items(&body["tools"]), "/function/name");
                 (&messages[0]["content"], &messages[1]["content"], tools, results, asked, answered)
             }
+            Self::Responses => {
+                assert_eq!((request.path(), &body["store"]), ("/v1/responses", &json!(false)));
+                let of_type = |kind: &'static str| items(&body["input"]).filter(move |item| item["type"] == kind);
+                let [asked, answered] =
+                    ["function_call", "function_call_output"].map(|kind| texts(of_type(kind), "/call_id"));
+                let results = of_type("function_call_output").map(|item| text(&item["output"])).collect();
+                (
+                    &body["instructions"],
+                    &body["input"][0]["content"],
+                    texts(items(&body["tools"]), "/name"),
+                    results,
+                    asked,
+                    answered,
+                )
+            }
             Self::Anthropic => {
-                assert_eq!(request.path(), "/v1/messages");
+                assert_eq!((request.path(), &body["stream"]), ("/v1/messages", &json!(true)));
                 let (parts, tools) = (parts("content"), texts(items(&body["tools"]), "/name"));
                 let (asked, answered) = (texts(parts.clone(), "/id"), texts(parts.clone(), "/tool_use_id"));
-                (&body["system"], &messages[0]["content"], tools, texts(parts, "/content"), asked, answered)
+                (&body["system"], &messages[0]["content"], tools, texts(parts, "/content/0/text"), asked, answered)
             }
             Self::Gemini => {
                 assert_eq!(request.path(), "/v1beta/models/scripted-medium-1:generateContent");
                 let (parts, tools) = (parts("parts"), texts(items(&body["tools"][0]["functionDeclarations"]), "/name"));
                 let asked = texts(parts.clone(), "/functionCall/name");
                 let answered = texts(parts.clone(), "/functionResponse/name");
-                let results = texts(parts, "/functionResponse/response/content");
+                let responses = parts.iter().filter_map(|part| part["functionResponse"]["response"].as_object());
+                let results = texts(responses.flat_map(|response| response.values()), "");
                 (&body["systemInstruction"]["parts"], &messages[0]["parts"], tools, results, asked, answered)
             }
         };
@@ -78,6 +95,15 @@ impl Provider {
                 let message = json!({"role": "assistant", "content": said, "tool_calls": calls.collect::<Vec<_>>()});
                 json!({"choices": [{"message": message}], "usage": {"prompt_tokens": 100, "completion_tokens": 10}})
             }
+            Self::Responses => {
+                let calls = calls.map(|(id, name, arguments)| {
+                    let arguments = arguments.as_str().map_or_else(|| arguments.to_string(), str::to_owned);
+                    json!({"type": "function_call", "call_id": id, "name": name, "arguments": arguments})
+                });
+                let message = said.map(|text| json!({"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": text}]}));
+                let output: Vec<Value> = message.into_iter().chain(calls).collect();
+                json!({"status": "completed", "output": output, "usage": {"input_tokens": 100, "output_tokens": 10}})
+            }
             Self::Anthropic => {
                 let calls =
                     calls.map(|(id, name, input)| json!({"type": "tool_use", "id": id, "name": name, "input": input}));
@@ -94,12 +120,21 @@ impl Provider {
         }
     }
 
+    /// `body` as the provider sends it.
+    pub fn sends(self, body: Value) -> Reply {
+        if self == Self::Anthropic {
+            Reply::of("text/event-stream; charset=utf-8", events(body))
+        } else {
+            Reply::json(body)
+        }
+    }
+
     pub fn says(self, text: &str) -> Reply {
-        Reply::json(self.body(text, &[]))
+        self.sends(self.body(text, &[]))
     }
 
     pub fn calls(self, name: &str, arguments: Value) -> Reply {
-        Reply::json(self.body("", &[(name, arguments)]))
+        self.sends(self.body("", &[(name, arguments)]))
     }
 
     pub fn serve(self, script: impl Fn(Heard) -> Reply + Send + Sync + 'static) -> Server {
@@ -109,7 +144,7 @@ impl Provider {
     /// A model that makes these calls, and then repeats their results.
     pub fn relay(self, calls: Vec<(&'static str, Value)>) -> Server {
         self.serve(move |heard| match heard.results.is_empty() {
-            true => Reply::json(self.body("", &calls)),
+            true => self.sends(self.body("", &calls)),
             false => self.says(&heard.results.join("\n")),
         })
     }
@@ -117,6 +152,9 @@ impl Provider {
     /// The `[model]` table for `server`.
     pub fn model(self, server: &Server) -> Value {
         let name = if self == Self::OpenAi { "scripted-medium" } else { "scripted-medium-1" };
+        if self == Self::Responses {
+            return json!({"provider": "openai", "api": "responses", "name": name, "base_url": server.url("")});
+        }
         json!({"provider": format!("{self:?}").to_lowercase(), "name": name, "base_url": server.url("")})
     }
 
@@ -131,6 +169,38 @@ impl Provider {
         settings["model"] = self.model(server);
         workspace.write("../config.json", settings.to_string()).to_str().unwrap().to_owned()
     }
+}
+
+/// A message as Anthropic streams it, with each text in two pieces.
+pub fn events(mut message: Value) -> String {
+    let usage = json!({"input_tokens": message["usage"]["input_tokens"], "output_tokens": 1});
+    let mut events = vec![
+        json!({"type": "message_start", "message": {"role": "assistant", "content": [], "usage": usage}}),
+        json!({"type": "ping"}),
+    ];
+    for (index, block) in message["content"].as_array_mut().unwrap().iter_mut().enumerate() {
+        let mut deltas = Vec::new();
+        for (field, kind, key, empty) in [
+            ("text", "text_delta", "text", json!("")),
+            ("thinking", "thinking_delta", "thinking", json!("")),
+            ("signature", "signature_delta", "signature", json!("")),
+            ("input", "input_json_delta", "partial_json", json!({})),
+        ] {
+            let Some(whole) = block.get_mut(field).map(|value| std::mem::replace(value, empty)) else { continue };
+            let whole = whole.as_str().map_or_else(|| whole.to_string(), str::to_owned);
+            let (first, second) =
+                whole.split_at(if field == "signature" { 0 } else { whole.floor_char_boundary(whole.len() / 2) });
+            deltas.extend([first, second].map(|piece| json!({"type": kind, key: piece})));
+        }
+        events.push(json!({"type": "content_block_start", "index": index, "content_block": block}));
+        events
+            .extend(deltas.iter().map(|delta| json!({"type": "content_block_delta", "index": index, "delta": delta})));
+        events.push(json!({"type": "content_block_stop", "index": index}));
+    }
+    let end = json!({"stop_reason": message["stop_reason"], "stop_details": message["stop_details"]});
+    let usage = json!({"input_tokens": null, "output_tokens": message["usage"]["output_tokens"]});
+    events.extend([json!({"type": "message_delta", "delta": end, "usage": usage}), json!({"type": "message_stop"})]);
+    events.iter().map(|event| format!("event: {}\ndata: {event}\n\n", event["type"].as_str().unwrap())).collect()
 }
 
 pub fn go() -> Value {

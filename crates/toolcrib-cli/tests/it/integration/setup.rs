@@ -147,3 +147,20 @@ fn every_example_in_the_help_parses() {
         }
     }
 }
+
+#[test]
+fn a_snippet_fits_what_its_client_can_take() {
+    let workspace = Workspace::new();
+    assert_contains(&workspace.cli(&["setup", "gemini"]).stderr, "does not trust");
+    let mut random = fastrand::Rng::with_seed(1);
+    let noise = image::RgbImage::from_fn(600, 600, |_, _| image::Rgb([random.u8(..), random.u8(..), random.u8(..)]));
+    noise.save(workspace.path("noise.png")).unwrap();
+    workspace.write("long.wav", [&b"RIFF\x24\0\0\0WAVEfmt "[..], &vec![0; 1 << 20]].concat());
+    let mut server = server_of("claude-desktop", &workspace.cli(&["setup", "claude-desktop"]).ok());
+    let mut mcp = McpClient::start(&mut start(&server, &workspace));
+    let result = mcp.call("read_media_file", json!({"path": "noise.png"})).to_string();
+    assert!(result.contains("image/") && (10_000..1_000_000).contains(&result.len()), "{}", result.len());
+    mcp.fails(toolcrib::ErrorCode::TooLarge, "read_media_file", json!({"path": "long.wav"}));
+    server["args"][0] = "config".into();
+    assert_contains(&Ran::of(&mut start(&server, &workspace)).ok(), "max_command_timeout = 50");
+}

@@ -52,6 +52,7 @@ fn a_rejected_key_names_the_variable_and_is_not_retried() {
         assert_eq!(attempts, 1);
     }
     assert_contains(&failure("searxng", Reply::html("Forbidden").status(403)).0, "search.formats");
+    assert_contains(&failure("searxng", Reply::text("Too Many Requests").status(429)).0, "server.limiter");
 }
 
 #[test]

@@ -155,6 +155,12 @@ impl Service {
             403 if own_server => {
                 "refuses JSON; the operator must add json to search.formats in its settings.yml".to_owned()
             }
+            // Its limiter takes any program for a bot, so waiting does not help.
+            429 if own_server && retry_after.is_none() => {
+                "has its limiter on, which blocks programs; the operator must set server.limiter to \
+                                  false in its settings.yml, or add this address to pass_ip in its limiter.toml"
+                    .to_owned()
+            }
             402 | 432 | 433 => "has no credit left for this key; the operator must add some".to_owned(),
             400 | 403 | 429 if mentions(&["credits", "quota", "balance"]) => {
                 "has no credit left for this key; the operator must add some".to_owned()
