@@ -4,6 +4,8 @@
 mod docx;
 #[cfg(feature = "documents")]
 mod pdf;
+#[cfg(feature = "documents")]
+mod symbols;
 
 use toolcrib_core::internal::*;
 use toolcrib_core::text::{Encoding, binary_error};

@@ -32,6 +32,10 @@ fn stream(entries: &str, content: &[u8]) -> Vec<u8> {
 
 /// A page for each stream. They may use the font `/F` and the form `/X`, whose own `/F` is another font.
 fn pdf(pages: &[Vec<u8>]) -> Vec<u8> {
+    annotated_pdf(pages, "")
+}
+
+fn annotated_pdf(pages: &[Vec<u8>], annotations: &str) -> Vec<u8> {
     let font = |more: &str| format!("/Font<</F<</Type/Font/Subtype/Type1/BaseFont/Helvetica{more}>>>>");
     let kids: String = (0..pages.len()).map(|index| format!("{} 0 R ", 4 + 2 * index)).collect();
     let resources = format!("/Resources<<{}/XObject<</X 3 0 R>>>>", font(""));
@@ -42,7 +46,10 @@ fn pdf(pages: &[Vec<u8>]) -> Vec<u8> {
         stream(&form, b"BT /F 10 Tf (a) Tj ET"),
     ];
     for page in pages {
-        objects.push(format!("<</Type/Page/Parent 2 0 R/Contents {} 0 R>>", objects.len() + 2).into_bytes());
+        objects.push(
+            format!("<</Type/Page/Parent 2 0 R/Annots[{annotations}]/Contents {} 0 R>>", objects.len() + 2)
+                .into_bytes(),
+        );
         objects.push(page.clone());
     }
     let (mut file, size) = (b"%PDF-1.4\n".to_vec(), objects.len() + 1);
@@ -185,4 +192,51 @@ fn bombs_are_refused_and_the_next_call_works() {
     assert!(code == "too_large" || code == "bad_document", "{code}");
     server.fails(ErrorCode::TooLarge, "read_file", json!({"path": "bomb.pdf"}));
     assert_contains(&server.ok("read_file", json!({"path": "report.docx"})), "Stock report");
+}
+
+/// LibreOffice saved both from form.fodt.
+#[test]
+fn a_form_reads_as_it_looks() {
+    let scripts = "שלום עולם (יפה) 120 שקל.\nHe said שלום עולם and left.\nالسلام عليكم 2024\n";
+    let text = read("form.pdf", include_bytes!("fixtures/form.pdf"));
+    assert_contains(&text, "Amount: [amount: 1250.00] euros\n[approved: ☒] Approved\n[rejected: ☐] Rejected\n");
+    assert_contains(&text, &format!("Seen and shadowed\n{scripts}"));
+    // It draws the signs of both special fonts with a third, so the file no longer says which is meant.
+    assert_contains(&text, "some of its text could not be read]");
+    assert_contains(&text, "Take 5 �g");
+
+    let text = read("form.docx", include_bytes!("fixtures/form.docx"));
+    assert_contains(&text, "Amount: [form control amount: not read] euros");
+    assert_contains(&text, &format!("Take 5 μg if x ≥ 2 ✓\nSeen and shadowed\n{scripts}"));
+    assert_contains(&text, "formatted as hidden is left out");
+}
+
+#[test]
+fn words_fields_and_special_fonts_are_read_or_named() {
+    let field = |data: &str| {
+        format!(
+            r#"<w:r><w:fldChar w:fldCharType="begin"><w:ffData>{data}</w:ffData></w:fldChar></w:r><w:r><w:fldChar w:fldCharType="end"/></w:r>"#
+        )
+    };
+    let paragraphs = [
+        field(r#"<w:checkBox><w:default w:val="0"/><w:checked/></w:checkBox>"#),
+        field(r#"<w:checkBox><w:default w:val="1"/><w:checked w:val="false"/></w:checkBox>"#),
+        field(r#"<w:ddList><w:result w:val="1"/><w:listEntry w:val="Small"/><w:listEntry w:val="Large"/></w:ddList>"#),
+        r#"<w:r><w:rPr><w:rFonts w:ascii="Symbol"/></w:rPr><w:t>mW</w:t></w:r><w:r><w:t>m</w:t></w:r>"#.into(),
+        r#"<w:r><w:sym w:font="Wingdings" w:char="F0FE"/><w:sym w:font="Webdings" w:char="F021"/></w:r>"#.into(),
+        "<c:chart/><pic:pic/>".into(),
+    ];
+    let xml = format!("<w:document>{}</w:document>", paragraphs.map(|inside| format!("<w:p>{inside}</w:p>")).concat());
+    let text = read("a.docx", &archive("word/document.xml", xml.as_bytes()));
+    assert_contains(&text, "whose meaning is not known]\n☒\n☐\nLarge\nμΩm\n☑�\n[chart: not read][image]\n");
+}
+
+#[test]
+fn what_is_drawn_over_a_page_or_in_place_of_letters_is_read() {
+    let content =
+        b"BT /F 10 Tf 50 700 Td (Country) Tj 0 -40 Td /Span<</ActualText(office)>>BDC (o) Tj (Xce) Tj EMC ( ok) Tj ET";
+    let annotations = "<</Subtype/Widget/Rect[50 675 150 690]/Parent<</FT/Ch/T(land)/V(NO)/Opt[[(NO)(Norway)]]>>>>\
+                       <</Subtype/Widget/Rect[0 0 9 9]/FT/Tx/T(unseen)/V(x)/F 2>><</Subtype/FreeText/Contents(Paid\\rin full)>>";
+    let text = read("a.pdf", &annotated_pdf(&[stream("", content)], annotations));
+    assert_eq!(text, "[page 1 of 1]\nCountry\n[land: Norway]\n\noffice ok\n[comment: Paid in full]\n");
 }

@@ -9,7 +9,7 @@ use crate::support::{Workspace, assert_contains};
 
 const ORDERS: &[u8] = include_bytes!("fixtures/orders.xlsx");
 
-/// A workbook of one sheet, whose style 1 is a date, 2 a duration, 3 a time, and 4 to 7 are for codes and amounts.
+/// A workbook of one sheet, whose style 1 is a date, 2 a duration, 3 a time, and 4 to 10 are for codes and amounts.
 fn workbook(rows: &str, epoch_1904: bool) -> Vec<u8> {
     let relation = |kind: &str, target: &str| {
         let kind = format!("http://schemas.openxmlformats.org/officeDocument/2006/relationships/{kind}");
@@ -19,10 +19,19 @@ fn workbook(rows: &str, epoch_1904: bool) -> Vec<u8> {
         r#"<workbook xmlns:r="http://schemas.openxmlformats.org/officeDocument/2006/relationships"><workbookPr date1904="{}"/><sheets><sheet name="S" sheetId="1" r:id="r1"/></sheets></workbook>"#,
         u8::from(epoch_1904)
     );
-    let formats = ["00000;@", "[$-409]000", "&quot;ID-&quot;00\\.00", "#,##0.00"];
+    let formats = [
+        "00000;@",
+        "[$-409]000",
+        "&quot;ID-&quot;00\\.00",
+        "#,##0.00",
+        "_(&quot;$&quot;* 0.00_)",
+        "[$€-407]0.00",
+        "0.0\\ &quot;kg&quot;",
+    ];
     let formats: String =
         (164..).zip(formats).map(|(id, code)| format!(r#"<numFmt numFmtId="{id}" formatCode="{code}"/>"#)).collect();
-    let styles = [0, 14, 46, 47, 164, 165, 166, 167].map(|id| format!(r#"<xf numFmtId="{id}"/>"#)).concat();
+    let styles =
+        [0, 14, 46, 47, 164, 165, 166, 167, 168, 169, 170].map(|id| format!(r#"<xf numFmtId="{id}"/>"#)).concat();
     let styles = format!("<styleSheet><numFmts>{formats}</numFmts><cellXfs>{styles}</cellXfs></styleSheet>");
     let mut zip = zip::ZipWriter::new(Cursor::new(Vec::new()));
     for (name, content) in [
@@ -108,4 +117,12 @@ fn codes_keep_their_zeros_and_a_time_gets_no_date() {
 fn a_number_too_long_for_a_sheet_gets_a_remark() {
     let rows = "<row><c><v>999999999999999</v></c></row><row><c><v>1234567890123456789</v></c><c><v>1e16</v></c></row>";
     assert_contains(&read_cells(rows, false), "1 row with a number of over 15 digits");
+}
+
+#[test]
+fn currencies_and_units_are_named_with_their_cells() {
+    let row =
+        |style: u8| format!(r#"<row><c s="{style}"><v>5</v></c><c s="10"><v>1.5</v></c><c s="7"><v>2</v></c></row>"#);
+    let text = read_cells(&[8, 9, 8].map(row).concat(), false);
+    assert_contains(&text, "numbers are shown with kg in column B, $ in A1 A3, € in A2]");
 }

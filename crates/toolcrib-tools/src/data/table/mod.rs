@@ -5,6 +5,7 @@ mod dialect;
 mod header;
 pub(super) mod pitfalls;
 mod records;
+mod units;
 pub(super) mod workbook;
 
 use std::collections::HashSet;

@@ -11,6 +11,7 @@ use toolcrib_core::text::{counted, did_you_mean, human_size, shorten};
 use toolcrib_core::worker::{Job, Worker};
 use toolcrib_core::{Error, ErrorCode, Result};
 
+use super::units::{self, Units};
 use super::{Builder, MAX_COLUMNS, Row, Selection, Table, Tally};
 use crate::data::compact::{array, quote};
 
@@ -65,7 +66,23 @@ fn read_in_worker(request: Value, bytes: Vec<u8>) -> Result<Vec<u8>> {
     }
     let mut table = read_sheet(&mut workbook, name, selection).map_err(|error| error.context(&place))?;
     table.remarks.insert(0, place);
+    table.remarks.extend(unread_parts(&bytes));
     Ok(format!("{}\n{}", json!(table), table.rows).into_bytes())
+}
+
+/// What a person sees in the workbook apart from its cells.
+fn unread_parts(bytes: &[u8]) -> Option<String> {
+    let mut archive = zip::ZipArchive::new(Cursor::new(bytes)).ok()?;
+    let name = |index| Some(String::from_utf8_lossy(archive.by_index_raw(index).ok()?.name_raw()).into_owned());
+    let names: Vec<String> = (0..).map_while(name).collect();
+    let kinds = [
+        ("xl/comments", "comments"),
+        ("xl/ctrlProps/", "form controls"),
+        ("xl/drawings/drawing", "charts, pictures or text boxes"),
+    ];
+    let present = kinds.into_iter().filter(|(start, _)| names.iter().any(|name| name.starts_with(start)));
+    let present: Vec<&str> = present.map(|(_, kind)| kind).collect();
+    (!present.is_empty()).then(|| format!("not read: the workbook's {}", present.join(", ")))
 }
 
 fn bug(error: serde_json::Error) -> Error {
@@ -127,7 +144,8 @@ fn read_sheet(workbook: &mut Workbook, sheet: &str, selection: Selection) -> Res
     let formats = cells.styles().iter().map(|style| style.number_format.as_ref().map(|format| &format.format_code));
     let formats: Vec<String> = formats.map(|code| code.cloned().unwrap_or_default()).collect();
     let (mut row, mut has_percentages, mut rounded) = (Row::default(), false, Tally::default());
-    let mut last_rounded = 0;
+    let (mut last_rounded, mut units) = (0, Units::default());
+    let units_by_style: Vec<String> = formats.iter().map(|format| units::of_format(format)).collect();
     while let Some((cell, style)) = cells.next_cell_with_style_id().map_err(damaged)? {
         let format = formats.get(style).map_or("", String::as_str);
         let text = formulas.remove(&cell.get_position()).unwrap_or_else(|| show(cell.get_value(), format));
@@ -143,6 +161,11 @@ fn read_sheet(workbook: &mut Workbook, sheet: &str, selection: Selection) -> Res
             rounded.add(number);
             last_rounded = number;
         }
+        // A code such as `ID-007` has its text already.
+        let unit = units_by_style.get(style).filter(|unit| !unit.is_empty() && !text.contains(unit.as_str()));
+        if let (Some(unit), DataRef::Float(_) | DataRef::Int(_)) = (unit, cell.get_value()) {
+            units.add(unit, number, column);
+        }
         if number > row.number {
             builder.push(&row)?;
             row.reset(number);
@@ -152,6 +175,7 @@ fn read_sheet(workbook: &mut Workbook, sheet: &str, selection: Selection) -> Res
     }
     builder.push(&row)?;
     builder.remarks.extend(has_percentages.then(|| "percentages are given as fractions: 15% is 0.15".to_owned()));
+    builder.remarks.extend(units.remark());
     builder.remarks.extend(rounded.remark("a number of over 15 digits (a sheet does not keep the rest exactly)"));
     builder.finish()
 }

@@ -1,5 +1,6 @@
 //! A Word file's text: a line for each paragraph, with headings, lists, tables and notes marked as in Markdown.
 
+mod fields;
 mod numbering;
 mod package;
 mod text;
@@ -42,6 +43,12 @@ fn run(_: Value, input: Vec<u8>) -> Result<Vec<u8>> {
     }
     if writer.has_tracked_changes {
         text.insert_str(0, "[tracked changes are shown as if accepted]\n");
+    }
+    if writer.has_hidden_text {
+        text.insert_str(0, "[text that is formatted as hidden is left out]\n");
+    }
+    if writer.has_unknown_signs {
+        text.insert_str(0, "[\u{fffd} stands for a sign in a special font whose meaning is not known]\n");
     }
     Ok(if text.trim().is_empty() { "[the document has no text]\n".into() } else { text.into_bytes() })
 }

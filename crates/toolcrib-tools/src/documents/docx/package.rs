@@ -49,6 +49,11 @@ impl Attributes<'_> {
         let found = self.0.attributes().flatten().find(|attribute| local(attribute.key.0) == name);
         found.and_then(|found| found.normalized_value(XmlVersion::Implicit1_0).ok()).unwrap_or_default().into_owned()
     }
+
+    /// Whether an element that switches something on does so.
+    pub fn is_on(self) -> bool {
+        !["0", "false", "off"].contains(&self.get("val").as_str())
+    }
 }
 
 fn local(name: &str) -> &str {

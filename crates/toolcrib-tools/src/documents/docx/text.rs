@@ -4,9 +4,11 @@ use std::collections::HashMap;
 
 use toolcrib_core::Result;
 
+use super::fields::Field;
 use super::numbering::{Numbering, Properties};
 use super::package::{Attributes, Part, Step};
 use crate::documents::is_exponent;
+use crate::documents::symbols::Font;
 
 /// Elements whose content is not the document's text: deleted, a second rendering of a shape, or former formatting.
 const SKIPPED: [&str; 9] =
@@ -30,6 +32,8 @@ struct Run {
     struck: bool,
     raised: bool,
     follows_raised: bool,
+    hidden: bool,
+    font: Font,
 }
 
 pub(super) struct Writer<'a> {
@@ -41,7 +45,13 @@ pub(super) struct Writer<'a> {
     skipping: usize,
     in_text: bool,
     run: Run,
+    /// The form field that has begun, until it ends or turns out to have text of its own.
+    field: Option<Field>,
+    /// The drawing that has begun has a description.
+    is_described: bool,
     pub has_tracked_changes: bool,
+    pub has_hidden_text: bool,
+    pub has_unknown_signs: bool,
 }
 
 impl<'a> Writer<'a> {
@@ -53,7 +63,11 @@ impl<'a> Writer<'a> {
             skipping: 0,
             in_text: false,
             run: Run::default(),
+            field: None,
+            is_described: false,
             has_tracked_changes: false,
+            has_hidden_text: false,
+            has_unknown_signs: false,
         }
     }
 
@@ -82,7 +96,16 @@ impl<'a> Writer<'a> {
     }
 
     fn push_text(&mut self, text: &str) {
-        let Run { struck, raised, follows_raised } = self.run;
+        let Run { struck, raised, follows_raised, hidden, font } = self.run;
+        if hidden {
+            self.has_hidden_text |= !text.trim().is_empty();
+            return;
+        }
+        self.field.take_if(|_| !text.trim().is_empty());
+        let drawn = text.chars().map(|character| font.draws(character).unwrap_or(char::REPLACEMENT_CHARACTER));
+        let drawn: String = drawn.collect();
+        self.has_unknown_signs |= drawn != text && drawn.contains(char::REPLACEMENT_CHARACTER);
+        let text = drawn.as_str();
         let Some(Frame { text: written, .. }) = self.frames.last_mut() else { return };
         if raised && !follows_raised && is_exponent(written, text) {
             written.push('^');
@@ -119,8 +142,24 @@ impl<'a> Writer<'a> {
         let columns = || attributes.get("val").parse::<u8>().map_or(0, usize::from);
         match name {
             "t" => self.in_text = true,
-            "r" => (self.run.struck, self.run.raised) = (false, false),
-            "strike" | "dstrike" => self.run.struck |= !["0", "false", "off"].contains(&attributes.get("val").as_str()),
+            "r" => self.run = Run { follows_raised: self.run.follows_raised, ..Run::default() },
+            "vanish" => self.run.hidden = attributes.is_on(),
+            "rFonts" => self.run.font = Font::named(&attributes.get("ascii")),
+            "ffData" => self.field = Some(Field::default()),
+            "fldChar" if attributes.get("fldCharType") == "end" => {
+                let field = self.field.take().unwrap_or_default();
+                self.push(field.shown());
+            }
+            "checkBox" | "listEntry" | "default" | "checked" | "result" => {
+                self.field.iter_mut().for_each(|field| field.read(name, attributes));
+            }
+            "control" => self.push(&format!("[form control {}: not read]", attributes.get("name"))),
+            "chart" => self.push("[chart: not read]"),
+            "relIds" => self.push("[diagram: not read]"),
+            "OLEObject" => self.push("[embedded object: not read]"),
+            "altChunk" => self.push("[embedded document: not read]\n"),
+            "pic" if !self.is_described => self.push("[image]"),
+            "strike" | "dstrike" => self.run.struck |= attributes.is_on(),
             "vertAlign" => self.run.raised |= attributes.get("val") == "superscript",
             "position" => self.run.raised |= attributes.get("val").parse::<f64>().is_ok_and(|rise| rise > 0.0),
             "tab" | "ptab" => self.push("\t"),
@@ -132,10 +171,15 @@ impl<'a> Writer<'a> {
             "gridBefore" => self.push(&" |".repeat(columns())),
             "sym" => {
                 let code = u32::from_str_radix(&attributes.get("char"), 16).ok().and_then(char::from_u32);
-                self.push(&code.unwrap_or(char::REPLACEMENT_CHARACTER).to_string());
+                let font = std::mem::replace(&mut self.run.font, Font::named(&attributes.get("font")));
+                self.push_text(&code.unwrap_or('\u{f000}').to_string());
+                self.run.font = font;
             }
-            "docPr" if !attributes.get("descr").is_empty() => {
-                self.push(&format!("[image: {}]", attributes.get("descr")))
+            "docPr" => {
+                self.is_described = !attributes.get("descr").is_empty();
+                if self.is_described {
+                    self.push(&format!("[image: {}]", attributes.get("descr")));
+                }
             }
             "footnoteReference" | "endnoteReference" | "commentReference" => {
                 let label = self.label(name.trim_end_matches("Reference"), attributes.get("id"));

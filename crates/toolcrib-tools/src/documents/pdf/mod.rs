@@ -1,7 +1,9 @@
 //! A PDF's text, page by page. The library panics on odd input and inflates without limit, so this is worker-only.
 
+mod annotations;
 mod content;
 mod layout;
+mod line;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
@@ -29,12 +31,17 @@ fn run(_: Value, input: Vec<u8>) -> Result<Vec<u8>> {
     }
     let pages = document.get_pages();
     let (mut text, mut readable) = (String::new(), false);
+    let form = document.catalog().and_then(|catalog| catalog.get_deref(b"AcroForm", &document)?.as_dict());
+    if form.is_ok_and(|form| form.has(b"XFA")) {
+        text += "[this is an XFA form, so some of what Adobe Reader shows may be missing]\n";
+    }
     for (&number, &id) in &pages {
         let mut page = layout::Page::default();
-        let whole = catch_unwind(AssertUnwindSafe(|| read_page(&mut document, number, id, &mut page)));
-        let (body, lost) = page.finish();
-        let whole = matches!(whole, Ok(true));
+        let read = catch_unwind(AssertUnwindSafe(|| read_page(&mut document, number, id, &mut page)));
+        let (body, lost) = page.finish(annotations::of_page(&document, id));
+        let (whole, has_large_picture) = read.unwrap_or_default();
         let remark = match (whole && !lost, body.is_empty()) {
+            (true, false) if has_large_picture => ": any text in its pictures is not read",
             (true, false) => "",
             (true, true) => ": no text; it is blank or an image",
             (false, false) => ": some of its text could not be read",
@@ -49,10 +56,11 @@ fn run(_: Value, input: Vec<u8>) -> Result<Vec<u8>> {
     }
 }
 
-/// Whether all of the page was read.
-fn read_page(document: &mut Document, number: u32, id: ObjectId, page: &mut layout::Page) -> bool {
-    let Some((stream, whole)) = content::simplify(document, id) else { return false };
+/// Whether all of the page was read, and whether it has a large picture.
+fn read_page(document: &mut Document, number: u32, id: ObjectId, page: &mut layout::Page) -> (bool, bool) {
+    let Some(simplified) = content::simplify(document, id) else { return (false, false) };
+    page.strings = simplified.strings.into_iter();
     let read = output_doc_page(document, page, number);
-    document.objects.remove(&stream);
-    whole && read.is_ok()
+    document.objects.remove(&simplified.stream);
+    (simplified.whole && read.is_ok(), simplified.has_large_picture)
 }
