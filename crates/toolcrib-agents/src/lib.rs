@@ -13,8 +13,6 @@ use toolcrib_core::{Arguments, Config, Tool};
 
 pub use agent::{Answer, Event, EventKind, run};
 pub use model::{Call, Conversation, Model, Reply, Step, Usage};
-#[cfg(fuzzing)]
-pub use provider::assemble_stream;
 
 const GROUP: &str = "agents";
 

@@ -18,8 +18,6 @@ use toolcrib_core::{Config, ErrorCode, Ports, Result, blocking};
 
 use crate::model::{Conversation, Model, Reply};
 use failure::Failure;
-#[cfg(fuzzing)]
-pub use stream::assemble as assemble_stream;
 use wire::{Allowed, Api};
 
 /// The longest that one turn may take, unless it is streamed.

@@ -1,5 +1,6 @@
 //! Signs that a change wrote what a model saw, or its shorthand for that, in place of the file's real text.
 
+use std::cell::LazyCell;
 use std::collections::HashSet;
 use std::sync::LazyLock;
 
@@ -32,32 +33,32 @@ pub(super) fn find(path: &str, before: &str, after: &str) -> Option<String> {
     let start = after[..prefix].rfind('\n').map_or(0, |at| at + 1);
     let suffix = after[after.len() - suffix..].find('\n').map_or(0, |at| suffix - at);
     let (old, new) = (&before[start..before.len() - suffix], &after[start..after.len() - suffix]);
-    let known: HashSet<&str> = old.lines().map(str::trim).collect();
+    let known = LazyCell::new(|| old.lines().map(str::trim).collect::<HashSet<&str>>());
     let first_line = memchr::memchr_iter(b'\n', &after.as_bytes()[..start]).count() + 1;
-    let added = || (first_line..).zip(new.lines()).filter(|(_, line)| !known.contains(line.trim()));
+    let added = |is_odd: fn(&str) -> bool| {
+        (first_line..).zip(new.lines()).find(|(_, line)| is_odd(line) && !known.contains(line.trim()))
+    };
     let warn = |(number, line): (usize, &str), problem: &str| {
         format!("warning: line {number} of {path}, `{}`, {problem}", shorten(line.trim(), 80))
     };
 
-    if let Some(found) = added().find(|(_, line)| is_numbered(line)).filter(|_| !before.lines().any(is_numbered)) {
+    if let Some(found) = added(is_numbered).filter(|_| !before.lines().any(is_numbered)) {
         return Some(warn(found, "starts with a line number from a tool's output, which is now part of the file"));
     }
     if old.is_empty() {
         return None;
     }
-    if let Some(found) = added().find(|(_, line)| is_cut_mark(line)) {
+    if let Some(found) = added(is_cut_mark) {
         return Some(warn(found, "has the mark of shortened output, and the text that it stood for is gone"));
     }
-    if let Some(found) =
-        added().find(|(_, line)| line.contains(Secret::HIDDEN)).filter(|_| !before.contains(Secret::HIDDEN))
-    {
+    if let Some(found) = added(|line| line.contains(Secret::HIDDEN)).filter(|_| !before.contains(Secret::HIDDEN)) {
         return Some(warn(found, "has the mark that results show in place of a key, and not the key itself"));
     }
-    let found = added().find(|(_, line)| is_placeholder(line))?;
+    let found = added(is_placeholder)?;
     let kept: HashSet<&str> = new.lines().map(str::trim).collect();
     let is_lost = |line: &&str| !line.is_empty() && !kept.contains(line) && !is_comment(line);
     let lost = old.lines().map(str::trim).filter(is_lost).count();
-    let problem = format!("is a placeholder. It was written as it stands, and {} went", counted(lost, "line"));
+    let problem = format!("is a placeholder. It was written as it stands, in place of {}", counted(lost, "line"));
     (lost > 0).then(|| warn(found, &problem))
 }
 

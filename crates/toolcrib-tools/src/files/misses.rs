@@ -76,7 +76,7 @@ pub(crate) fn readings(pattern: &str, literal: bool, multiline: bool) -> Vec<Rea
         offer(meant, multiline, "the pattern was taken as plain text, not as a regex");
     } else {
         let basic = holds(&[r"\|", r"\+", r"\?", r"\{"]) || (holds(&[r"\("]) && holds(&[r"\)*"]));
-        let cause = r"here `\|`, `\(` and `\+` are plain characters, unlike in grep";
+        let cause = r"unlike in grep, `\|`, `\(` and `\+` match those very characters";
         offer(holds(&[r"\|"]).then(|| toggle_escapes(pattern, "|")), multiline, cause);
         offer(basic.then(|| toggle_escapes(pattern, "|(){}+?")), multiline, cause);
         let doubled = holds(&[r"\\"]).then(|| pattern.replace(r"\\", r"\"));

@@ -39,7 +39,7 @@ fn a_placeholder_in_place_of_code_is_named_with_the_way_back() {
     ] {
         let result = write(placeholder);
         assert_contains(&result, &format!("warning: line 2 of a.txt, `{placeholder}`, is a placeholder"));
-        assert_contains(&result, "2 lines went");
+        assert_contains(&result, "in place of 2 lines");
         assert_contains(&result, "undo takes this change back");
     }
     for honest in ["// Returns the rest of the list.", "...rest,", "[first, ...other]", "# Close the existing file"] {
