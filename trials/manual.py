@@ -7,7 +7,7 @@ Each page gets a fresh home and project, and its blocks run in order, as an ordi
 | `sh` | Each command exits 0 with no warning. A server must list its tools |
 | `console` | The same, and the output is as shown, where `…` stands for anything. One that shows an error must fail |
 | `toml`, `json` | It becomes the user's configuration file, and must load |
-| `python` | It runs |
+| `python`, `ts` | It runs, with the packages of this checkout |
 | A tool's example in the reference | The call succeeds |
 
 The tables below list the exceptions. Any other block is a fault. The short form is the same as the long one.
@@ -40,6 +40,7 @@ COMMANDS_NOT_RUN = {
     r"(\w+=\S+ )*cargo ": "a build: .ci/run and scripts/check-packages.sh run these",
     r"pip install |maturin ": "a build: scripts/check-packages.sh makes and installs the wheel",
     r"(\w+=\S+ )*(python3? )?(bench|trials|scripts|fuzz|\.ci)/": "a benchmark, a trial or a check of its own",
+    r"npm install /path": "a build: scripts/check-clients.sh packs and installs it",
     r"claude mcp ": "another program's command line",
     r"toolcrib call list_directory +# .* on box": "ssh to a named host: the remote tests run OpenSSH",
 }
@@ -190,6 +191,11 @@ class Reader:
             self.save("../example.py", block.text.encode())
             self.run("python ~/example.py")
             tally["Python examples run"] += 1
+        elif block.language == "ts":
+            self.save("../example.mjs", block.text.encode())
+            self.run(f"mkdir -p ~/node_modules; ln -sfn '{REPOSITORY}/typescript' ~/node_modules/toolcrib")
+            self.run("node ~/example.mjs")
+            tally["TypeScript examples run"] += 1
         else:
             require(all(calls), f"nothing checks this `{block.language}` block: make it runnable, or list it")
             for call in filter(None, calls):
@@ -289,7 +295,8 @@ def environment(scratch: Path) -> dict[str, str]:
     (scratch / "python").write_text(f"#!/bin/sh\nexec '{others.get('mcp', '/usr/bin')}/python3' \"$@\"\n")
     (scratch / "python").chmod(0o755)
     path = ":".join(map(str, [scratch, "/usr/bin", "/bin", *others.values()]))
-    return {"PATH": path, "LANG": "C.UTF-8", "SSL_CERT_FILE": str(manual_services.start(scratch))}
+    packages = {"PYTHONPATH": str(REPOSITORY / "python"), "TOOLCRIB_BIN": BINARY}
+    return {"PATH": path, "LANG": "C.UTF-8", "SSL_CERT_FILE": str(manual_services.start(scratch)), **packages}
 
 
 def main() -> None:

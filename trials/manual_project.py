@@ -126,6 +126,8 @@ PAGE_PREPARATION = {
 PAGE_PROGRAMS = {
     "docs/commands.md": ["npm"],
     "docs/frameworks.md": ["mcp"],
+    "docs/python.md": ["mcp"],
+    "docs/typescript.md": ["node"],
     "docs/mounting.md": ["npx", "mcp-server-filesystem"],
     "docs/recipes.md": ["mcp", "pytest", "jq", "bwrap"],
     "docs/toolchains.md": ["pytest"],

@@ -14,30 +14,40 @@ pub struct ListArguments {
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
-enum Format {
+pub enum Format {
     Table,
     Mcp,
     Openai,
     OpenaiStrict,
     OpenaiResponses,
     OpenaiResponsesStrict,
+    OpenaiResponsesNative,
     Anthropic,
+    AnthropicNative,
     Gemini,
+}
+
+impl Format {
+    pub fn dialect(self) -> Option<Dialect> {
+        Some(match self {
+            Self::Table => return None,
+            Self::Mcp => Dialect::Mcp,
+            Self::Openai => Dialect::OpenAi,
+            Self::OpenaiStrict => Dialect::OpenAiStrict,
+            Self::OpenaiResponses => Dialect::OpenAiResponses,
+            Self::OpenaiResponsesStrict => Dialect::OpenAiResponsesStrict,
+            Self::OpenaiResponsesNative => Dialect::OpenAiResponsesNative,
+            Self::Anthropic => Dialect::Anthropic,
+            Self::AnthropicNative => Dialect::AnthropicNative,
+            Self::Gemini => Dialect::Gemini,
+        })
+    }
 }
 
 pub fn list(toolbox: &Toolbox, arguments: &ListArguments) -> String {
     let mut tools = toolbox.catalogue();
     tools.retain(|tool| arguments.all || tool.hidden.is_none());
-    let dialect = match arguments.format {
-        Format::Table => return table(tools.iter().map(summary_row).collect()),
-        Format::Mcp => Dialect::Mcp,
-        Format::Openai => Dialect::OpenAi,
-        Format::OpenaiStrict => Dialect::OpenAiStrict,
-        Format::OpenaiResponses => Dialect::OpenAiResponses,
-        Format::OpenaiResponsesStrict => Dialect::OpenAiResponsesStrict,
-        Format::Anthropic => Dialect::Anthropic,
-        Format::Gemini => Dialect::Gemini,
-    };
+    let Some(dialect) = arguments.format.dialect() else { return table(tools.iter().map(summary_row).collect()) };
     format!("{:#}", tools.iter().map(|tool| tool.to_json(dialect)).collect::<Value>())
 }
 

@@ -4,6 +4,7 @@ mod backend;
 mod call;
 mod catalogue;
 mod completions;
+mod connect;
 mod doctor;
 mod help;
 mod options;
@@ -61,6 +62,9 @@ enum Command {
     },
     /// Be the far end of a remote workspace, on stdin and stdout. `backend_command` starts this
     Backend,
+    /// Serve the Python or TypeScript package, which starts this
+    #[command(hide = true)]
+    Connect,
     /// Run one agent loop with the configured model, showing each call
     Run(run::Arguments),
     /// Print a completion script for a shell
@@ -106,6 +110,9 @@ async fn run(Cli { command, options }: Cli) -> Result<ExitCode> {
         print(&completions::script(Cli::command(), shell));
         return Ok(ExitCode::SUCCESS);
     }
+    if matches!(command, Command::Connect) {
+        return connect::run().await;
+    }
     let settings = options.clone().settings()?;
     if matches!(command, Command::Backend) {
         return backend::run(settings).await;
@@ -126,7 +133,7 @@ async fn run(Cli { command, options }: Cli) -> Result<ExitCode> {
 
 async fn carry_out(command: Command, toolbox: &Toolbox, settings: Settings, options: &Options) -> Result<ExitCode> {
     match command {
-        Command::Backend | Command::Completions { .. } => unreachable!("these need no toolbox"),
+        Command::Backend | Command::Connect | Command::Completions { .. } => unreachable!("these need no toolbox"),
         Command::Serve(arguments) => return serve::run(toolbox.clone(), settings, arguments).await,
         Command::Setup { client } => setup::run(toolbox, options, client)?,
         Command::Call(arguments) => return call::run(toolbox, arguments).await,

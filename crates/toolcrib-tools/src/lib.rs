@@ -12,6 +12,7 @@ mod documents;
 mod edit;
 mod files;
 mod git;
+pub mod raw;
 pub mod results;
 mod sandbox;
 mod skills;
@@ -23,6 +24,7 @@ pub mod web;
 
 use toolcrib_core::Tool;
 use toolcrib_core::internal::*;
+use toolcrib_core::tool::native;
 use toolcrib_core::worker::Job;
 
 /// The arguments of each built-in tool, for typed calls.
@@ -72,6 +74,15 @@ pub fn all() -> Vec<Tool> {
         ("authoring", authoring::tools()),
     ];
     groups.into_iter().flat_map(|(group, tools)| tools.into_iter().map(|tool| tool.in_group(group))).collect()
+}
+
+/// The commands of Anthropic's text editor that no listed tool carries out as it is.
+pub fn editor_command(name: &str) -> Option<Tool> {
+    match name {
+        native::VIEW => Some(files::view::tool().in_group("files")),
+        native::INSERT => Some(edit::insert::tool().in_group("edit")),
+        _ => None,
+    }
 }
 
 /// The jobs that a worker process can run.

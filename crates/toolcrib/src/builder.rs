@@ -2,7 +2,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use serde_json::Value;
-use toolcrib_core::dispatch::{Assembly, Dispatcher, Observers, Runtime};
+use toolcrib_core::dispatch::{Assembly, Dispatcher, Observers, Runtime, Unlisted};
 use toolcrib_core::internal::*;
 use toolcrib_core::{Ports, Session};
 
@@ -154,7 +154,8 @@ impl ToolboxBuilder {
     pub fn build(self) -> Result<Toolbox> {
         let Self { base, settings, parts, observers } = self;
         let assembler = Box::new(move |settings: &Settings, session: &Session| parts.assemble(settings, session));
-        Dispatcher::new(&base.then(settings), assembler, observers).map(Toolbox)
+        let dispatcher = Dispatcher::new(&base.then(settings), assembler, observers)?;
+        Ok(Toolbox(dispatcher.with_unlisted(Unlisted::for_model(toolcrib_tools::editor_command))))
     }
 }
 

@@ -108,6 +108,12 @@ impl Toolbox {
         self.0.session().thoughts()
     }
 
+    /// For toolcrib's own front ends only.
+    #[doc(hidden)]
+    pub fn into_dispatcher(self) -> Dispatcher {
+        self.0
+    }
+
     /// Serves the toolbox over MCP on stdin and stdout, until the client closes stdin.
     #[cfg(feature = "mcp")]
     pub async fn serve_stdio(&self) -> Result<()> {

@@ -63,6 +63,10 @@ impl Prepared {
         }
     }
 
+    pub fn cancel(&self) {
+        self.call.cancel();
+    }
+
     pub async fn run(self, stop: impl Future<Output = ()>) -> Result<Output> {
         let Self { dispatcher, runtime, admitted, call, recorder, place } = self;
         let span = tracing::info_span!("call", id = call.id(), tool = call.tool());

@@ -10,9 +10,11 @@ mod running;
 mod schedule;
 mod selection;
 mod sources;
+mod unlisted;
 
 use std::sync::Arc;
 
+use futures::FutureExt;
 use futures::future::{BoxFuture, join_all};
 use serde_json::Value;
 use tokio::sync::watch;
@@ -20,6 +22,7 @@ use tokio::sync::watch;
 pub use registry::{Assembly, Runtime};
 pub use selection::{is_enabled, presets};
 pub use sources::ToolSource;
+pub use unlisted::Unlisted;
 
 use crate::audit::AuditRecord;
 use crate::call::{Approver, Caller};
@@ -90,6 +93,7 @@ pub struct Dispatcher {
     caller: Caller,
     /// The tools of a narrowed dispatcher, which reloads do not reach.
     pinned: Option<Arc<Registry>>,
+    unlisted: Option<Unlisted>,
 }
 
 struct Shared {
@@ -116,6 +120,7 @@ impl Dispatcher {
             session,
             caller: Caller::default(),
             pinned: None,
+            unlisted: None,
         })
     }
 
@@ -211,6 +216,10 @@ impl Dispatcher {
     }
 
     async fn prepare(&self, name: &str, arguments: Value) -> Prepared {
+        if let Some(entry) = self.unlisted.and_then(|unlisted| unlisted.entry(&self.registry(), name)) {
+            let listed = entry.as_ref().map_or(name, |entry| entry.tool.name()).to_owned();
+            return Prepared::new(self, entry, &listed, arguments);
+        }
         let registry = self.registry_for(name).await;
         let entry = registry.and_then(|registry| registry.find(name).cloned());
         Prepared::new(self, entry, name, arguments)
@@ -235,19 +244,31 @@ impl Dispatcher {
 
     /// Runs one model turn. Calls that conflict keep their order, the others overlap, and results come in order.
     pub async fn call_batch(&self, calls: Vec<ToolCall>) -> Vec<Result<Output>> {
+        self.call_batch_until(calls, std::future::pending()).await
+    }
+
+    /// As [`Dispatcher::call_batch`], and cancels what is left when `stop` is ready. Each result says what happened.
+    pub async fn call_batch_until(
+        &self,
+        calls: Vec<ToolCall>,
+        stop: impl Future<Output = ()> + Clone,
+    ) -> Vec<Result<Output>> {
         let mut results = Vec::with_capacity(calls.len());
         for group in calls.chunks(MAX_OVERLAPPING_CALLS) {
-            results.extend(self.call_group(group).await);
+            results.extend(self.call_group(group, &stop).await);
         }
         results
     }
 
-    async fn call_group(&self, calls: &[ToolCall]) -> Vec<Result<Output>> {
+    async fn call_group(&self, calls: &[ToolCall], stop: &(impl Future<Output = ()> + Clone)) -> Vec<Result<Output>> {
         let calls = join_all(calls.iter().map(|call| self.prepare(&call.name, call.arguments.clone()))).await;
         let turns = schedule::order(join_all(calls.iter().map(Prepared::claim)).await);
         let in_turn = calls.into_iter().zip(turns).map(|(call, mut turn)| async move {
             turn.wait().await;
-            let result = call.run(std::future::pending()).await;
+            if stop.clone().now_or_never().is_some() {
+                call.cancel();
+            }
+            let result = call.run(stop.clone()).await;
             drop(turn);
             result
         });

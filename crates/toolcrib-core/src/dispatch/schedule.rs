@@ -21,7 +21,8 @@ impl Claim {
     pub async fn resolve(needs: &Needs, ports: &Ports) -> Self {
         let reach = match (&needs.reach, ports.get::<dyn FileBackend>()) {
             (Reach::Paths(paths), Ok(files)) => {
-                files.resolve(paths.clone()).await.map_or(Reach::Workspace, Reach::Paths)
+                let keys = |paths: Vec<String>| Reach::Paths(paths.iter().map(|path| key(path)).collect());
+                files.resolve(paths.clone()).await.map_or(Reach::Workspace, keys)
             }
             (reach, _) => reach.clone(),
         };
@@ -40,6 +41,12 @@ impl Claim {
             _ => true,
         }
     }
+}
+
+/// On macOS, names that differ only in case or Unicode form are one file. So case is dropped, and a name that is not
+/// ASCII stands for its whole directory. Elsewhere this only puts a few more calls in order.
+fn key(path: &str) -> String {
+    path.split_inclusive('/').take_while(|name| name.is_ascii()).map(str::to_ascii_lowercase).collect()
 }
 
 /// A place in line. Dropping it lets the calls behind it go.
@@ -102,5 +109,19 @@ impl Scheduler {
         let mut line = self.line.lock().unwrap_or_else(PoisonError::into_inner);
         line.0.retain(|(_, done)| done.has_changed().is_ok());
         line
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn names_that_one_file_may_have_conflict() {
+        let claim = |path| Claim { reach: Reach::Paths(vec![key(path)]), writes: true };
+        let conflict = |a, b| claim(a).conflicts_with(&claim(b));
+        assert!(conflict("/w/README", "/w/readme") && conflict("/w/Src", "/w/src/a"));
+        assert!(conflict("/w/caf\u{e9}/a", "/w/CAFE\u{301}/a") && conflict("/w/ma\u{df}", "/w/mass"));
+        assert!(!conflict("/w/a", "/w/ab") && !conflict("/w/a/\u{e9}", "/w/b/\u{e9}"));
     }
 }

@@ -93,6 +93,11 @@ pub impl Files {
         self.outside_jail
     }
 
+    /// The absolute path that `path` leads to, whether or not anything is there.
+    async fn resolve(&self, path: &str) -> Result<String> {
+        Ok(self.backend()?.resolve(vec![path.to_owned()]).await?.concat())
+    }
+
     /// Bytes, with every option of the request.
     async fn read_bytes(&self, request: ReadBytes) -> Result<FileBytes> {
         self.backend()?.read_bytes(request.outside_jail(self.outside_jail)).await

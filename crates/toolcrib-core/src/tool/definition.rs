@@ -1,7 +1,7 @@
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::{Access, Tool};
+use super::{Access, Tool, native};
 
 /// The shape in which a provider wants tool definitions and results.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -21,6 +21,10 @@ pub enum Dialect {
     Anthropic,
     /// An entry of `functionDeclarations` in Gemini.
     Gemini,
+    /// As [`Dialect::Anthropic`], with Anthropic's own text editor and bash tools in place of `edit_file` and `shell`.
+    AnthropicNative,
+    /// As [`Dialect::OpenAiResponses`], with OpenAI's own tools in place of `apply_patch` and `shell`.
+    OpenAiResponsesNative,
 }
 
 /// A tool as a model, a client or a manual sees it.
@@ -106,6 +110,10 @@ impl Definition {
     /// The definition as `dialect` spells it.
     pub fn to_json(&self, dialect: Dialect) -> Value {
         let Self { name, description, schema, .. } = self;
+        if let Some(declaration) = native::declaration(dialect, name) {
+            return declaration;
+        }
+        let name = if dialect == Dialect::AnthropicNative && name == "bash" { native::RENAMED_BASH } else { name };
         match dialect {
             Dialect::Mcp => json!({
                 "name": name,
@@ -118,12 +126,14 @@ impl Definition {
                 json!({"type": "function", "function": {"name": name, "description": description, "parameters": schema}})
             }
             Dialect::OpenAiStrict => json!({"type": "function", "function": self.function(true)}),
-            Dialect::OpenAiResponses | Dialect::OpenAiResponsesStrict => {
+            Dialect::OpenAiResponses | Dialect::OpenAiResponsesStrict | Dialect::OpenAiResponsesNative => {
                 let mut function = self.function(dialect == Dialect::OpenAiResponsesStrict);
                 function["type"] = "function".into();
                 function
             }
-            Dialect::Anthropic => json!({"name": name, "description": description, "input_schema": schema}),
+            Dialect::Anthropic | Dialect::AnthropicNative => {
+                json!({"name": name, "description": description, "input_schema": schema})
+            }
             Dialect::Gemini => json!({"name": name, "description": description, "parametersJsonSchema": schema}),
         }
     }

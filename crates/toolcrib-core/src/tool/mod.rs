@@ -4,6 +4,7 @@ mod access;
 mod builder;
 mod coerce;
 mod definition;
+pub mod native;
 pub mod schema;
 mod strict;
 mod turn;

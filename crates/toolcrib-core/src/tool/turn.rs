@@ -4,6 +4,7 @@ use base64::{Engine, engine::general_purpose::STANDARD};
 use serde_json::{Value, json};
 
 use super::Dialect;
+use super::native::{self, Form};
 use crate::dispatch::ToolCall;
 use crate::text::shorten;
 use crate::{Error, ErrorCode, Media, Output, Result};
@@ -23,12 +24,22 @@ fn is_among(reason: &str, list: &str) -> bool {
 pub struct Turn {
     api: Api,
     calls: Vec<ToolCall>,
-    /// The provider's id of each call. Gemini may give none.
-    ids: Vec<Value>,
-    /// The model ran out of output tokens in its last call, whose arguments may be incomplete.
-    cut_short: bool,
+    requests: Vec<Request>,
     /// Gemini before version 3 refuses an image inside a function's response, and takes it beside that.
     is_early_gemini: bool,
+}
+
+/// What the model asked for once. For a provider's own tool, that may be several calls or none.
+#[derive(Clone, Debug)]
+struct Request {
+    /// Gemini may give none.
+    id: Value,
+    name: String,
+    form: Form,
+    /// How many of the turn's calls are its own.
+    calls: usize,
+    /// The model ran out of output tokens in it, so that it may be incomplete.
+    cut_short: bool,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -46,8 +57,10 @@ impl Turn {
     pub fn parse(dialect: Dialect, reply: &Value) -> Result<Self> {
         let api = match dialect {
             Dialect::OpenAi | Dialect::OpenAiStrict => Api::Chat,
-            Dialect::OpenAiResponses | Dialect::OpenAiResponsesStrict => Api::Responses,
-            Dialect::Anthropic => Api::Anthropic,
+            Dialect::OpenAiResponses | Dialect::OpenAiResponsesStrict | Dialect::OpenAiResponsesNative => {
+                Api::Responses
+            }
+            Dialect::Anthropic | Dialect::AnthropicNative => Api::Anthropic,
             Dialect::Gemini => Api::Gemini,
             Dialect::Mcp => return Err(ErrorCode::BadArguments.with("MCP has no replies; name the model's dialect")),
         };
@@ -59,17 +72,33 @@ impl Turn {
             ErrorCode::ModelFailed
                 .with(format!("this is not a reply in the {dialect:?} dialect: {}", shorten(&seen, 300)))
         })?;
-        let (ids, calls) = items.iter().filter_map(|item| api.call(item)).unzip();
-        let cut_short = api.ran_out(reply) && items.last().is_some_and(|last| api.call(last).is_some());
         let version = reply["modelVersion"].as_str().unwrap_or_default().trim_start_matches("models/");
         let is_early_gemini = version.starts_with("gemini-1.") || version.starts_with("gemini-2.");
-        Ok(Self { api, calls, ids, cut_short, is_early_gemini })
+        let mut turn = Self { api, calls: Vec::new(), requests: Vec::new(), is_early_gemini };
+        for (index, item) in items.iter().enumerate() {
+            let (id, name, (form, calls)) = match (api.call(item), dialect) {
+                (Some((id, call)), Dialect::AnthropicNative) => (id, call.name.clone(), native::anthropic(call)),
+                (Some((id, call)), _) => (id, call.name.clone(), (Form::Plain, vec![call])),
+                (None, Dialect::OpenAiResponsesNative) if let Some(asked) = native::openai(item) => {
+                    (item["call_id"].clone(), String::new(), asked)
+                }
+                (None, _) => continue,
+            };
+            let cut_short = index + 1 == items.len() && api.ran_out(reply);
+            turn.requests.push(Request { id, name, form, calls: calls.len(), cut_short });
+            turn.calls.extend(calls);
+        }
+        Ok(turn)
     }
 
     /// The calls to run, in the model's order. If a whole response shows that the model ran out of output tokens in its
     /// last call, that one is left out, and [`Turn::messages`] tells the model so.
     pub fn calls(&self) -> &[ToolCall] {
-        &self.calls[..self.calls.len() - usize::from(self.cut_short)]
+        &self.calls[..self.calls.len() - self.cut_short().map_or(0, |request| request.calls)]
+    }
+
+    fn cut_short(&self) -> Option<&Request> {
+        self.requests.last().filter(|request| request.cut_short)
     }
 
     /// What to append to the conversation after the reply itself, given one result for each call, in order.
@@ -78,10 +107,12 @@ impl Turn {
     pub fn messages(&self, results: &[Result<Output>]) -> Vec<Value> {
         let not_run = Err(ErrorCode::Cancelled.with("this call was not run"));
         let cut_short = Err(cut_short_error());
-        let results = results.iter().chain(std::iter::repeat(&not_run)).take(self.calls().len()).chain([&cut_short]);
-        let answers: Vec<Answer> = (self.ids.iter().zip(&self.calls).zip(results))
-            .map(|((id, call), result)| Answer::new(self.api, id, &call.name, result))
-            .collect();
+        let mut results = results.iter().chain(std::iter::repeat(&not_run));
+        let answers = self.requests.iter().map(|request| {
+            let own = if request.cut_short { vec![&cut_short] } else { results.by_ref().take(request.calls).collect() };
+            Answer::to(request, self.api, &own)
+        });
+        let answers: Vec<Answer> = answers.collect();
         match self.api {
             _ if answers.is_empty() => Vec::new(),
             Api::Chat => chat(&answers),
@@ -100,12 +131,13 @@ impl Turn {
 pub impl Turn {
     /// Every call with its id, also one that was cut short.
     fn every_call(&self) -> Vec<(&str, &ToolCall)> {
-        self.ids.iter().map(|id| id.as_str().unwrap_or_default()).zip(&self.calls).collect()
+        let ids = self.requests.iter().flat_map(|request| std::iter::repeat_n(&request.id, request.calls));
+        ids.map(|id| id.as_str().unwrap_or_default()).zip(&self.calls).collect()
     }
 
     /// Whether `reply`, which this turn was read from, ran out of output tokens in its last call or in its answer.
     fn is_cut_short(&self, reply: &Value) -> bool {
-        self.cut_short || (self.calls.is_empty() && self.api.ran_out(reply))
+        self.cut_short().is_some() || (self.calls.is_empty() && self.api.ran_out(reply))
     }
 }
 
@@ -187,9 +219,26 @@ struct Answer<'a> {
     failed: bool,
     text: String,
     media: Vec<&'a Media>,
+    /// The whole item, for one of OpenAI's own tools.
+    item: Option<Value>,
 }
 
 impl<'a> Answer<'a> {
+    fn to(Request { id, name, form, .. }: &'a Request, api: Api, results: &[&'a Result<Output>]) -> Self {
+        let mut answer = match (results.first(), form) {
+            (Some(result), _) => Self::new(api, id, name, result),
+            (None, Form::Settled(result) | Form::Patch(Some(result))) => Self::new(api, id, name, result),
+            (None, _) => Self { id, name, failed: false, text: String::new(), media: Vec::new(), item: None },
+        };
+        match form {
+            Form::Noted(note) => answer.text += &format!("\n[{note}]"),
+            Form::Patch(_) => answer.item = Some(native::patch_output(id, answer.failed, &answer.text)),
+            Form::Shell(limit) => answer.item = Some(native::shell_output(id, limit, results.iter().copied())),
+            Form::Plain | Form::Settled(_) => {}
+        }
+        answer
+    }
+
     fn new(api: Api, id: &'a Value, name: &'a str, result: &'a Result<Output>) -> Self {
         let (mut text, media) = match result {
             Ok(output) => (output.text().to_owned(), output.media()),
@@ -203,7 +252,7 @@ impl<'a> Answer<'a> {
         if text.trim().is_empty() {
             text = "(no text)".into();
         }
-        Self { id, name, failed: result.is_err(), text, media }
+        Self { id, name, failed: result.is_err(), text, media, item: None }
     }
 }
 
@@ -228,7 +277,10 @@ fn chat(answers: &[Answer]) -> Vec<Value> {
     messages
 }
 
-fn responses(Answer { id, text, media, .. }: &Answer) -> Value {
+fn responses(Answer { id, text, media, item, .. }: &Answer) -> Value {
+    if let Some(item) = item {
+        return item.clone();
+    }
     let images = media.iter().map(|media| json!({"type": "input_image", "image_url": data_url(media)}));
     let output = match media.is_empty() {
         true => json!(text),
@@ -250,7 +302,7 @@ fn gemini(answers: &[Answer], is_early: bool) -> Value {
     let inline =
         |media: &Media| json!({"inlineData": {"mimeType": media.mime_type(), "data": STANDARD.encode(media.data())}});
     let (mut responses, mut beside) = (Vec::new(), Vec::new());
-    for Answer { id, name, failed, text, media } in answers {
+    for Answer { id, name, failed, text, media, .. } in answers {
         let key = if *failed { "error" } else { "output" };
         let mut response = json!({"name": name, "response": {key: text}});
         if !id.is_null() {

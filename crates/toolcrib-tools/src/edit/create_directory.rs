@@ -12,7 +12,7 @@ arguments! {
     }
 }
 
-pub(super) fn tool() -> Tool {
+pub(crate) fn tool() -> Tool {
     Tool::typed(run).additive().paths(|args| vec![args.path.clone()]).example(json!({"path": "docs/images"})).into()
 }
 

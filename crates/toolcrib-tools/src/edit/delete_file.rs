@@ -15,7 +15,7 @@ arguments! {
     }
 }
 
-pub(super) fn tool() -> Tool {
+pub(crate) fn tool() -> Tool {
     Tool::typed(run).paths(|args| vec![args.path.clone()]).example(json!({"path": "build", "recursive": true})).into()
 }
 

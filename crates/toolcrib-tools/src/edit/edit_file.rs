@@ -22,7 +22,7 @@ arguments! {
     }
 }
 
-pub(super) fn tool() -> Tool {
+pub(crate) fn tool() -> Tool {
     Tool::typed(run)
         .alias("old_str", "old_string")
         .alias("new_str", "new_string")

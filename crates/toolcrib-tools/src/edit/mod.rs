@@ -1,16 +1,17 @@
 //! The `edit` group.
 
 mod apply_patch;
-mod create_directory;
-mod delete_file;
+pub(crate) mod create_directory;
+pub(crate) mod delete_file;
 mod document;
-mod edit_file;
+pub(crate) mod edit_file;
 #[cfg(fuzzing)]
 pub(crate) mod fuzzing;
 mod indentation;
+pub(crate) mod insert;
 mod list_changes;
 mod matching;
-mod move_file;
+pub(crate) mod move_file;
 mod multi_edit;
 mod near_miss;
 mod patch;

@@ -17,7 +17,7 @@ arguments! {
     }
 }
 
-pub(super) fn tool() -> Tool {
+pub(crate) fn tool() -> Tool {
     Tool::typed(run)
         .paths(|args| vec![args.source.clone(), args.destination.clone()])
         .example(json!({"source": "util.py", "destination": "lib/util.py"}))

@@ -6,7 +6,7 @@ use toolcrib_core::internal::*;
 use toolcrib_core::text::{counted, holds_dependencies};
 
 /// How many entries are kept for `read_output`, beyond those that are shown.
-pub(super) const MAX_KEPT_ENTRIES: usize = 100_000;
+pub(crate) const MAX_KEPT_ENTRIES: usize = 100_000;
 
 /// One line each, of which the first `shown` are shown.
 pub(super) fn first_lines(lines: impl Iterator<Item = String>, shown: usize) -> Output {

@@ -7,10 +7,11 @@ pub(crate) mod listing;
 #[cfg(feature = "media")]
 pub(crate) mod misses;
 mod picture;
-mod read_file;
+pub(crate) mod read_file;
 mod read_media_file;
 mod read_output;
 mod tree;
+pub(crate) mod view;
 
 use toolcrib_core::Tool;
 

@@ -56,7 +56,7 @@ fn limit_to_end_line(given: &mut Map<String, Value>) -> Result<()> {
     Ok(())
 }
 
-async fn run(
+pub(super) async fn run(
     args: ReadFile,
     (files, outputs, worker, config): (Files, Outputs, Worker, Arc<Config>),
 ) -> Result<Output> {
@@ -117,7 +117,7 @@ async fn run(
     Ok(output.paged(Pages { tool: "read_file", arguments: next_call, first_line, starts, last_line, rest }))
 }
 
-fn data(Lines { path, first_line, lines, total_lines, .. }: Lines) -> results::Lines {
+pub(crate) fn data(Lines { path, first_line, lines, total_lines, .. }: Lines) -> results::Lines {
     let lines = lines.into_iter().map(|line| if line.dropped_bytes > 0 { line.text + "…" } else { line.text });
     results::Lines { path, first_line, lines: lines.collect(), total_lines }
 }

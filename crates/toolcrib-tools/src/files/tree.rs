@@ -35,7 +35,7 @@ pub(super) fn tool() -> Tool {
         .into()
 }
 
-async fn run(args: Tree, files: Files) -> Result<Output> {
+pub(super) async fn run(args: Tree, files: Files) -> Result<Output> {
     let selection = Selection::default().path(args.path).max_depth(args.depth.unwrap_or(3)).skip_hidden(!args.hidden);
     let request = Walk::default().selection(selection).include_directories(true).shallow_first(true);
     let found = files.walk(request.limit(MAX_KEPT_ENTRIES)).await?;

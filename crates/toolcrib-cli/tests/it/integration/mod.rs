@@ -5,4 +5,5 @@ mod dialects;
 mod http;
 pub mod http_client;
 mod http_load;
+mod native;
 mod setup;
