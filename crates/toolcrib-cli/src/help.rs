@@ -2,7 +2,7 @@
 
 pub const MAIN: &str = "\
 Start here:
-  toolcrib setup claude-code --exec           # how to add this directory to an MCP client
+  toolcrib setup codex --profile coding       # how to add this directory to an MCP client
   toolcrib list                               # the tools on offer; --all adds the hidden ones
   toolcrib describe edit_file                 # what a tool takes
   toolcrib call grep_files pattern=TODO       # call one
@@ -12,14 +12,17 @@ Start here:
 
 What a model may do:
   by default                read and search inside --root, and fetch public pages
-  --exec                    also change files, commit, and run tests and sandboxed code
+  --profile review          read code and history, and nothing else
+  --profile coding          edit, test, commit, and run any command in a sandbox
+  --exec                    the default, and also change files, commit, and run tests and sandboxed code
   --exec --allow-command C  also run the commands that start with C
 
 Exit status: 0 on success, 1 if the tool failed, 2 for a mistake in the flags or the settings.";
 
 pub const SERVE: &str = "\
 Examples:
-  toolcrib serve --root ~/project --tools core                # read-only, with few tokens of definitions
+  toolcrib serve --root ~/project --profile coding            # edits, and any command in a sandbox
+  toolcrib serve --root ~/project --profile review            # reads code and history
   toolcrib serve --exec --allow-command 'cargo test'          # edits, and one command
   toolcrib serve --http 8080                                  # with TOOLCRIB_TOKEN set; /health answers probes
   toolcrib serve --http 0.0.0.0:8080 --allow-host tools.lan   # for other machines, behind a TLS proxy";
@@ -34,14 +37,14 @@ Examples:
 pub const LIST: &str = "\
 Examples:
   toolcrib list --all                         # with the code that says why a tool is hidden
-  toolcrib list --exec --tools core --format anthropic";
+  toolcrib list --profile coding --format anthropic";
 
 pub const SETUP: &str = "\
 The snippet goes to stdout and the advice to stderr. No file is changed.
 
 Examples:
-  toolcrib setup claude-code --exec --tools core
-  toolcrib setup claude-desktop --root ~/project";
+  toolcrib setup claude-code --profile coding
+  toolcrib setup claude-desktop --profile review --root ~/project";
 
 pub const COMPLETIONS: &str = "\
 Examples:

@@ -135,7 +135,7 @@ async fn carry_out(command: Command, toolbox: &Toolbox, settings: Settings, opti
     match command {
         Command::Backend | Command::Connect | Command::Completions { .. } => unreachable!("these need no toolbox"),
         Command::Serve(arguments) => return serve::run(toolbox.clone(), settings, arguments).await,
-        Command::Setup { client } => setup::run(toolbox, options, client)?,
+        Command::Setup { client } => setup::run(toolbox, &settings, options, client).await?,
         Command::Call(arguments) => return call::run(toolbox, arguments).await,
         Command::Doctor => return doctor::run(toolbox, &settings).await,
         Command::Run(arguments) => return run::run(toolbox, arguments).await,

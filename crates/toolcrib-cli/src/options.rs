@@ -5,6 +5,9 @@ use toolcrib::{ErrorCode, Result, Settings};
 #[derive(Clone, clap::Args)]
 #[command(next_help_heading = "Settings")]
 pub struct Options {
+    /// Defaults for a job: `coding` edits and runs any command in a sandbox, `review` reads code and history
+    #[arg(long, global = true, value_name = "NAME")]
+    profile: Option<String>,
     /// The workspace, which file tools cannot leave [default: the current directory]
     #[arg(long, global = true, value_name = "DIR")]
     root: Option<PathBuf>,
@@ -20,7 +23,7 @@ pub struct Options {
     /// Ask a person before calls of these tools or groups, or before any `exec` or `unsafe` call (comma-separated)
     #[arg(long, global = true, value_name = "LIST", value_delimiter = ',')]
     ask: Vec<String>,
-    /// Offer only these tools or groups, or `core` or `editor` (comma-separated)
+    /// Offer only these tools or groups, or a preset such as `coding` (comma-separated)
     #[arg(long, global = true, value_name = "LIST", value_delimiter = ',')]
     tools: Vec<String>,
     /// Leave out these tools or groups too (comma-separated)
@@ -40,6 +43,7 @@ impl Options {
         let config = self.config.as_ref().map(|file| std::path::absolute(file).unwrap_or_else(|_| file.clone()));
         let joined = |list: &[String]| Vec::from_iter((!list.is_empty()).then(|| list.join(",")));
         let with_values = [
+            ("--profile", Vec::from_iter(self.profile.clone())),
             ("--config", Vec::from_iter(config.map(|file| file.to_string_lossy().into_owned()))),
             ("--allow-command", self.allow_command.clone()),
             ("--ask", joined(&self.ask)),
@@ -62,6 +66,9 @@ impl Options {
                 .split_once('=')
                 .ok_or_else(|| ErrorCode::BadArguments.with("--set takes KEY=VALUE, such as --set max_lines=500"))?;
             settings = settings.set_text(key.trim(), value);
+        }
+        if let Some(profile) = self.profile {
+            settings = settings.set("profile", profile);
         }
         if let Some(root) = self.root {
             settings = settings.root(root);

@@ -5,7 +5,7 @@
 use std::path::Path;
 
 use serde_json::{Map, Value, json};
-use toolcrib::{ErrorCode, Result, Toolbox};
+use toolcrib::{ErrorCode, Result, Settings, Toolbox};
 
 use crate::options::Options;
 
@@ -30,7 +30,7 @@ pub enum Client {
     Gemini,
 }
 
-pub fn run(toolbox: &Toolbox, options: &Options, client: Client) -> Result<()> {
+pub async fn run(toolbox: &Toolbox, settings: &Settings, options: &Options, client: Client) -> Result<()> {
     let config = toolbox.config();
     let mut options = options.clone();
     let mut advice = vec![client.place().to_owned()];
@@ -44,11 +44,21 @@ pub fn run(toolbox: &Toolbox, options: &Options, client: Client) -> Result<()> {
             *pair = anchored;
         }
     }
-    if config.get("enable_exec_tools") != Some(true.into()) {
-        advice.push("The tools are read-only. Add --exec to let the model edit files and run tests.".into());
+    if config.get("profile").is_none() {
+        let limit = match config.get("enable_exec_tools") == Some(true.into()) {
+            true => "",
+            false => "The tools are read-only. ",
+        };
+        advice.push(format!(
+            "{limit}With --profile coding the model can edit, test, commit and run any command in a sandbox. With \
+             --profile review it only reads code and history."
+        ));
     }
     if config.get("tools").is_none() {
-        advice.push("Every definition costs tokens on every turn: --tools core offers only the everyday ones.".into());
+        advice.push("Every definition costs tokens on every turn: a profile offers only those that its job needs.".into());
+    }
+    if config.get("shell") == Some("confined".into()) && !crate::is_remote(toolbox) {
+        advice.extend(toolcrib_host::process::sandbox_advice(settings).await?);
     }
 
     let longest_call = config.get("max_command_timeout").and_then(|seconds| seconds.as_f64()).unwrap_or_default();
@@ -57,7 +67,7 @@ pub fn run(toolbox: &Toolbox, options: &Options, client: Client) -> Result<()> {
         if longest_call > seconds {
             options.set.push(format!("max_command_timeout={seconds}"));
             advice.push(format!(
-                "Claude Desktop may give up on a call after a minute, so commands get {seconds} s. process_start runs longer ones."
+                "Claude Desktop may give up on a call after a minute, so commands get {seconds} s. Longer ones can run in the background."
             ));
         }
         if config.get("max_sent_media_bytes").is_none() {

@@ -46,13 +46,14 @@ pub mod fuzzing {
 pub fn local_runtime(settings: &Settings, session: &Session) -> Result<(Runtime, Vec<String>)> {
     let config = settings::load(settings)?;
     let mut ports = Ports::default();
-    let (site, warnings) = if config.backend_command.is_empty() {
+    let (site, mut warnings) = if config.backend_command.is_empty() {
         let site = Site::new(config, session)?;
         let warnings = install_workspace(&site, &mut ports)?;
         (site, warnings)
     } else {
         remote::install(config, session, &mut ports)?
     };
+    warnings.extend(settings::overridden_profile(&site.config));
     ports.set::<dyn Tokenizer>(Arc::new(tokenizer::Tiktoken::for_model(&site.config.tokenizer_model)));
     ports.set::<dyn OutputStore>(Arc::new(outputs::StoredOutputs::new(site.state.clone())));
     ports.set::<dyn AuditLog>(Arc::new(audit_log::JsonLines::open(site.config.audit_log.as_deref())?));

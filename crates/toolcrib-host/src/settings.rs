@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use toolcrib_core::config::{Fact, Layer, Secret, Settings};
+use toolcrib_core::config::{Fact, Layer, Profile, Secret, Settings, ShellMode};
 use toolcrib_core::internal::*;
 use toolcrib_core::{Config, ErrorCode, Result};
 
@@ -43,6 +43,20 @@ pub(crate) fn load(settings: &Settings) -> Result<Config> {
         config.fs_root = Some(here);
     }
     Ok(config)
+}
+
+/// A warning if other settings take away what the profile is chosen for, as a forgotten configuration file may.
+pub(crate) fn overridden_profile(config: &Config) -> Option<String> {
+    let (profile, loss) = match config.profile? {
+        Profile::Review if config.enable_exec_tools && config.tools.as_deref().is_some_and(|tools| tools != ["review"]) => {
+            ("review", "`enable_exec_tools` and `tools` may let the model change things")
+        }
+        Profile::Coding if config.shell == ShellMode::Host || !config.confine_commands => {
+            ("coding", "`shell` or `confine_commands` lets commands run outside the sandbox")
+        }
+        _ => return None,
+    };
+    Some(format!("other settings override the `{profile}` profile: {loss}"))
 }
 
 fn variable(name: &str) -> Option<String> {

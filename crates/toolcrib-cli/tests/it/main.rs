@@ -16,6 +16,7 @@ mod git;
 mod guards;
 mod integration;
 mod mount;
+mod profile;
 mod reference;
 mod released;
 mod remote;

@@ -105,8 +105,16 @@ impl Layer {
         merge(&mut self.0, later.0);
     }
 
+    /// The settings that the layer comes to, with those of its profile beneath them.
     pub fn into_config(self) -> Result<Config> {
-        Config::deserialize(self.0).map_err(|error| ErrorCode::BadArguments.with(format!("invalid settings: {error}")))
+        let read = |keys: &Value| {
+            Config::deserialize(keys).map_err(|error| ErrorCode::BadArguments.with(format!("invalid settings: {error}")))
+        };
+        let given = read(&self.0)?;
+        let Some(profile) = given.profile else { return Ok(given) };
+        let mut keys = profile.settings(&given);
+        merge(&mut keys, self.0);
+        read(&keys)
     }
 }
 

@@ -3,6 +3,7 @@
 mod facts;
 mod keys;
 mod layer;
+mod profile;
 pub(crate) mod settings;
 mod tables;
 mod values;
@@ -19,7 +20,7 @@ pub use keys::Keys;
 pub use layer::{Layer, key_schema};
 pub use settings::Settings;
 pub use tables::{Grant, Grants, McpServer, ModelSettings, SubagentSettings};
-pub use values::{FetchAdapter, SandboxNetwork, SandboxRuntime, SearchAdapter, Secret, ShellMode, Size};
+pub use values::{FetchAdapter, Profile, SandboxNetwork, SandboxRuntime, SearchAdapter, Secret, ShellMode, Size};
 
 macro_rules! config {
     ($($(#[$meta:meta])* $key:ident: $ty:ty = $default:expr $(=> $($fact:ident)+)?,)*) => {
@@ -56,6 +57,9 @@ const DENIED_PATHS: &str = ".env .env.* !.env/ !.env.*/ !.env*.example !.env*.sa
                             id_ed25519 .ssh/ .aws/ .gnupg/";
 
 config! {
+    /// Defaults for one kind of job, which every other setting overrides. `coding` edits, and runs any command in the
+    /// sandbox. `review` reads code and history.
+    profile: Option<Profile> = None,
     /// The jail. Without it the current directory is used, unless that is `/` or the home directory.
     fs_root: Option<PathBuf> = None => Path Far,
     /// More directories that may be read, by absolute path.
@@ -71,7 +75,8 @@ config! {
     state_dir: Option<PathBuf> = None => Path,
     /// The gate: lets tools change files and run programs.
     enable_exec_tools: bool = false => Lower,
-    /// The tools to offer: tool names, group names, `core` or `editor`. The default is all of them.
+    /// The tools to offer: tool names, group names, or the presets `coding`, `review`, `core` and `editor`. The
+    /// default is all of them.
     tools: Option<Vec<String>> = None,
     /// Tools or groups to leave out. A tool's own name, in either list, beats its group's.
     disabled_tools: Vec<String> = Vec::new() => AddsUp,

@@ -102,6 +102,8 @@ macro_rules! choices {
 }
 
 choices! {
+    /// The `profile` setting.
+    Profile { Coding Review }
     /// The `shell` setting.
     ShellMode { Off Confined Host }
     /// The `sandbox_runtime` setting.

@@ -1,13 +1,12 @@
 use super::registry::Registry;
+use crate::config::{SandboxNetwork, ShellMode};
 
 pub(super) fn render(registry: &Registry) -> String {
     let mut prompt = String::from(
         "Paths are relative to the workspace root. A cut result says `truncated` and how to get the rest. \
          An error names the next step. Make independent calls in one turn.\n",
     );
-    if !registry.runtime.config.enable_exec_tools {
-        prompt.push_str("The workspace is read-only.\n");
-    }
+    prompt.extend(bounds(registry).into_iter().map(|sentence| sentence + "\n"));
     // Some names, such as `shell` and `tree`, are ordinary words too.
     let names_a_hidden_tool = |text: &str| {
         let mut words = text.split(|character: char| !character.is_alphanumeric() && character != '_');
@@ -19,4 +18,34 @@ pub(super) fn render(registry: &Registry) -> String {
         }
     }
     prompt
+}
+
+/// What is off, so that the model does not spend turns on finding out.
+fn bounds(registry: &Registry) -> Vec<String> {
+    let config = &registry.runtime.config;
+    let offers_any = |tools: &[&str]| tools.iter().any(|tool| registry.offers(tool));
+    let mut sentences = Vec::new();
+    if !config.enable_exec_tools {
+        sentences.push("The workspace is read-only.".to_owned());
+    }
+    let is_confined = match registry.offers("shell") {
+        true => config.shell == ShellMode::Confined,
+        false => config.confine_commands && offers_any(&["bash", "process_start", "run_tests"]),
+    };
+    if is_confined {
+        let network = match config.grants.commands.network || config.sandbox_network != SandboxNetwork::None {
+            true => "",
+            false => ", and reach no other machine",
+        };
+        sentences.push(format!("Commands run in a sandbox: they change nothing outside the workspace{network}."));
+    }
+    let abilities: [(&str, &[&str]); 2] =
+        [("running commands", &["shell", "bash", "process_start"]), ("the web", &["web_fetch", "http_request", "web_search"])];
+    // A toolbox that was built without these tools has no setting that would bring them.
+    let is_off = |tools: &[&str]| tools.iter().any(|tool| registry.has(tool)) && !offers_any(tools);
+    let off: Vec<&str> = abilities.iter().filter(|(_, tools)| is_off(tools)).map(|(ability, _)| *ability).collect();
+    if !off.is_empty() {
+        sentences.push(format!("Off unless the user turns it on: {}.", off.join(", ")));
+    }
+    sentences
 }

@@ -4,10 +4,15 @@ use crate::text::did_you_mean;
 use crate::{Config, ErrorCode, Result, Tool};
 
 /// Named sets of tools and groups, for the `tools` and `disabled_tools` settings.
-pub fn presets() -> [(&'static str, Vec<&'static str>); 2] {
+pub fn presets() -> [(&'static str, Vec<&'static str>); 4] {
+    let coding = "read_file glob grep_files outline read_output write_file edit_file apply_patch undo git_status \
+                  git_diff git_add git_commit shell process_output process_kill run_tests lint web_fetch";
+    let review = "read_file tree glob grep_files outline find_symbol read_output git_status git_diff git_log git_show \
+                  git_blame git_grep git_branch";
     let core = "read_file tree glob grep_files outline read_output write_file edit_file apply_patch undo git_status \
                 git_diff run_tests bash shell web_fetch";
-    [("core", core.split_whitespace().collect()), ("editor", vec!["files", "edit", "code", "data"])]
+    [("coding", coding), ("review", review), ("core", core), ("editor", "files edit code data")]
+        .map(|(name, members)| (name, members.split_whitespace().collect()))
 }
 
 /// How closely `list` names `tool`: 3 by its own name, 2 by its group, 1 by a preset, 0 not at all.
@@ -42,7 +47,7 @@ pub(super) fn check_switches<'a>(
     config: &Config,
 ) -> Result<()> {
     let known = || {
-        let sets = presets().map(|(name, _)| name).into_iter().chain(["all", "authored"]);
+        let sets = presets().map(|(name, _)| name).into_iter().chain(["all", "authored", "custom"]);
         let builtin = tools.iter().flat_map(|tool| [tool.name(), tool.group()]).chain(sets);
         builtin.chain(config.mcp_servers.keys().map(String::as_str))
     };

@@ -46,10 +46,7 @@ impl Finding {
 
 /// Checks the workspace, the supervisor, git, the allowed commands, each sandbox and each interpreter.
 pub async fn diagnose(settings: &Settings) -> Result<Vec<Finding>> {
-    let site = Site::new(crate::settings::load(settings)?, &Session::default())?;
-    let (guards, runner) = (Arc::new(Guards::new(&site)?), Runner::new(&site));
-    let doctor = Doctor { sandbox: Sandbox::new(&site, guards.clone(), runner.clone()), site, guards, runner };
-
+    let doctor = Doctor::new(settings)?;
     let mut findings = vec![doctor.workspace(), doctor.state(), doctor.supervisor().await, doctor.git().await];
     findings.extend(doctor.allowed_commands());
     findings.extend(doctor.sandboxes().await);
@@ -57,6 +54,29 @@ pub async fn diagnose(settings: &Settings) -> Result<Vec<Finding>> {
         findings.push(doctor.snippet(language).await);
     }
     Ok(findings)
+}
+
+/// What someone who is about to rely on confined commands should know of this machine's sandbox.
+pub async fn sandbox_advice(settings: &Settings) -> Result<Option<String>> {
+    let Doctor { site, sandbox, .. } = Doctor::new(settings)?;
+    Ok(match sandbox.choose(&site.config.docker_image).await {
+        Ok(Backend::Landlock) => Some(format!(
+            "The sandbox here is Landlock, which cannot hide denied files or protect git's hooks. For one that can, {}.",
+            fix(SandboxRuntime::Bubblewrap)
+        )),
+        Ok(_) => None,
+        Err(_) => Some(format!("No sandbox works here, so commands will be refused. {}.", how_to_get_one(&site.config))),
+    })
+}
+
+/// For when no sandbox works.
+pub(super) fn how_to_get_one(config: &toolcrib_core::Config) -> String {
+    let step = match config.sandbox_runtime {
+        SandboxRuntime::Disabled => "set `sandbox_runtime` to auto",
+        SandboxRuntime::Auto => fix(Sandbox::candidates()[0]),
+        named => fix(named),
+    };
+    format!("To get one, {step}; `toolcrib doctor` says more")
 }
 
 struct Doctor {
@@ -67,6 +87,12 @@ struct Doctor {
 }
 
 impl Doctor {
+    fn new(settings: &Settings) -> Result<Self> {
+        let site = Site::new(crate::settings::load(settings)?, &Session::default())?;
+        let (guards, runner) = (Arc::new(Guards::new(&site)?), Runner::new(&site));
+        Ok(Self { sandbox: Sandbox::new(&site, guards.clone(), runner.clone()), site, guards, runner })
+    }
+
     fn workspace(&self) -> Finding {
         match self.site.jail.root_path() {
             Ok(root) => Finding::new(Health::Works, "workspace", root.to_string_lossy()),

@@ -17,7 +17,7 @@ use std::sync::Arc;
 use toolcrib_core::process::ProcessBackend;
 use toolcrib_core::{Ports, Result};
 
-pub use diagnosis::{Finding, Health, diagnose};
+pub use diagnosis::{Finding, Health, diagnose, sandbox_advice};
 pub(crate) use runner::{Program, Runner};
 pub(crate) use sandbox::LASTING_HOME;
 pub(crate) use supervisor::main as supervisor_main;

@@ -20,7 +20,7 @@ arguments! {
             args: Vec<String>,
             cwd: String,
             stdin: String,
-            /// Seconds (default 30)
+            /// Seconds
             timeout: Option<f64>,
         }
     }

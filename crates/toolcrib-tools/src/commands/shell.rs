@@ -19,7 +19,7 @@ arguments! {
         }
         optional {
             cwd: String,
-            /// Seconds (default 30)
+            /// Seconds
             timeout: Option<f64>,
         }
     }
@@ -41,7 +41,7 @@ pub(super) fn tool() -> Tool {
 fn is_on(config: &Config) -> Result<()> {
     match config.shell {
         ShellMode::Off => Err(ErrorCode::CommandDenied
-            .with("the shell is off. The operator can turn it on with --set shell=confined, or shell=host")),
+            .with("the shell is off. The operator can turn it on with --profile coding, or --set shell=confined")),
         _ => Ok(()),
     }
 }

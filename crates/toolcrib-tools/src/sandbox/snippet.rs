@@ -25,7 +25,7 @@ macro_rules! snippet_arguments {
                     stdin: String,
                     /// Workspace files to copy in, at the same relative paths
                     files: Vec<String>,
-                    /// Seconds (default 30)
+                    /// Seconds
                     timeout: Option<f64>,
                 }
             }

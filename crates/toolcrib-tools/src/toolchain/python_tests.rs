@@ -12,7 +12,7 @@ arguments! {
             path: Option<String>,
             /// Part of a test's name.
             filter: Option<String>,
-            /// Seconds (default 300).
+            /// Seconds
             timeout: Option<f64>,
         }
     }

@@ -16,7 +16,7 @@ arguments! {
             framework: Option<TestFramework>,
             args: Vec<String>,
             cwd: Option<String>,
-            /// Seconds (default 300).
+            /// Seconds
             timeout: Option<f64>,
         }
     }

@@ -94,7 +94,7 @@ fn setup_prints_no_key_and_never_picks_the_home_directory() {
     let workspace = Workspace::new();
     let ran = workspace.cli(&["setup", "cursor", "--set", "brave_api_key=hush", "--set", "max_lines=5"]);
     assert_contains(&ran.stdout, "max_lines=5");
-    assert_contains(&ran.stderr, "--tools core");
+    assert_contains(&ran.stderr, "--profile coding");
     assert!(!format!("{ran:?}").contains("hush"));
     let others = workspace.cli(&[
         "setup",

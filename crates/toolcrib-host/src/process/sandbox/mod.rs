@@ -130,8 +130,9 @@ impl Sandbox {
             }
         }
         Err(ErrorCode::SandboxUnavailable.with(format!(
-            "nothing ran, because no sandbox works here. {}. The operator can run `toolcrib doctor`",
-            failures.join("; ")
+            "nothing ran, because no sandbox works here. {}. {}",
+            failures.join("; "),
+            super::diagnosis::how_to_get_one(&self.config)
         )))
     }
 

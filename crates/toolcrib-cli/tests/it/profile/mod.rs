@@ -1,0 +1,3 @@
+//! The profiles, and real projects under `--profile coding`.
+
+mod settings;
