@@ -7,7 +7,8 @@ Start here:
   toolcrib describe edit_file                 # what a tool takes
   toolcrib call grep_files pattern=TODO       # call one
   toolcrib call edit_file --exec path=a.txt old_string=one new_string=two
-  toolcrib call undo --exec                   # take that edit back
+  toolcrib changes                            # what tools, commands and git have changed
+  toolcrib undo                               # take the newest change back
   toolcrib doctor                             # what works here, and each fix
 
 What a model may do:
@@ -44,7 +45,22 @@ The snippet goes to stdout and the advice to stderr. No file is changed.
 
 Examples:
   toolcrib setup claude-code --profile coding
-  toolcrib setup claude-desktop --profile review --root ~/project";
+  toolcrib setup claude-desktop --profile review --root ~/project
+  toolcrib setup claude-code --hooks          # undo for the client's own tools";
+
+pub const CHANGES: &str = "\
+Examples:
+  toolcrib changes                            # the newest first
+  toolcrib changes chg_9                      # what that change did
+  toolcrib changes --since chg_4              # what the agent did from there on";
+
+pub const UNDO: &str = "\
+An undo is a change too, so undoing it brings the work back.
+
+Examples:
+  toolcrib undo
+  toolcrib undo chg_9 --path src/a.py
+  toolcrib undo --since chg_4 --dry-run";
 
 pub const COMPLETIONS: &str = "\
 Examples:

@@ -7,6 +7,8 @@ mod completions;
 mod connect;
 mod doctor;
 mod help;
+mod history;
+mod hooks;
 mod options;
 mod run;
 mod serve;
@@ -59,7 +61,12 @@ enum Command {
     Setup {
         /// The client
         client: setup::Client,
+        /// Print hooks instead, which make the client's own edits and commands undoable
+        #[arg(long)]
+        hooks: bool,
     },
+    #[command(flatten)]
+    History(history::Command),
     /// Be the far end of a remote workspace, on stdin and stdout. `backend_command` starts this
     Backend,
     /// Serve the Python or TypeScript package, which starts this
@@ -117,6 +124,9 @@ async fn run(Cli { command, options }: Cli) -> Result<ExitCode> {
     if matches!(command, Command::Backend) {
         return backend::run(settings).await;
     }
+    if let Command::History(command) = command {
+        return history::run(command, settings).await;
+    }
     let mut builder = Toolbox::builder().settings(settings.clone());
     if matches!(command, Command::Call(_) | Command::Run(_)) && terminal::is_present() {
         builder = builder.approver(terminal::ask);
@@ -133,9 +143,9 @@ async fn run(Cli { command, options }: Cli) -> Result<ExitCode> {
 
 async fn carry_out(command: Command, toolbox: &Toolbox, settings: Settings, options: &Options) -> Result<ExitCode> {
     match command {
-        Command::Backend | Command::Connect | Command::Completions { .. } => unreachable!("these need no toolbox"),
+        Command::Backend | Command::Connect | Command::Completions { .. } | Command::History(_) => unreachable!("these need no toolbox"),
         Command::Serve(arguments) => return serve::run(toolbox.clone(), settings, arguments).await,
-        Command::Setup { client } => setup::run(toolbox, &settings, options, client).await?,
+        Command::Setup { client, hooks } => setup::run(toolbox, &settings, options, client, hooks).await?,
         Command::Call(arguments) => return call::run(toolbox, arguments).await,
         Command::Doctor => return doctor::run(toolbox, &settings).await,
         Command::Run(arguments) => return run::run(toolbox, arguments).await,

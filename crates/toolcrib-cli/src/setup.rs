@@ -30,7 +30,7 @@ pub enum Client {
     Gemini,
 }
 
-pub async fn run(toolbox: &Toolbox, settings: &Settings, options: &Options, client: Client) -> Result<()> {
+pub async fn run(toolbox: &Toolbox, settings: &Settings, options: &Options, client: Client, hooks: bool) -> Result<()> {
     let config = toolbox.config();
     let mut options = options.clone();
     let mut advice = vec![client.place().to_owned()];
@@ -43,6 +43,15 @@ pub async fn run(toolbox: &Toolbox, settings: &Settings, options: &Options, clie
         if let Some(anchored) = with_absolute_paths(pair, toolbox) {
             *pair = anchored;
         }
+    }
+    if hooks {
+        let state = VARIABLES[1..].iter().filter_map(|name| Some(format!("{name}={}", std::env::var(name).ok()?)));
+        let words = ["env".to_owned()].into_iter().chain(state).chain(command("checkpoint", toolbox, &options)?);
+        let (snippet, place) = crate::hooks::snippet(client, &words.collect::<Vec<_>>())?;
+        crate::print(&snippet);
+        advice[0] = format!("{place} Then `toolcrib changes` lists what the agent did, and `toolcrib undo` takes it back.");
+        advice.iter().for_each(crate::warn);
+        return Ok(());
     }
     if config.get("profile").is_none() {
         let limit = match config.get("enable_exec_tools") == Some(true.into()) {
@@ -75,18 +84,24 @@ pub async fn run(toolbox: &Toolbox, settings: &Settings, options: &Options, clie
         }
     }
 
-    let mut arguments = vec!["serve".to_owned()];
+    let words = command("serve", toolbox, &options)?;
+    crate::print(&client.snippet(&words[0], &words[1..], longest_call + TIMEOUT_MARGIN_SECONDS)?);
+    advice.iter().for_each(crate::warn);
+    Ok(())
+}
+
+/// The words that run `subcommand` on this workspace from any directory.
+fn command(subcommand: &str, toolbox: &Toolbox, options: &Options) -> Result<Vec<String>> {
+    let program = std::env::current_exe()
+        .map_err(|error| ErrorCode::IoError.with(format!("cannot find toolcrib's own path: {error}")))?;
+    let mut words = vec![text(&program)?, subcommand.to_owned()];
     // The root of a remote workspace is the far end's to name.
     if !crate::is_remote(toolbox) {
         let no_root = || ErrorCode::BadArguments.with("run setup in the project's directory, or pass --root DIR");
-        arguments.extend(["--root".to_owned(), text(config.root().ok_or_else(no_root)?)?]);
+        words.extend(["--root".to_owned(), text(toolbox.config().root().ok_or_else(no_root)?)?]);
     }
-    arguments.extend(options.flags());
-    let program = std::env::current_exe()
-        .map_err(|error| ErrorCode::IoError.with(format!("cannot find toolcrib's own path: {error}")))?;
-    crate::print(&client.snippet(&text(&program)?, &arguments, longest_call + TIMEOUT_MARGIN_SECONDS)?);
-    advice.iter().for_each(crate::warn);
-    Ok(())
+    words.extend(options.flags());
+    Ok(words)
 }
 
 /// `KEY=VALUE` with its paths as the settings in force have them, or `None` if it holds no relative one.

@@ -33,6 +33,7 @@ pub use files::finish_commits;
 pub use helper::run_if_helper;
 pub use remote::serve_backend;
 use site::Site;
+pub use state::{Leftover, leftovers};
 
 /// What the targets in `fuzz/` call.
 #[cfg(fuzzing)]

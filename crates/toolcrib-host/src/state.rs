@@ -3,7 +3,11 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
+use toolcrib_core::config::Settings;
 use toolcrib_core::{Config, Error, ErrorCode, Result};
+
+/// Holds the path of the root whose state lies beside it.
+pub(crate) const ROOT_FILE: &str = "root";
 
 /// One root's part of the state directory: `roots/NAME-HASH`. Nothing is made until it is needed.
 #[derive(Clone)]
@@ -11,11 +15,8 @@ pub(crate) struct StateDir(Option<PathBuf>);
 
 impl StateDir {
     pub fn new(config: &Config, root: Option<&Path>) -> Self {
-        let root = root.unwrap_or(Path::new(""));
-        let name = root.file_name().unwrap_or_default().to_string_lossy();
-        let name: String = name.chars().filter(char::is_ascii_alphanumeric).take(32).collect();
-        let hash = blake3::hash(root.as_os_str().as_bytes()).to_hex();
-        Self(config.state_dir.as_ref().map(|base| base.join("roots").join(format!("{name}-{}", &hash[..16]))))
+        let name = directory_name(root.unwrap_or(Path::new("")));
+        Self(config.state_dir.as_ref().map(|base| base.join("roots").join(name)))
     }
 
     /// Where `part` is, whether or not it exists.
@@ -37,6 +38,50 @@ impl StateDir {
             .map_err(|error| state_error(&path, &error))?;
         Ok(path)
     }
+}
+
+/// The state of a root that no longer exists.
+pub struct Leftover {
+    pub root: PathBuf,
+    pub bytes: u64,
+    directory: PathBuf,
+}
+
+impl Leftover {
+    pub fn remove(&self) -> Result<()> {
+        std::fs::remove_dir_all(&self.directory).map_err(|error| state_error(&self.directory, &error))
+    }
+}
+
+pub fn leftovers(settings: &Settings) -> Result<Vec<Leftover>> {
+    let Some(roots) = crate::settings::load(settings)?.state_dir.map(|base| base.join("roots")) else {
+        return Ok(Vec::new());
+    };
+    let entries = match std::fs::read_dir(&roots) {
+        Err(error) if error.kind() == ErrorKind::NotFound => return Ok(Vec::new()),
+        entries => entries.map_err(|error| state_error(&roots, &error))?,
+    };
+    let leftover = |directory: PathBuf| {
+        let root = PathBuf::from(std::ffi::OsStr::from_bytes(&std::fs::read(directory.join(ROOT_FILE)).ok()?));
+        // The name proves that the file is whole. A root that this user may not look at is not known to be gone.
+        let is_gone = directory.ends_with(directory_name(&root)) && !root.try_exists().ok()?;
+        is_gone.then(|| Leftover { root, bytes: bytes_beneath(&directory), directory })
+    };
+    let mut found: Vec<Leftover> = entries.flatten().filter_map(|entry| leftover(entry.path())).collect();
+    found.sort_by(|one, other| one.root.cmp(&other.root));
+    Ok(found)
+}
+
+fn bytes_beneath(directory: &Path) -> u64 {
+    let entries = std::fs::read_dir(directory).into_iter().flatten().flatten();
+    let sized = entries.filter_map(|entry| Some((entry.path(), entry.metadata().ok()?)));
+    sized.map(|(path, about)| if about.is_dir() { bytes_beneath(&path) } else { about.len() }).sum()
+}
+
+fn directory_name(root: &Path) -> String {
+    let name = root.file_name().unwrap_or_default().to_string_lossy();
+    let name: String = name.chars().filter(char::is_ascii_alphanumeric).take(32).collect();
+    format!("{name}-{}", &blake3::hash(root.as_os_str().as_bytes()).to_hex()[..16])
 }
 
 pub(crate) fn state_error(path: &Path, error: &std::io::Error) -> Error {

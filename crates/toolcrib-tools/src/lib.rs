@@ -12,6 +12,7 @@ mod documents;
 mod edit;
 mod files;
 mod git;
+pub mod history;
 pub mod raw;
 pub mod results;
 mod sandbox;

@@ -133,18 +133,9 @@ impl Asking {
     }
 }
 
-/// Text that shows all of itself: nothing in it moves the cursor or reorders what is around it.
 fn fit_to_show(action: &str) -> String {
     let head = &action[..action.floor_char_boundary(MAX_SHOWN_BYTES)];
-    let mut shown = String::with_capacity(head.len());
-    for character in head.replace("\r\n", "\n").chars() {
-        match character {
-            '\n' | '\t' => shown.push(character),
-            '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => shown.extend(character.escape_unicode()),
-            _ if character.is_control() => shown.extend(character.escape_default()),
-            _ => shown.push(character),
-        }
-    }
+    let shown = crate::text::visible(head);
     match action.len() - head.len() {
         0 => shown,
         rest => format!("{shown}\n[{} more is not shown, and would be done too]", human_size(rest as u64)),

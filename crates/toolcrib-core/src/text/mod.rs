@@ -97,3 +97,18 @@ fn names_a_return(escape: &str) -> bool {
 pub fn holds_dependencies(path: &str) -> bool {
     matches!(path.rsplit('/').next(), Some("node_modules" | ".bundle"))
 }
+
+/// Text that shows all of itself on a terminal: nothing in it moves the cursor or reorders what is around it.
+pub fn visible(text: &str) -> String {
+    let mut shown = String::with_capacity(text.len());
+    for character in text.replace("\r\n", "\n").chars() {
+        match character {
+            '\n' | '\t' => shown.push(character),
+            '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}' => shown.extend(character.escape_unicode()),
+            _ if character.is_control() => shown.extend(character.escape_default()),
+            _ => shown.push(character),
+        }
+    }
+    shown
+}
+

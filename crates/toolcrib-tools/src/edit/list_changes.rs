@@ -1,3 +1,4 @@
+use crate::history::describe;
 use crate::results;
 use serde_json::json;
 use toolcrib_core::ErrorCode;
@@ -7,7 +8,6 @@ use toolcrib_core::files::{Change, Files};
 use toolcrib_core::internal::*;
 use toolcrib_core::{Result, Tool, arguments};
 
-const MAX_NAMED_PATHS: usize = 5;
 
 arguments! {
     /// List the changes that undo can take back, newest first.
@@ -54,24 +54,3 @@ pub(super) fn id_or_since(id: Option<String>, since: Option<String>) -> Result<(
     }
 }
 
-fn describe(change: &Change) -> String {
-    let time = i64::try_from(change.time).ok().and_then(|seconds| jiff::Timestamp::from_second(seconds).ok());
-    let undoes = change.undoes.as_ref().map(|id| format!(" of {id}")).unwrap_or_default();
-    let state = match &change.conflicts[..] {
-        _ if change.id == "pending" => {
-            " (interrupted, so the files may hold part of it until the next change or start with --exec)".to_owned()
-        }
-        _ if change.undone => " (undone)".to_owned(),
-        [] => String::new(),
-        left => format!(" (interrupted and taken back, except for a conflict in {})", left.join(", ")),
-    };
-    format!("{} {} {}{undoes}: {}{state}", change.id, time.unwrap_or_default(), change.tool, paths(change))
-}
-
-pub(super) fn paths(change: &Change) -> String {
-    let named = &change.paths[..change.paths.len().min(MAX_NAMED_PATHS)];
-    match change.path_count.saturating_sub(named.len()) {
-        0 => named.join(", "),
-        more => format!("{} and {more} more", named.join(", ")),
-    }
-}

@@ -1,6 +1,6 @@
 use serde_json::json;
 use toolcrib_core::files::Changes;
-use toolcrib_core::files::{Rewind, Undone};
+use toolcrib_core::files::Rewind;
 use toolcrib_core::internal::*;
 use toolcrib_core::{Result, Tool, arguments};
 
@@ -28,12 +28,7 @@ pub(super) fn tool() -> Tool {
 
 async fn run(args: Undo, changes: Changes) -> Result<String> {
     let (id, since) = super::list_changes::id_or_since(args.id, args.since)?;
-    let later = if since.is_some() { " and all after it" } else { "" };
     let request =
         Rewind::default().id(id).since(since).path(args.path.filter(|path| !path.is_empty())).dry_run(args.dry_run);
-    let Undone { change, diff, .. } = changes.undo(request).await?;
-    let verb = if args.dry_run { "Would undo" } else { "Undid" };
-    Ok(format!("{verb} {} ({}){later}: {}\n{diff}", change.id, change.tool, super::list_changes::paths(&change))
-        .trim_end()
-        .to_owned())
+    Ok(crate::history::describe_undo(&request, &changes.undo(request.clone()).await?))
 }

@@ -75,12 +75,14 @@ fn the_journal_stays_within_its_limit() {
     let tools = workspace.tools_with(json!({"max_undo_bytes": "64k"}));
     assert_contains(&tools.fails(TooLarge, "delete_file", json!({"path": "big"})), "max_undo_bytes");
     for round in 0..10 {
-        tools.ok("write_file", json!({"path": "f", "content": round.to_string().repeat(20_000)}));
+        tools.ok("write_file", json!({"path": "f", "content": round.to_string().repeat(9_000)}));
     }
+    let evicting = tools.ok("write_file", json!({"path": "f", "content": "x".repeat(9_000)}));
+    assert_contains(&evicting, "max_undo_bytes");
     assert_eq!(tools.ok("list_changes", json!({})).lines().count(), 3);
     assert_contains(&tools.fails(NotFound, "undo", json!({"id": "chg_1"})), "too old");
     tools.ok("undo", json!({}));
-    assert!(workspace.text("f").starts_with('8') && workspace.path("big").exists());
+    assert!(workspace.text("f").starts_with('9') && workspace.path("big").exists());
 }
 
 #[test]
@@ -89,8 +91,8 @@ fn a_newer_journal_is_refused_untouched() {
     let tools = workspace.tools();
     tools.ok("write_file", json!({"path": "f", "content": "1"}));
     let journal = workspace.journal();
-    assert_eq!(std::fs::read_to_string(journal.join("format")).unwrap(), "toolcrib-journal 1\n");
-    std::fs::write(journal.join("format"), "toolcrib-journal 2\n").unwrap();
+    assert_eq!(std::fs::read_to_string(journal.join("format")).unwrap(), "toolcrib-journal 2\n");
+    std::fs::write(journal.join("format"), "toolcrib-journal 3\n").unwrap();
     std::fs::write(journal.join("pending"), "something new").unwrap();
     for (tool, arguments) in
         [("write_file", json!({"path": "f", "content": "2"})), ("undo", json!({})), ("list_changes", json!({}))]
