@@ -263,7 +263,7 @@ def go_on_after_cut(run: Episode, kind: str) -> None:
             run.figures["undos refused at the damaged record"] += 1
             break
         run.require_whole(undo)
-    require((run.journal / "format").read_text() == "toolcrib-journal 1\n", "the format file is still cut")
+    require((run.journal / "format").read_text() == "toolcrib-journal 2\n", "the format file is still cut")
 
 
 NOTES = '''from pathlib import Path

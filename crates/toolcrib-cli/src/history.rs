@@ -103,7 +103,10 @@ async fn carry_out(command: Command, files: &dyn FileBackend) -> Result<()> {
 async fn newest_by_an_agent(files: &dyn FileBackend) -> Result<Option<String>> {
     let mut changes = files.changes(usize::MAX).await?.into_iter();
     let stands = changes.find(|change| {
-        !change.undone && change.undoes.is_none() && change.conflicts.is_empty() && !matches!(&*change.tool, "outside" | "undo")
+        !change.undone
+            && change.undoes.is_none()
+            && change.conflicts.is_empty()
+            && !matches!(&*change.tool, "outside" | "undo")
     });
     Ok(stands.map(|change| change.id).filter(|id| id != "pending"))
 }

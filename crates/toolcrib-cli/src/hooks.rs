@@ -21,9 +21,7 @@ pub fn snippet(client: Client, checkpoint: &[String]) -> Result<(String, &'stati
         names.iter().zip(commands).map(|(name, command)| (*name, json!([hook(command)]))).collect()
     };
     let plain = |command: &str, timeout: u32| json!({"type": "command", "command": command, "timeout": timeout});
-    let matching = |tools: &'static str, timeout: u32| {
-        move |command: &str| json!({"matcher": tools, "hooks": [plain(command, timeout)]})
-    };
+    let matching = |tools: &'static str, timeout: u32| move |command: &str| json!({"matcher": tools, "hooks": [plain(command, timeout)]});
     let (file, place) = match client {
         Client::ClaudeCode => {
             let hook = matching("Bash|Edit|MultiEdit|Write|NotebookEdit", TIMEOUT_SECONDS);

@@ -143,7 +143,9 @@ async fn run(Cli { command, options }: Cli) -> Result<ExitCode> {
 
 async fn carry_out(command: Command, toolbox: &Toolbox, settings: Settings, options: &Options) -> Result<ExitCode> {
     match command {
-        Command::Backend | Command::Connect | Command::Completions { .. } | Command::History(_) => unreachable!("these need no toolbox"),
+        Command::Backend | Command::Connect | Command::Completions { .. } | Command::History(_) => {
+            unreachable!("these need no toolbox")
+        }
         Command::Serve(arguments) => return serve::run(toolbox.clone(), settings, arguments).await,
         Command::Setup { client, hooks } => setup::run(toolbox, &settings, options, client, hooks).await?,
         Command::Call(arguments) => return call::run(toolbox, arguments).await,

@@ -49,7 +49,8 @@ pub async fn run(toolbox: &Toolbox, settings: &Settings, options: &Options, clie
         let words = ["env".to_owned()].into_iter().chain(state).chain(command("checkpoint", toolbox, &options)?);
         let (snippet, place) = crate::hooks::snippet(client, &words.collect::<Vec<_>>())?;
         crate::print(&snippet);
-        advice[0] = format!("{place} Then `toolcrib changes` lists what the agent did, and `toolcrib undo` takes it back.");
+        advice[0] =
+            format!("{place} Then `toolcrib changes` lists what the agent did, and `toolcrib undo` takes it back.");
         advice.iter().for_each(crate::warn);
         return Ok(());
     }
@@ -64,7 +65,9 @@ pub async fn run(toolbox: &Toolbox, settings: &Settings, options: &Options, clie
         ));
     }
     if config.get("tools").is_none() {
-        advice.push("Every definition costs tokens on every turn: a profile offers only those that its job needs.".into());
+        advice.push(
+            "Every definition costs tokens on every turn: a profile offers only those that its job needs.".into(),
+        );
     }
     if config.get("shell") == Some("confined".into()) && !crate::is_remote(toolbox) {
         advice.extend(toolcrib_host::process::sandbox_advice(settings).await?);

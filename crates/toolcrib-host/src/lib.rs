@@ -38,7 +38,7 @@ pub use state::{Leftover, leftovers};
 /// What the targets in `fuzz/` call.
 #[cfg(fuzzing)]
 pub mod fuzzing {
-    pub use crate::files::{index_admits, pattern_matches};
+    pub use crate::files::{index_admits, pattern_matches, read_baseline, same_meaning};
     pub use crate::remote::fuzzing::*;
     pub use crate::skills::parse_manifest;
 }

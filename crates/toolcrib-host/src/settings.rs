@@ -48,7 +48,9 @@ pub(crate) fn load(settings: &Settings) -> Result<Config> {
 /// A warning if other settings take away what the profile is chosen for, as a forgotten configuration file may.
 pub(crate) fn overridden_profile(config: &Config) -> Option<String> {
     let (profile, loss) = match config.profile? {
-        Profile::Review if config.enable_exec_tools && config.tools.as_deref().is_some_and(|tools| tools != ["review"]) => {
+        Profile::Review
+            if config.enable_exec_tools && config.tools.as_deref().is_some_and(|tools| tools != ["review"]) =>
+        {
             ("review", "`enable_exec_tools` and `tools` may let the model change things")
         }
         Profile::Coding if config.shell == ShellMode::Host || !config.confine_commands => {

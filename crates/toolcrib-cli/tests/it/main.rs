@@ -26,5 +26,6 @@ mod skills;
 mod stored_state;
 mod support;
 mod toolchain;
+mod undo_commands;
 mod utilities;
 mod web;

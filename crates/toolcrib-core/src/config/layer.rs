@@ -108,7 +108,8 @@ impl Layer {
     /// The settings that the layer comes to, with those of its profile beneath them.
     pub fn into_config(self) -> Result<Config> {
         let read = |keys: &Value| {
-            Config::deserialize(keys).map_err(|error| ErrorCode::BadArguments.with(format!("invalid settings: {error}")))
+            Config::deserialize(keys)
+                .map_err(|error| ErrorCode::BadArguments.with(format!("invalid settings: {error}")))
         };
         let given = read(&self.0)?;
         let Some(profile) = given.profile else { return Ok(given) };

@@ -39,8 +39,10 @@ fn bounds(registry: &Registry) -> Vec<String> {
         };
         sentences.push(format!("Commands run in a sandbox: they change nothing outside the workspace{network}."));
     }
-    let abilities: [(&str, &[&str]); 2] =
-        [("running commands", &["shell", "bash", "process_start"]), ("the web", &["web_fetch", "http_request", "web_search"])];
+    let abilities: [(&str, &[&str]); 2] = [
+        ("running commands", &["shell", "bash", "process_start"]),
+        ("the web", &["web_fetch", "http_request", "web_search"]),
+    ];
     // A toolbox that was built without these tools has no setting that would bring them.
     let is_off = |tools: &[&str]| tools.iter().any(|tool| registry.has(tool)) && !offers_any(tools);
     let off: Vec<&str> = abilities.iter().filter(|(_, tools)| is_off(tools)).map(|(ability, _)| *ability).collect();

@@ -111,4 +111,3 @@ pub fn visible(text: &str) -> String {
     }
     shown
 }
-

@@ -34,7 +34,7 @@ use locate::Lookup;
 use watch::{Watch, watched};
 pub(crate) use workspace::Workspace;
 #[cfg(fuzzing)]
-pub use {index::index_admits, search::pattern_matches};
+pub use {index::index_admits, journal::read_baseline, journal::same_meaning, search::pattern_matches};
 
 use crate::Site;
 use crate::gate::Gate;

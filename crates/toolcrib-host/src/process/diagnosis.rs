@@ -65,7 +65,9 @@ pub async fn sandbox_advice(settings: &Settings) -> Result<Option<String>> {
             fix(SandboxRuntime::Bubblewrap)
         )),
         Ok(_) => None,
-        Err(_) => Some(format!("No sandbox works here, so commands will be refused. {}.", how_to_get_one(&site.config))),
+        Err(_) => {
+            Some(format!("No sandbox works here, so commands will be refused. {}.", how_to_get_one(&site.config)))
+        }
     })
 }
 

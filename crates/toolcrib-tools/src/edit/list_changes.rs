@@ -8,7 +8,6 @@ use toolcrib_core::files::{Change, Files};
 use toolcrib_core::internal::*;
 use toolcrib_core::{Result, Tool, arguments};
 
-
 arguments! {
     /// List the changes that undo can take back, newest first.
     pub struct ListChanges for "list_changes" {
@@ -53,4 +52,3 @@ pub(super) fn id_or_since(id: Option<String>, since: Option<String>) -> Result<(
         (id, since) => Ok((id.filter(|_| since.is_none()), since)),
     }
 }
-

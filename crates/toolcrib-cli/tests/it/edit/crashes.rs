@@ -216,7 +216,7 @@ fn a_full_disk_leaves_every_file_as_it_was() {
     for (small, call) in [("root", "apply_patch --args - < ../patch"), ("state", "delete_file path=large")] {
         let workspace = Workspace::new();
         workspace.write("../patch", json!({"patch": patch}).to_string());
-        let large = if small == "state" { "head -c 300000 /dev/zero > large" } else { ": > large" };
+        let large = if small == "state" { "head -c 300000 /dev/urandom > large" } else { ": > large" };
         let script = format!(
             "mkdir -p state && mount -t tmpfs -o size=128k tmpfs {small} && cd root && echo old > a && echo old > b && {large}
              \"$0\" call --exec --set state_dir=../state {call}; ls -A; cat a b"

@@ -49,7 +49,10 @@ fn coding_without_a_sandbox_runs_nothing_and_says_how_to_get_one() {
     let flags = ["--profile", "coding", "--set", "sandbox_runtime=bubblewrap", "--set", "env.PATH=/nowhere"];
     let mut client = workspace.serve(&flags);
     for (tool, arguments) in [("shell", json!({"command": "echo > ran"})), ("run_tests", json!({}))] {
-        assert_contains(&client.fails(ErrorCode::SandboxUnavailable, tool, arguments), "install the bubblewrap package");
+        assert_contains(
+            &client.fails(ErrorCode::SandboxUnavailable, tool, arguments),
+            "install the bubblewrap package",
+        );
     }
     assert!(!workspace.path("ran").exists());
     let setup = workspace.cli(&[&["setup", "cursor"], &flags[..]].concat());

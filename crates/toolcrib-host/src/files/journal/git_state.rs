@@ -42,7 +42,7 @@ pub(super) fn part(path: &Path) -> Option<Part> {
 }
 
 /// Whether two versions of a [`Part::Rewritten`] file stage the same files, or hold the same local refs.
-pub(crate) fn same_meaning(one: &[u8], other: &[u8]) -> bool {
+pub fn same_meaning(one: &[u8], other: &[u8]) -> bool {
     if !one.starts_with(b"DIRC") {
         return local_refs(one).eq(local_refs(other));
     }

@@ -42,6 +42,8 @@ use record::{Header, Record, RecordWriter};
 use spools::Spools;
 use store::Store;
 use sweep::Sweeper;
+#[cfg(fuzzing)]
+pub use {git_state::same_meaning, sweep::read_baseline};
 
 /// The journal under one snapshot of the settings.
 #[derive(Clone)]

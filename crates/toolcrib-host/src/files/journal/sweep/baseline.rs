@@ -84,7 +84,7 @@ pub(super) struct Marks {
 }
 
 #[derive(Default)]
-pub(crate) struct Baseline {
+pub(super) struct Baseline {
     /// By path from the root, which is the empty path.
     directories: HashMap<OsString, Directory>,
     unsaved: HashSet<OsString>,
@@ -107,7 +107,7 @@ impl Baseline {
         Some(baseline)
     }
 
-    pub(crate) fn parse(bytes: &[u8]) -> Option<(Self, bool)> {
+    fn parse(bytes: &[u8]) -> Option<(Self, bool)> {
         let (mut baseline, mut rest) = (Self::default(), bytes.strip_prefix(version_line().as_bytes())?);
         while let Some(length) = baseline.take_frame(rest) {
             if baseline.first_frame_bytes == 0 {
@@ -237,4 +237,11 @@ impl Baseline {
             }
         }
     }
+}
+
+/// Reads `body` as a frame with a good hash, and as what follows one. It returns the number of entries.
+#[cfg(fuzzing)]
+pub fn read_baseline(body: &[u8]) -> Option<usize> {
+    let (length, hash) = ((body.len() as u64).to_le_bytes(), blake3::hash(body));
+    Some(Baseline::parse(&[version_line().as_bytes(), &length, hash.as_bytes(), body, body].concat())?.0.count())
 }

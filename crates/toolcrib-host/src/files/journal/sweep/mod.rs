@@ -24,8 +24,9 @@ use super::step::{State, Step, steps_of};
 use super::store::Store;
 use super::{Journal, Turn};
 use crate::state::state_error;
-pub(crate) use baseline::Baseline;
-use baseline::Entry;
+#[cfg(fuzzing)]
+pub use baseline::read_baseline;
+use baseline::{Baseline, Entry};
 use outcome::Outcome;
 use running::{Author, Marker};
 use scan::Scan;
