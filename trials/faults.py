@@ -15,6 +15,7 @@ from pathlib import Path
 from random import Random
 
 import fault_means as means
+import fault_sweeps as sweeps
 from fault_episode import Episode, episode
 from fault_model import UMASK, VOLUME, Change, ancestors, differences, within
 from support import Fault, Reply, options, require, scratch, skip
@@ -337,6 +338,12 @@ PARTS: dict[str, tuple[Callable[[Random, Counter[str], int], None], int, int]] =
     "read-only": (read_only, 24, 300),
     "cut-journals": (cut_journals, 8, 200),
     "published-tools": (published_tools, 9, 150),
+    "killed-sweeps": (sweeps.killed_sweeps, 24, 300),
+    "killed-collections": (sweeps.killed_collections, 4, 60),
+    "full-store": (sweeps.full_store, 12, 120),
+    "damaged-store": (sweeps.damaged_store, 9, 120),
+    "two-servers": (sweeps.two_servers, 10, 100),
+    "killed-migration": (sweeps.killed_migration, 6, 60),
 }
 
 

@@ -23,6 +23,8 @@ SLACK = {
     "zombies": 0,
     "state_kib": 256,
     "state_files": 4,
+    # It grows to twice what is needed, and 1 MiB more, before each collection.
+    "store_kib": 2048,
     "temporary_files": 1,
 }
 # The main thread, the index's, and those that serve a transport.
@@ -96,7 +98,8 @@ def read(server: int, workspace: Workspace) -> dict[str, int]:
     processes = family(server)
     # The far end of a remote workspace counts with the server.
     servers = [server, *(process.pid for process in processes if " backend " in process.command)]
-    state = [path.lstat().st_size for path in files_beneath(workspace.state)]
+    sizes = {path: path.lstat().st_size for path in files_beneath(workspace.state)}
+    store = [size for path, size in sizes.items() if path.parent.name == "objects" or path.name == "baseline"]
     return {
         "memory_kib": sum(status(pid, "RssAnon") + status(pid, "VmSwap") for pid in servers),
         "descriptors": sum(len(os.listdir(f"/proc/{pid}/fd")) for pid in servers),
@@ -104,8 +107,9 @@ def read(server: int, workspace: Workspace) -> dict[str, int]:
         "watches": sum(map(watches, servers)),
         "processes": len(processes),
         "zombies": sum(process.is_zombie for process in processes),
-        "state_kib": sum(state) // 1024,
-        "state_files": len(state),
+        "state_kib": (sum(sizes.values()) - sum(store)) // 1024,
+        "state_files": len(sizes),
+        "store_kib": sum(store) // 1024,
         "temporary_files": len(temporary_files(workspace)),
     }
 

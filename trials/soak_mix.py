@@ -166,6 +166,14 @@ def shell(lane: Lane) -> None:
 
 
 @weight(2)
+def changing_command(lane: Lane) -> None:
+    """The bytes are new each time, so the store would grow without end if it were not collected."""
+    result = lane.call("shell", command=f"mkdir -p {lane.home}; head -c 100000 /dev/urandom > {lane.home}/made.bin")
+    if (change := find(r"chg_\d+", result)) and lane.rng.random() < 0.3:
+        lane.call("undo", "conflict not_found no_change too_large", id=change)
+
+
+@weight(2)
 def background(lane: Lane) -> None:
     name, gone = lane.unique(), "not_found io_error"
     lane.call("process_start", "too_many_processes", command="cat", name=name, pty=lane.rng.random() < 0.5)

@@ -196,14 +196,39 @@ def ignore_file(t: Attempt) -> None:
 @case("The undo journal", Pace.SPENDS)
 def journal(t: Attempt) -> None:
     size = t.value(short=MIB)
-    t.write("a", size=size + 1)
+
+    def write(name: str, size: int) -> None:
+        """The journal compresses, so the bytes are random."""
+        with (t.root / name).open("wb") as file:
+            file.writelines(os.urandom(min(MIB, size - at)) for at in range(0, size, MIB))
+
+    write("a", size + 1)
     t.past(["max_undo_bytes", "smaller"], "delete_file", path="a")
     require((t.root / "a").exists(), "the file was deleted all the same")
     for name in ("first", "second", "third"):
-        t.write(name, size=size * 2 // 5)
+        write(name, size * 2 // 5)
         t.ok("delete_file", path=name)
     listed = t.ok("list_changes")
     require("second" in listed and "first" not in listed, f"the journal holds {listed}")
+
+
+@case("The files that the undo of commands covers", Pace.SPENDS)
+def covered_bytes(t: Attempt) -> None:
+    t.settings |= {"shell": "host", **({"max_undo_bytes": MIB} if t.short else {})}
+    room = 4 * MIB if t.short else t.figures[0]
+    for number in range(33):
+        t.write(f"small{number}", size=room // 32 - 1)
+    t.write("largest", size=max(MIB, room // 32))
+    outcome = "too big to cover.*max_undo_bytes" if t.short else r"deleted largest \(too large\)"
+    t.past([outcome], "shell", command="rm largest")
+
+
+@case("Entries that the undo of commands covers", Pace.SPENDS, long_only=True)
+def covered_entries(t: Attempt) -> None:
+    t.settings["shell"] = "host"
+    for number in range(t.value() + 1):
+        t.write(f"{number % 500}/{number}")
+    t.past(["cannot be undone", f"over {t.value()} entries"], "shell", command="true")
 
 
 @case("The wait for the workspace's lock", Pace.WAITS, long_only=True)

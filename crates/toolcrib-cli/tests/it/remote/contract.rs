@@ -127,6 +127,10 @@ fn runs_programs(client: &mut McpClient) {
     assert_eq!(client.ok("bash", cat), "exit code 0\nstdout:\nname,count\nbolt,4\nnut,1");
     assert_eq!(client.ok("shell", json!({"command": "echo no >&2; exit 3"})), "exit code 3\nstderr:\nno");
     client.fails(Timeout, "bash", json!({"command": "sleep 100", "timeout": 0.2}));
+    let removed = client.ok("shell", json!({"command": "rm data.csv"}));
+    let id = removed.strip_prefix("exit code 0\n[changed data.csv; undo id=").unwrap().trim_end_matches(']');
+    assert_contains(&client.ok("list_changes", json!({"id": id, "diff": true})), "-bolt,4");
+    client.ok("undo", json!({"since": id, "path": "data.csv"}));
     let snippet = json!({"code": "print(len(open('data.csv').read()))", "files": ["data.csv"], "timeout": 120});
     assert_eq!(client.ok("run_python", snippet), "exit code 0\nstdout:\n18");
     assert_contains(&client.ok("python_tests", json!({})), "1 passed");
