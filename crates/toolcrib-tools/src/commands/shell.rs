@@ -33,7 +33,7 @@ pub(super) fn tool() -> Tool {
         .alias("workdir", "cwd")
         .rewrite(request::join_listed_command)
         .available_when(is_on)
-        .guidance("Use shell for pipelines; undo does not cover what it changes.")
+        .guidance("Use shell for pipelines. If it changes files, its result gives an id for undo.")
         .example(json!({"command": "ls src | wc -l"}))
         .into()
 }

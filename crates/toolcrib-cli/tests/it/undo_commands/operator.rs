@@ -20,7 +20,7 @@ fn a_person_takes_checkpoints_reads_them_and_undoes_them_without_exec() {
     assert_contains(&workspace.cli(&["undo"]).ok(), "Undid chg_1");
     assert_eq!(workspace.text("a"), "old\n");
     let refused = workspace.cli(&["undo", "chg_7"]);
-    assert_eq!(refused.code, 1);
+    assert_eq!(refused.code, Some(1));
     assert_contains(&refused.stderr, "there is no change `chg_7`");
 }
 
