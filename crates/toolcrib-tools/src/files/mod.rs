@@ -4,8 +4,8 @@ mod glob;
 mod grep_files;
 mod list_directory;
 pub(crate) mod listing;
-#[cfg(feature = "media")]
 pub(crate) mod misses;
+#[cfg(feature = "media")]
 mod picture;
 pub(crate) mod read_file;
 mod read_media_file;
