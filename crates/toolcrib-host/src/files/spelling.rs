@@ -24,6 +24,10 @@ pub(super) fn mistaken_for(given: &str, root: &Path) -> Option<&'static str> {
         [] | [b'.'] => return None,
         [drive, b':'] | [drive, b':', b'\\', ..] if drive.is_ascii_alphabetic() => "a Windows path",
         [.., b':'] if rest.is_some_and(|rest| rest.starts_with('/')) => "a URL",
+        _ if first.starts_with("file:") => "a URI with no absolute path",
+        [b'@', _, ..] if rest.is_some() && root.join(&first[1..]).is_dir() => {
+            "a mention of a path, with its `@` left on"
+        }
         [b'~', ..] if rest.is_some() => "a home directory, and only `~/` is expanded",
         [b'$', b'{' | b'(', ..] => "a variable, and none is expanded",
         [b'$', ..] if is_variable(&first[1..]) => "a variable, and none is expanded",

@@ -147,17 +147,16 @@ impl Replacer {
         let mut skipped = found.skipped;
         let ignored = std::mem::take(&mut skipped.ignored);
         notes.extend(skipped_notes(&skipped, true));
+        // Git tracks some ignored files, and a rename that skips those is half done.
+        let advice = "ignored files were left out; a glob that spells out their path reaches them";
+        let dependencies = skipped.first_ignored_dir.filter(|path| changed > 0 && holds_dependencies(path));
+        notes.extend((ignored > usize::from(dependencies.is_some())).then(|| advice.to_owned()));
         if changed == 0 {
-            notes.extend(
-                (ignored > 0)
-                    .then(|| "ignored files were left out; a glob that spells out their path reaches them".into()),
-            );
             let remarks: String = notes.iter().map(|note| format!(" ({note})")).collect();
             return Err(ErrorCode::NoChange
                 .with(format!("nothing to replace{remarks}. Check `glob` and `pattern`"))
                 .suggest("grep_files", " with grep_files"));
         }
-        let dependencies = skipped.first_ignored_dir.filter(|path| holds_dependencies(path));
         notes.extend(dependencies.map(|path| format!("dependencies such as {path}/ were left out")));
         changes.set_dry_run(dry_run);
         let verb = if dry_run { "Would make" } else { "Made" };

@@ -44,12 +44,16 @@ pub(super) async fn wider_glob(files: &Files, selection: &Selection) -> Option<S
     let anywhere = (is_relative && glob.trim_end_matches('/').contains('/')).then(|| format!("**/{glob}"));
     let extension = (glob.starts_with('.') && !glob.contains(['/', '*'])).then(|| format!("*{glob}"));
     let directory = (!glob.ends_with('/') && !glob.contains(['*', '.'])).then(|| format!("{glob}/"));
+    let from_regex = (glob.contains(r"\.") || glob.ends_with('$'))
+        .then(|| glob.trim_matches(['^', '$']).replace(".*", "*").replace(".+", "*").replace(r"\.", "."))
+        .map(|plain| if plain.starts_with('.') { format!("*{plain}") } else { plain });
     let either = |c: char| match c.is_ascii_alphabetic() {
         true => format!("[{}{}]", c.to_ascii_lowercase(), c.to_ascii_uppercase()),
         false => c.to_string(),
     };
     let any_case = (!glob.contains(['[', '\\'])).then(|| glob.chars().map(either).collect());
-    for (wider, is_shown) in [(anywhere, true), (extension, true), (directory, true), (any_case, false)] {
+    let shown = [anywhere, extension, directory, from_regex].map(|wider| (wider, true));
+    for (wider, is_shown) in shown.into_iter().chain([(any_case, false)]) {
         let Some(wider) = wider else { continue };
         let walk = Walk::default().selection(selection.clone().globs(vec![wider.clone()])).limit(1_usize);
         let Ok(found) = files.walk(walk).await else { continue };
@@ -83,6 +87,10 @@ pub(crate) fn readings(pattern: &str, literal: bool, multiline: bool) -> Vec<Rea
         offer(doubled, multiline, "a doubled backslash matches a backslash");
         offer(without_slashes(pattern), multiline, "a regex takes no slashes round it here");
         offer(pattern.strip_prefix(r"\v").map(str::to_owned), multiline, r"`\v` is a tab here, not Vim's switch");
+        let edges = [r"\<", r"\>", "[[:<:]]", "[[:>:]]"];
+        let bounded =
+            holds(&edges).then(|| edges.iter().fold(pattern.to_owned(), |all, edge| all.replace(edge, r"\b")));
+        offer(bounded, multiline, r"the edge of a word is `\b` here");
         let bare_class =
             (holds(&["[:"]) && !holds(&["[[:", "[^[:"])).then(|| pattern.replace("[:", "[[:").replace(":]", ":]]"));
         offer(bare_class, multiline, "a named class needs two pairs of brackets");

@@ -9,6 +9,8 @@ use toolcrib_core::{Config, Output, Result, Tool, arguments};
 
 use crate::files::misses;
 
+const OTHER_ENCODINGS: &str = "git finds this text only as UTF-8; grep_files reads other encodings too";
+
 arguments! {
     /// Search tracked files, now or at a commit.
     pub struct GitGrep for "git_grep" {
@@ -48,6 +50,7 @@ async fn run(args: GitGrep, (git, config): (Git, Arc<Config>)) -> Result<Output>
         return Ok(Output::new("No matches.")
             .notes(hint)
             .notes(notes)
+            .suggest("grep_files", (!request.pattern.is_ascii()).then_some(OTHER_ENCODINGS))
             .with_data(|| results::Matches::new(Vec::new(), true)));
     }
     let (mut text, mut matches, mut shown_bytes) = (String::new(), 0, usize::MAX);

@@ -9,7 +9,7 @@ use crate::support::{Workspace, assert_contains};
 
 const ORDERS: &[u8] = include_bytes!("fixtures/orders.xlsx");
 
-/// A workbook of one sheet, whose style 1 is a date, 2 a duration, 3 a time, and 4 to 10 are for codes and amounts.
+/// A workbook of one sheet, whose style 1 is a date, 2 a duration, 3 a time, and 4 to 11 are for codes and amounts.
 fn workbook(rows: &str, epoch_1904: bool) -> Vec<u8> {
     let relation = |kind: &str, target: &str| {
         let kind = format!("http://schemas.openxmlformats.org/officeDocument/2006/relationships/{kind}");
@@ -27,11 +27,12 @@ fn workbook(rows: &str, epoch_1904: bool) -> Vec<u8> {
         "_(&quot;$&quot;* 0.00_)",
         "[$€-407]0.00",
         "0.0\\ &quot;kg&quot;",
+        "#,##0,&quot;K&quot;",
     ];
     let formats: String =
         (164..).zip(formats).map(|(id, code)| format!(r#"<numFmt numFmtId="{id}" formatCode="{code}"/>"#)).collect();
     let styles =
-        [0, 14, 46, 47, 164, 165, 166, 167, 168, 169, 170].map(|id| format!(r#"<xf numFmtId="{id}"/>"#)).concat();
+        [0, 14, 46, 47, 164, 165, 166, 167, 168, 169, 170, 171].map(|id| format!(r#"<xf numFmtId="{id}"/>"#)).concat();
     let styles = format!("<styleSheet><numFmts>{formats}</numFmts><cellXfs>{styles}</cellXfs></styleSheet>");
     let mut zip = zip::ZipWriter::new(Cursor::new(Vec::new()));
     for (name, content) in [
@@ -125,4 +126,7 @@ fn currencies_and_units_are_named_with_their_cells() {
         |style: u8| format!(r#"<row><c s="{style}"><v>5</v></c><c s="10"><v>1.5</v></c><c s="7"><v>2</v></c></row>"#);
     let text = read_cells(&[8, 9, 8].map(row).concat(), false);
     assert_contains(&text, "numbers are shown with kg in column B, $ in A1 A3, € in A2]");
+    let text =
+        read_cells(r#"<row><c s="9"><v>5</v></c><c s="11"><v>12000</v></c></row><row><c><v>3</v></c></row>"#, false);
+    assert_contains(&text, "shown with K (scaled down there, in full here) in column B, € in A1]");
 }

@@ -86,6 +86,7 @@ fn a_path_spelled_as_something_else_makes_no_odd_directory() {
     for path in [
         "https://example.com/a.txt",
         "vscode://file/a.txt",
+        "file:src/a.txt",
         "~someone/a.txt",
         "$HOME/a.txt",
         "${workspaceFolder}/a.txt",
@@ -103,10 +104,11 @@ fn a_path_spelled_as_something_else_makes_no_odd_directory() {
     assert!(workspace.snapshot().is_empty());
     tools.ok("write_file", json!({"path": format!("file://{root}/my%20notes.txt"), "content": "x"}));
     assert_eq!(workspace.text("my notes.txt"), "x");
-    for path in ["./$HOME/a", "$HOME/b", "$id/route.tsx", "~$lock.txt"] {
+    for path in ["./$HOME/a", "$HOME/b", "$id/route.tsx", "~$lock.txt", "@types/a", "src/a"] {
         tools.ok("write_file", json!({"path": path, "content": "x"}));
         assert_eq!(workspace.text(path), "x");
     }
+    assert_contains(&tools.fails(BadPath, "write_file", json!({"path": "@src/b", "content": ""})), "its `@` left on");
 }
 
 #[test]

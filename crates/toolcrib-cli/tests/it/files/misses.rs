@@ -43,6 +43,7 @@ fn a_glob_may_be_spelled_as_other_tools_spell_it() {
         r"src\**\*.?s",
         "src/**.?s",
         "!*.md,!*.txt",
+        "!(*.md|*.txt)",
     ] {
         assert_eq!(files(glob), "src/a.ts\nsrc/b.js\nsrc/deep/c.ts", "{glob}");
     }
@@ -58,6 +59,7 @@ fn a_glob_that_selects_nothing_is_not_taken_for_an_absent_text() {
     for (glob, hint) in [
         (".github/*.{yml,yaml}", "`**/.github/*.{yml,yaml}` selects 1 file, such as repo/.github/ci.yml"),
         (".yml", "`*.yml` selects 1 file"),
+        (r".*\.yml$", "`*.yml` selects 1 file"),
         ("repo", "`repo/` selects 1 file"),
         ("readme.md", "In another letter case it selects 1 file, such as README.md"),
     ] {
@@ -79,6 +81,7 @@ fn a_pattern_in_another_dialect_gets_the_spelling_that_matches() {
         (json!({"pattern": r"\(sum\|add\)(a, b)"}), r"(sum|add)\(a, b\)"),
         (json!({"pattern": r"[0-9]\{2\}"}), "[0-9]{2}"),
         (json!({"pattern": r"total\\s="}), r"total\s="),
+        (json!({"pattern": "[[:<:]]add"}), r"\badd"),
         (json!({"pattern": "/TOTAL/i"}), "(?i)TOTAL"),
         (json!({"pattern": " [:digit:]2"}), " [[:digit:]]2"),
         (json!({"pattern": "add(a, b)"}), r"add\(a, b\)"),
@@ -122,6 +125,15 @@ fn every_walk_says_that_it_left_out_a_directory_named_tmp() {
     ] {
         assert_contains(&tools.ok(tool, arguments), "such as internal/tmp/ were left out");
     }
+}
+
+#[test]
+fn a_rename_says_that_it_left_out_ignored_files() {
+    let workspace = Workspace::with(&[("a.py", "old()"), ("gen/b.py", "old()"), (".ignore", "gen/\n")]);
+    let renamed =
+        workspace.tools().ok("replace_in_files", json!({"glob": "*.py", "pattern": "old", "replacement": "new"}));
+    assert_contains(&renamed, "Made 1 replacement in 1 file");
+    assert_contains(&renamed, "ignored files were left out");
 }
 
 #[test]

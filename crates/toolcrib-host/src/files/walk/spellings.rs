@@ -26,6 +26,9 @@ fn respell(glob: &str) -> String {
     // With no `/` anywhere, `src\*.c` is a Windows path, and not an escaped star.
     let is_windows = !glob.contains('/') && !glob.contains(r"\.") && !glob.contains(r"\[") && !glob.contains(r"\ ");
     let mut glob = if is_windows { glob.trim().replace(r"\\", "/").replace('\\', "/") } else { glob.trim().to_owned() };
+    if let Some(excluded) = glob.strip_prefix("!(").and_then(|rest| rest.strip_suffix(')')) {
+        glob = format!("!{{{}}}", excluded.replace('|', ","));
+    }
     // A shell's `@(a|b)` and `+(a|b)`, and a regex's `(a|b)`.
     while let Some(bar) = glob.find('|')
         && let Some((open, close)) = glob[..bar].rfind('(').zip(glob[bar..].find(')').map(|at| bar + at))

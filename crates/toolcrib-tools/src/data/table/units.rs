@@ -6,7 +6,7 @@ use toolcrib_core::text::shorten;
 
 const MAX_LISTED: usize = 10;
 
-/// For each column and unit, the first rows that have it.
+/// For each column and unit, the first rows that have it. Plain numbers have the empty unit.
 #[derive(Default)]
 pub(super) struct Units(BTreeMap<usize, BTreeMap<String, Vec<u64>>>);
 
@@ -24,7 +24,7 @@ impl Units {
         let mut alone: BTreeMap<&str, Vec<String>> = BTreeMap::new();
         let mut mixed = Vec::new();
         for (column, units) in &self.0 {
-            for (unit, rows) in units {
+            for (unit, rows) in units.iter().filter(|(unit, _)| !unit.is_empty()) {
                 match units.len() {
                     1 => alone.entry(unit).or_default().push(letters(*column)),
                     _ => mixed.push(format!(
@@ -34,9 +34,10 @@ impl Units {
                 }
             }
         }
+        let has_any = !alone.is_empty() || !mixed.is_empty();
         let alone =
             alone.into_iter().map(|(unit, columns)| format!("{unit} in column {}", listed(columns.into_iter(), " ")));
-        (!self.0.is_empty()).then(|| format!("numbers are shown with {}", listed(alone.chain(mixed), ", ")))
+        has_any.then(|| format!("numbers are shown with {}", listed(alone.chain(mixed), ", ")))
     }
 }
 
@@ -54,6 +55,8 @@ fn letters(column: usize) -> String {
 /// The text that a format puts beside a positive number, such as `€` in `[$€-407]0.00` or `kg` in `0" kg"`.
 pub(super) fn of_format(format: &str) -> String {
     let (mut unit, mut rest) = (String::new(), format.chars());
+    // Commas after the last digit divide what is shown by a thousand each.
+    let mut is_scaled = false;
     while let Some(next) = rest.next() {
         match next {
             ';' => break,
@@ -65,9 +68,12 @@ pub(super) fn of_format(format: &str) -> String {
                 let inside: String = rest.by_ref().take_while(|c| *c != ']').collect();
                 unit += inside.strip_prefix('$').and_then(|currency| currency.split('-').next()).unwrap_or_default();
             }
+            ',' => is_scaled = true,
+            '0' | '#' | '?' => is_scaled = false,
             _ if next == '$' || !next.is_ascii() => unit.push(next),
             _ => {}
         }
     }
-    shorten(unit.trim_matches(|c: char| c.is_whitespace() || "()-+.,".contains(c)), 20).into_owned()
+    let unit = shorten(unit.trim_matches(|c: char| c.is_whitespace() || "()-+.,".contains(c)), 20);
+    if is_scaled && !unit.is_empty() { format!("{unit} (scaled down there, in full here)") } else { unit.into_owned() }
 }

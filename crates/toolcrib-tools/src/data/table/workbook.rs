@@ -162,9 +162,9 @@ fn read_sheet(workbook: &mut Workbook, sheet: &str, selection: Selection) -> Res
             last_rounded = number;
         }
         // A code such as `ID-007` has its text already.
-        let unit = units_by_style.get(style).filter(|unit| !unit.is_empty() && !text.contains(unit.as_str()));
-        if let (Some(unit), DataRef::Float(_) | DataRef::Int(_)) = (unit, cell.get_value()) {
-            units.add(unit, number, column);
+        let unit = units_by_style.get(style).filter(|unit| !text.contains(unit.as_str()));
+        if let DataRef::Float(_) | DataRef::Int(_) = cell.get_value() {
+            units.add(unit.map_or("", String::as_str), number, column);
         }
         if number > row.number {
             builder.push(&row)?;
