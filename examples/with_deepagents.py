@@ -24,7 +24,7 @@ def call(name: str, **arguments: str) -> AIMessage:
     return AIMessage("", tool_calls=[{"id": name, "name": name, "args": arguments}])
 
 
-with tempfile.TemporaryDirectory() as root, Toolbox(root, enable_exec_tools=True, shell="confined") as tools:
+with tempfile.TemporaryDirectory() as root, Toolbox(root, profile="coding") as tools:
     Path(root, "greet.sh").write_text("echo Helo\n")
     script = [
         call("edit_file", file_path=f"{root}/greet.sh", old_string="Helo", new_string="Hello"),

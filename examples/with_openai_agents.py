@@ -27,7 +27,7 @@ model = ScriptedModel(
     ]
 )
 
-with tempfile.TemporaryDirectory() as root, Toolbox(root, enable_exec_tools=True, shell="confined") as tools:
+with tempfile.TemporaryDirectory() as root, Toolbox(root, profile="coding") as tools:
     Path(root, "greet.sh").write_text("echo Helo\n")
     agent = Agent(name="editor", model=model, tools=agent_tools(tools, native=True))
     result = Runner.run_sync(agent, "Fix the greeting.", run_config=RunConfig(tracing_disabled=True))

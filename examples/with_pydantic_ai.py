@@ -28,7 +28,7 @@ async def greet(context: RunContext[None]) -> str:
     return (await context.workspace.run(["sh", "greet.sh"])).stdout
 
 
-with tempfile.TemporaryDirectory() as root, Toolbox(root, enable_exec_tools=True, shell="confined") as tools:
+with tempfile.TemporaryDirectory() as root, Toolbox(root, profile="coding") as tools:
     Path(root, "greet.sh").write_text("echo Helo\n")
     agent = Agent(FunctionModel(script), tools=[greet], toolsets=[ToolcribToolset(tools)])
     print(agent.run_sync("Fix the greeting.", workspace=ToolcribBackend(tools)).output)

@@ -26,7 +26,7 @@ from pathlib import Path
 import toolcrib
 
 assert Path(toolcrib.__file__).with_name("py.typed").exists()
-with toolcrib.Toolbox("project", enable_exec_tools=True, shell="confined") as tools:
+with toolcrib.Toolbox("project", profile="coding") as tools:
     assert tools.grep_files(pattern="TODO").data["files"] == ["app.py"]
     edited = tools.edit_file(path="app.py", old_string="3", new_string="5")
     ran = tools.shell(command="cat app.py ../decoy; rm app.py")
@@ -48,7 +48,7 @@ import assert from "node:assert/strict";
 import { existsSync } from "node:fs";
 import { Toolbox } from "toolcrib";
 
-const tools = new Toolbox("../project", { enable_exec_tools: true, shell: "confined" });
+const tools = new Toolbox("../project", { profile: "coding" });
 assert.deepEqual((await tools.grepFiles({ pattern: "TODO" })).data.files, ["app.py"]);
 const edited = await tools.editFile({ path: "app.py", old_string: "3", new_string: "7" });
 const ran = await tools.shell({ command: "cat app.py ../decoy; rm app.py" });

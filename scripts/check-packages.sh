@@ -1,10 +1,11 @@
 #!/usr/bin/env bash
 # Checks each way to get toolcrib, outside the checkout and from the committed HEAD.
 #
-# Usage: check-packages.sh [crates] [minimal] [git] [wheel]      (all four by default)
-#   PROFILE=dev   builds the two binaries unoptimised, which is much quicker
+# Usage: check-packages.sh [crates] [minimal] [git] [wheel] [arm64]      (the first four by default)
+#   PROFILE=dev   builds the binaries unoptimised, which is much quicker
 #   VERIFY=no     packs the crates without building them
-# `git` and `wheel` need a python3 with PyPI's mcp, and `wheel` needs maturin.
+# `git` and `wheel` need a python3 with PyPI's mcp, and `wheel` needs maturin. `arm64` needs those, what
+# build-packages.sh needs, and Debian's qemu-user-static, libc6-arm64-cross and libgcc-s1-arm64-cross.
 set -euo pipefail
 checkout=$(cd "$(dirname "$0")/.." && pwd)
 export CARGO_TARGET_DIR=${CARGO_TARGET_DIR:-$checkout/target/packages}
@@ -65,6 +66,15 @@ check_wheel() {
   python3 -m venv venv
   PATH=$scratch/venv/bin pip install --no-index wheels/*.whl
   main_job "$scratch/venv/bin/toolcrib"
+}
+
+check_arm64() {
+  PROFILE=$profile source/scripts/build-packages.sh aarch64-unknown-linux-gnu
+  python3 -m zipfile -e source/target/dist/*manylinux_2_17_aarch64*.whl arm64
+  local binary=("$scratch"/arm64/*.data/scripts/toolcrib)
+  printf '#!/bin/sh\nexec qemu-aarch64-static -L /usr/aarch64-linux-gnu "%s" "$@"\n' "${binary[0]}" >emulated
+  chmod +x emulated "${binary[0]}"
+  main_job "$scratch/emulated"
 }
 
 [ $# -gt 0 ] || set -- crates minimal git wheel

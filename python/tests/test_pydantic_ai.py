@@ -38,12 +38,6 @@ class TestConformance(WorkspaceBackendSuite):
     @pytest.mark.skip(reason="each command has process ids of its own, so the test's `kill -0` finds itself")
     async def test_cancellation_stops_foreground_work(self): ...
 
-    @pytest.mark.skip(reason="nothing that a command starts outlives it")
-    async def test_a_backend_attached_by_ref_reaches_a_detached_process(self): ...
-
-    @pytest.mark.skip(reason="nothing that a command starts outlives it")
-    async def test_background_child_does_not_hold_up_completed_command(self): ...
-
 
 @pytest.mark.anyio
 async def test_the_workspace_is_jailed_confined_and_undoable(root):

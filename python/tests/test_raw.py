@@ -1,9 +1,12 @@
 import json
 import os
+import random
+import subprocess
+import sys
 from typing import get_args
 
 import pytest
-from conftest import CONFINED
+from conftest import CONFINED, until
 
 from toolcrib import Toolbox, ToolError
 from toolcrib.args import RawOperation
@@ -118,3 +121,26 @@ def test_a_command_gives_its_streams_as_printed(tools):
     long = tools.raw("run", command="head -c 5000000 /dev/zero | tr '\\0' x")
     assert long.truncated and "[truncated:" in long.data["stdout"]
     assert code(tools, "run", command="true", env={"A;B": ""}) == code(tools, "run") == "bad_arguments"
+
+
+@pytest.mark.parametrize("settings", [{"shell": "host"}, {}, {"sandbox_runtime": "landlock"}])
+def test_what_a_command_leaves_running_lasts_until_the_toolbox_closes(root, settings):
+    if "sandbox_runtime" in settings and sys.platform != "linux":
+        pytest.skip("only Linux has Landlock")
+    sleep = f"sleep 600.{random.getrandbits(60)}"
+
+    def running():
+        return subprocess.check_output(["ps", "-A", "-o", "args="], text=True).splitlines().count(sleep)
+
+    with Toolbox(root, **{**CONFINED, **settings}, max_processes=1) as tools:
+        assert tools.raw("run", command="true").text == "exit code 0"
+        left = tools.raw(
+            "run", command=f"(until [ -e go ]; do sleep 0.05; done; echo later; {sleep}) & echo now; exit 3"
+        )
+        assert (left.exit_code, left.data["stdout"]) == (3, "now\n") and "goes on as proc_1" in left.text
+        (root / "go").touch()
+        assert "later" in tools.process_output(id="proc_1", until="later", wait=30).text
+        until(lambda: running() == 1)
+        assert "were ended: `max_processes` is 1" in tools.raw("run", command=f"{sleep} &").text
+        assert running() == 1
+    assert running() == 0

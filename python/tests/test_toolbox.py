@@ -36,6 +36,17 @@ def test_searches_edits_runs_and_undoes(tools, root):
     assert (root / "app.py").read_text() == "retries = 3  # TODO\n"
 
 
+def test_the_coding_profile_undoes_what_a_command_removed(root):
+    (root / "src").mkdir()
+    (root / "src/a.py").write_text("kept\n")
+    with Toolbox(root, profile="coding") as tools:
+        assert tools.shell(command="cat ../decoy").exit_code == 1
+        change = tools.shell(command="rm -r src").change
+        assert not (root / "src").exists()
+        tools.undo(id=change)
+    assert (root / "src/a.py").read_text() == "kept\n"
+
+
 def test_an_error_has_its_code_and_survives_pickling(tools):
     error = pickle.loads(pickle.dumps(failure(tools.read_file, path="../decoy")))
     assert (error.code, error.may_have_changed) == ("path_denied", False)

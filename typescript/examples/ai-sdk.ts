@@ -32,7 +32,7 @@ const model = new MockLanguageModelV4({
 
 const root = mkdtempSync(join(tmpdir(), "toolcrib-"));
 writeFileSync(join(root, "greet.sh"), "echo Helo\n");
-const toolbox = new Toolbox(root, { enable_exec_tools: true, shell: "confined" });
+const toolbox = new Toolbox(root, { profile: "coding" });
 try {
   const tools = await aiTools(toolbox);
   const { text } = await generateText({ model, tools, stopWhen: isStepCount(10), prompt: "Fix the greeting." });

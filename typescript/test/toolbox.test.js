@@ -44,6 +44,17 @@ test("it searches, edits, runs a confined command and undoes", async (t) => {
   assert.equal(readFileSync(at("app.js"), "utf8"), "retries = 3 // TODO\n");
 });
 
+test("the coding profile undoes what a command removed", async (t) => {
+  const { tools, at } = open(t, { profile: "coding", enable_exec_tools: undefined, shell: undefined });
+  mkdirSync(at("src"));
+  writeFileSync(at("src/a.js"), "kept");
+  assert.equal((await tools.shell({ command: "cat ../decoy" })).exitCode, 1);
+  const { change } = await tools.shell({ command: "rm -r src" });
+  assert.ok(!existsSync(at("src")));
+  await tools.undo({ id: change });
+  assert.equal(readFileSync(at("src/a.js"), "utf8"), "kept");
+});
+
 test("errors have codes, and what cannot be sent fails that call alone", async (t) => {
   const { tools } = open(t);
   await assert.rejects(tools.readFile({ path: "../decoy" }), { name: "ToolError", code: "path_denied" });

@@ -24,7 +24,8 @@ pub fn run_if_helper(jobs: fn() -> Vec<Job>) {
     }
     // The link in /proc keeps naming this very build after an upgrade has replaced the file.
     let running = PathBuf::from(format!("/proc/{}/exe", std::process::id()));
-    if let Some(program) = running.exists().then_some(running).or_else(|| std::env::current_exe().ok()) {
+    let has_link = crate::platform::is_linux() && running.exists();
+    if let Some(program) = has_link.then_some(running).or_else(|| std::env::current_exe().ok()) {
         OWN_PROGRAM.get_or_init(|| program);
     }
 }

@@ -12,6 +12,7 @@ mod helper;
 #[cfg(feature = "web")]
 pub mod http;
 mod outputs;
+mod platform;
 pub mod process;
 mod remote;
 mod settings;

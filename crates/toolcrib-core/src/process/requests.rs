@@ -59,6 +59,8 @@ record! {
         pub pty: bool,
         /// Both keys of the unsafe override were given.
         pub skip_allowlist: bool,
+        /// What a command leaves running becomes a background process, and is not ended with it.
+        pub keeps_children: bool,
     }
 
     /// Asks for code to be run in the sandbox.

@@ -1,11 +1,12 @@
-use std::os::unix::ffi::OsStrExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::OnceLock;
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
 use toolcrib_core::{Config, ErrorCode, Result};
 
-/// Gitignore patterns that match in any letter case.
+use super::names::folded;
+
+/// Gitignore patterns that match in any letter case and Unicode form.
 pub(super) struct DenyList {
     pub patterns: Vec<String>,
     compiled: OnceLock<Result<Gitignore>>,
@@ -26,7 +27,7 @@ impl DenyList {
             let invalid = |error| ErrorCode::BadArguments.with(format!("setting `deny_paths` is invalid: {error}"));
             let mut builder = GitignoreBuilder::new("");
             for pattern in &self.patterns {
-                builder.add_line(None, &pattern.to_lowercase()).map_err(invalid)?;
+                builder.add_line(None, &folded(pattern.as_ref()).to_string_lossy()).map_err(invalid)?;
             }
             builder.build().map_err(invalid)
         })
@@ -35,13 +36,5 @@ impl DenyList {
     /// Whether the list names this very path, which is relative and [`folded`].
     pub fn holds(&self, folded: &Path, is_directory: bool) -> bool {
         self.compiled().as_ref().map_or(true, |list| list.matched(folded, is_directory).is_ignore())
-    }
-}
-
-/// The path in lower case.
-pub(super) fn folded(path: &Path) -> PathBuf {
-    match path.as_os_str().as_bytes().is_ascii() {
-        true => path.as_os_str().to_ascii_lowercase().into(),
-        false => path.to_string_lossy().to_lowercase().into(),
     }
 }

@@ -8,8 +8,9 @@ use rustix::fs::{Mode, OFlags, Stat};
 use toolcrib_core::files::Kind;
 use toolcrib_core::{Config, Error, ErrorCode, Result};
 
-use super::deny::{DenyList, folded};
+use super::deny::DenyList;
 use super::locate::Located;
+use super::names::folded;
 
 /// A directory that is held open. Everything in the jail is reached through such a handle.
 pub(super) struct Root {
@@ -135,7 +136,7 @@ impl Jail {
             None => absolute.strip_prefix("/").is_ok_and(listed),
         };
         let same_length =
-            |own: &&PathBuf| own.as_os_str().len() == absolute.as_os_str().len() || !own.as_os_str().is_ascii();
+            |own: &&PathBuf| own.as_os_str().len() == absolute.as_os_str().len() || !absolute.as_os_str().is_ascii();
         on_the_list || self.unreadable.iter().filter(same_length).any(|own| *own == folded(absolute))
     }
 

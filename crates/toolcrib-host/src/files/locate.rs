@@ -15,7 +15,7 @@ use toolcrib_core::{Error, ErrorCode, Result};
 use unicode_normalization::UnicodeNormalization;
 
 use super::jail::{Jail, Root};
-use super::{os, spelling};
+use super::{names, os, spelling};
 
 const MAX_LINK_HOPS: usize = 40;
 const MAX_PATH_BYTES: usize = 4096;
@@ -285,6 +285,10 @@ impl Resolver<'_> {
     fn find(&mut self, name: &mut OsString) -> Result<Option<Stat>> {
         let exact = os::stat(self.here(), name).map_err(|error| self.failure(error))?;
         if exact.is_some() || !self.lookup.look_alike {
+            // So that a file has one name in the journal, in results and for the guards.
+            if let Some(stored) = exact.and_then(|_| names::stored(self.here(), name)) {
+                *name = stored;
+            }
             return Ok(exact);
         }
         let wanted = appearance(&name.to_string_lossy());

@@ -7,6 +7,7 @@ mod journal;
 mod lines;
 mod listing;
 mod locate;
+mod names;
 mod os;
 mod read;
 mod search;

@@ -12,12 +12,15 @@ use rustix::io::Errno;
 use toolcrib_core::files::Kind;
 use toolcrib_core::{Error, ErrorCode};
 
+#[cfg(target_os = "linux")]
+use crate::platform::is_linux;
+
 const DIRECTORY: OFlags = OFlags::DIRECTORY.union(OFlags::NOFOLLOW).union(OFlags::CLOEXEC);
 
 /// A handle that only serves to reach what is beneath it, and so needs no read permission.
 pub(super) fn enter(parent: impl AsFd, name: &OsStr) -> io::Result<OwnedFd> {
     #[cfg(target_os = "linux")]
-    let flags = DIRECTORY | OFlags::PATH;
+    let flags = if is_linux() { DIRECTORY | OFlags::PATH } else { DIRECTORY };
     #[cfg(not(target_os = "linux"))]
     let flags = DIRECTORY;
     Ok(rustix::fs::openat(parent, name, flags, Mode::empty())?)
@@ -26,7 +29,7 @@ pub(super) fn enter(parent: impl AsFd, name: &OsStr) -> io::Result<OwnedFd> {
 /// Opens for listing the directory at `relative`, a path of plain names that must hold no link.
 pub(super) fn open_directory(base: impl AsFd, relative: &Path) -> io::Result<OwnedFd> {
     #[cfg(target_os = "linux")]
-    if !relative.as_os_str().is_empty() {
+    if is_linux() && !relative.as_os_str().is_empty() {
         use rustix::fs::ResolveFlags;
         match rustix::fs::openat2(
             &base,
@@ -83,15 +86,15 @@ pub(super) fn list(directory: &OwnedFd) -> io::Result<Vec<(std::ffi::OsString, K
         entries.extend(kind.map(|kind| (name.to_owned(), kind)));
     };
     #[cfg(target_os = "linux")]
-    {
+    if is_linux() {
         let mut buffer = [std::mem::MaybeUninit::uninit(); 32 << 10];
         let mut reader = rustix::fs::RawDir::new(directory, &mut buffer);
         while let Some(entry) = reader.next() {
             let entry = entry?;
             add(entry.file_name(), entry.file_type());
         }
+        return Ok(entries);
     }
-    #[cfg(not(target_os = "linux"))]
     for entry in rustix::fs::Dir::read_from(directory)? {
         let entry = entry?;
         add(entry.file_name(), entry.file_type());

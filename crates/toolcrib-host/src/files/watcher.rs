@@ -63,6 +63,9 @@ pub(super) struct Watcher<T> {
 
 impl<T> Watcher<T> {
     pub fn new() -> io::Result<Self> {
+        if !crate::platform::is_linux() {
+            return Err(io::ErrorKind::Unsupported.into());
+        }
         let allowance = std::fs::read_to_string("/proc/sys/fs/inotify/max_user_watches")?;
         Ok(Self {
             events: inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK)?,

@@ -55,10 +55,13 @@ impl LocalProcesses {
     }
 
     /// A cancelled call waits until nothing of its program is left, so that no later call meets it at work.
-    async fn run_to_the_end(&self, program: Program, stdin: Vec<u8>, timeout: f64) -> Result<Finished> {
+    async fn run_to_the_end(&self, program: Program, stdin: Vec<u8>, timeout: f64, line: &str) -> Result<Finished> {
         let _hold = self.call.hold()?;
-        let finished =
-            self.runner.run(program.stdin(stdin).timeout(self.bounded(timeout)).stopped_with(&self.call)).await?;
+        let program = program.stdin(stdin).timeout(self.bounded(timeout)).stopped_with(&self.call);
+        let (mut finished, kept) = self.runner.run_and_keep(program).await?;
+        if let Some(kept) = kept {
+            finished.exit.notes.push(self.table.adopt(kept, line.to_owned(), self.config.max_processes).await);
+        }
         if finished.exit.code == 0 { Ok(finished) } else { self.call.check().map(|()| finished) }
     }
 
@@ -82,11 +85,13 @@ impl LocalProcesses {
         let mut command = self.guards.admit(request, &cwd.absolute)?;
         command.terminal = background && request.pty;
         command.data_limit = background.then(|| self.config.process_memory.bytes());
+        command.keeps_children = !background && request.keeps_children;
         if command.confined {
             return Ok((self.sandbox.confine(command, cwd.absolute).await?, true));
         }
         let mut program = Program::new(self.guards.locate(&command, &cwd.absolute)?).args(command.args);
         (program.plan.terminal, program.plan.data_limit) = (command.terminal, command.data_limit);
+        program.plan.keeps_children = command.keeps_children;
         program.limits.process_memory = command.data_limit;
         Ok((program.env(command.env).cwd_handle(cwd.handle), false))
     }
@@ -113,14 +118,15 @@ impl LocalProcesses {
 impl ProcessBackend for LocalProcesses {
     async fn run(&self, request: Run) -> Result<Finished> {
         let program = self.prepare(&request, false).await?;
-        self.journal.recording(&self.call, self.run_to_the_end(program, request.stdin.0, request.timeout)).await
+        let running = self.run_to_the_end(program, request.stdin.0, request.timeout, &request.program);
+        self.journal.recording(&self.call, running).await
     }
 
     async fn run_snippet(&self, request: Snippet) -> Result<Finished> {
         self.check_gate()?;
         let program = self.sandbox.snippet(request.language, request.code.clone(), request.files.clone()).await?;
         self.announce(|| shown_snippet(&request)).await?;
-        self.run_to_the_end(program, request.stdin.0, request.timeout).await
+        self.run_to_the_end(program, request.stdin.0, request.timeout, "").await
     }
 
     async fn finds(&self, request: Run) -> Result<bool> {

@@ -14,7 +14,7 @@ use toolcrib_core::{ErrorCode, Result, Session};
 use super::capture::Capture;
 use super::child::{CHUNK_BYTES, Child, Stream, Streams};
 use super::limits::Limits;
-use super::runner::{Program, Runner};
+use super::runner::{Program, Runner, Running};
 
 /// How much of each stream waits to be read.
 const UNREAD_BYTES: usize = 256 << 10;
@@ -63,6 +63,30 @@ impl Table {
         }
         let (terminal, limits) = (program.plan.terminal, program.limits.clone());
         let (child, Streams { stdin, stdout, stderr }) = runner.start(program).await?;
+        Ok(self.enter(Running { child, stdout, stderr }, Some(stdin), role, terminal, limits))
+    }
+
+    /// Takes in what `command` left running, or ends it if there is no room. It returns a note that says which.
+    pub async fn adopt(&self, mut kept: Running, command: String, max_processes: usize) -> String {
+        let _turn = self.starting.lock().await;
+        if let Err(full) = self.make_room(max_processes) {
+            kept.child.stop();
+            kept.child.ended().await;
+            return format!("processes that it left running were ended: {}", full.message());
+        }
+        let role = Role::Background { name: None, command, max_processes };
+        format!("what it left running goes on as {}", self.enter(kept, None, role, false, Limits::default()).id)
+    }
+
+    fn enter(
+        &self,
+        running: Running,
+        stdin: Option<Stream>,
+        role: Role,
+        terminal: bool,
+        limits: Limits,
+    ) -> ProcessInfo {
+        let Running { child, stdout, stderr } = running;
         let is_service = matches!(role, Role::Service);
         let about = match role {
             Role::Background { name, command, .. } => {
@@ -80,7 +104,7 @@ impl Table {
             began: Instant::now(),
             is_service,
             terminal,
-            stdin: tokio::sync::Mutex::new(Some(stdin)),
+            stdin: tokio::sync::Mutex::new(stdin),
             unread: Mutex::new(unread),
             changed: watch::Sender::new(()),
             taken: Notify::new(),
@@ -88,7 +112,7 @@ impl Table {
         });
         tokio::spawn(Pump(live.clone()).run(child, stdout, stderr, limits));
         self.entries().push(live.clone());
-        Ok(live.describe(None))
+        live.describe(None)
     }
 
     fn make_room(&self, max_processes: usize) -> Result<()> {
@@ -294,8 +318,8 @@ impl Pump {
         // The entry stays for a while, and need not hold a pipe or a terminal. A write that is under way keeps it.
         drop(live.stdin.try_lock().map(|mut stdin| stdin.take()));
         let mut unread = live.unread();
-        Stream::drain(stdout, &mut out_buffer, |bytes| unread.stdout.push(bytes));
-        Stream::drain(stderr, &mut err_buffer, |bytes| unread.stderr.push(bytes));
+        Stream::drain(&stdout, &mut out_buffer, |bytes| unread.stdout.push(bytes));
+        Stream::drain(&stderr, &mut err_buffer, |bytes| unread.stderr.push(bytes));
         unread.exit = Some(limits.exit(ending, unread.stderr.tail()));
     }
 }

@@ -47,10 +47,10 @@ impl Stream {
     }
 
     /// Takes what is there already. The bound matters only if a writer has got away.
-    pub fn drain(stream: Option<Self>, buffer: &mut [u8], mut sink: impl FnMut(&[u8])) {
+    pub fn drain(stream: &Option<Self>, buffer: &mut [u8], mut sink: impl FnMut(&[u8])) {
         let Some(Self(end)) = stream else { return };
         for _ in 0..1024 {
-            let Ok(length @ 1..) = rustix::io::read(&end, &mut *buffer) else { return };
+            let Ok(length @ 1..) = rustix::io::read(end, &mut *buffer) else { return };
             sink(&buffer[..length]);
         }
     }
@@ -120,6 +120,7 @@ impl Child {
             .arg(SUPERVISOR_MARKER)
             .env_clear()
             .envs(loader.into_iter().flatten())
+            .envs(crate::platform::helper_variable())
             .stdin(OwnedFd::from(theirs))
             .stdout(Stdio::null())
             .stderr(Stdio::null())
@@ -155,7 +156,7 @@ impl Child {
         }
     }
 
-    /// Waits until nothing of it is left. It may be cancelled and called again.
+    /// Waits until nothing of it is left but what is kept. It may be cancelled and called again.
     pub async fn ended(&mut self) -> Ending {
         if let Some(reports) = &mut self.reports {
             if let Some(Report::Ended(ending)) = next_report(reports).await {
@@ -171,7 +172,7 @@ impl Child {
         let status = self.process.wait().await.map_or(libc::SIGKILL, ExitStatusExt::into_raw);
         self.signal_group(Signal::KILL);
         self.ended = true;
-        Ending { status, cap: None, left_others: false }
+        Ending { status, cap: None, left_others: false, kept_others: false }
     }
 
     fn signal_group(&self, signal: Signal) {

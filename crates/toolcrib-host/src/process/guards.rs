@@ -41,6 +41,7 @@ pub(super) struct Command {
     pub is_shell: bool,
     pub terminal: bool,
     pub data_limit: Option<u64>,
+    pub keeps_children: bool,
 }
 
 impl Command {

@@ -20,6 +20,8 @@ pub(super) struct Plan {
     /// The most private writable memory that each process may map.
     pub data_limit: Option<u64>,
     pub caps: Option<Caps>,
+    /// Its descendants may outlive it, until the server says otherwise.
+    pub keeps_children: bool,
     pub lockdown: Lockdown,
     /// Arguments with which `program` stops what it started out of our reach: a container.
     pub teardown: Vec<Vec<OsString>>,
@@ -64,7 +66,7 @@ pub(super) enum Report {
         errno: Option<i32>,
         reason: String,
     },
-    /// The child has ended, and so have all of its descendants.
+    /// The child has ended, and so have all of its descendants unless they are kept.
     Ended(Ending),
 }
 
@@ -76,4 +78,6 @@ pub(super) struct Ending {
     pub cap: Option<Cap>,
     /// Descendants were still running when it exited by itself.
     pub left_others: bool,
+    /// Descendants are still running, and a second report follows when they have ended.
+    pub kept_others: bool,
 }

@@ -94,6 +94,13 @@ impl Program {
     }
 }
 
+/// A program, or what one that has exited left running, with its output.
+pub(super) struct Running {
+    pub child: Child,
+    pub stdout: Option<Stream>,
+    pub stderr: Option<Stream>,
+}
+
 #[derive(Clone)]
 pub(crate) struct Runner {
     supervisor: Option<PathBuf>,
@@ -109,7 +116,12 @@ impl Runner {
     }
 
     /// Runs it to its end or its timeout. A program that does not exist is `unavailable`.
-    pub async fn run(&self, mut program: Program) -> Result<Finished> {
+    pub async fn run(&self, program: Program) -> Result<Finished> {
+        Ok(self.run_and_keep(program).await?.0)
+    }
+
+    /// Also gives what it left running, if its plan keeps that.
+    pub(super) async fn run_and_keep(&self, mut program: Program) -> Result<(Finished, Option<Running>)> {
         let (limits, call) = (std::mem::take(&mut program.limits), program.call.clone());
         let (input, timeout, stdout_limit) =
             (std::mem::take(&mut program.stdin), program.timeout, program.stdout_limit);
@@ -137,11 +149,12 @@ impl Runner {
                 child.stop();
             }
         };
-        Stream::drain(stdout, &mut out_buffer, |bytes| out.push(bytes));
-        Stream::drain(stderr, &mut err_buffer, |bytes| err.push(bytes));
+        Stream::drain(&stdout, &mut out_buffer, |bytes| out.push(bytes));
+        Stream::drain(&stderr, &mut err_buffer, |bytes| err.push(bytes));
+        let kept = ending.kept_others.then_some(Running { child, stdout, stderr });
         let stderr = err.take();
         let exit = limits.exit(ending, if stderr.tail.is_empty() { &stderr.head } else { &stderr.tail });
-        Ok(Finished::default().exit(exit).timed_out(timed_out).stdout(out.take()).stderr(stderr))
+        Ok((Finished::default().exit(exit).timed_out(timed_out).stdout(out.take()).stderr(stderr), kept))
     }
 
     pub(super) async fn start(&self, Program { mut plan, cwd, scratch, .. }: Program) -> Result<(Child, Streams)> {

@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io::{self, BufRead, Read, Write};
 use std::os::fd::AsFd;
+use std::time::Duration;
 
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use toolcrib_core::text::shorten;
@@ -59,7 +60,10 @@ fn run(task: Task, jobs: &[Job]) -> io::Result<Ending> {
     let fixed_bytes = task.input.len() as u64 + STACK_BYTES as u64 + OVERHEAD_BYTES;
     lower(Resource::Core, 0)?;
     lower(Resource::Cpu, task.seconds)?;
-    lower(Resource::Data, task.memory.saturating_add(fixed_bytes))?;
+    match crate::platform::is_linux() {
+        true => lower(Resource::Data, task.memory.saturating_add(fixed_bytes))?,
+        false => abort_past(task.memory.saturating_add(STACK_BYTES as u64))?,
+    }
     // With no descriptor to spare, a job can open neither a file nor a socket.
     lower(Resource::Nofile, 0)?;
 
@@ -80,4 +84,28 @@ fn run(task: Task, jobs: &[Job]) -> io::Result<Ending> {
 fn lower(resource: Resource, limit: u64) -> io::Result<()> {
     let Rlimit { current, maximum } = getrlimit(resource);
     Ok(setrlimit(resource, Rlimit { current: Some(current.map_or(limit, |current| current.min(limit))), maximum })?)
+}
+
+/// Ends the process once it has grown by `bytes`. macOS refuses any useful limit on data, so this one is checked.
+fn abort_past(bytes: u64) -> io::Result<()> {
+    let limit = peak_memory().saturating_add(bytes);
+    let watch = move || {
+        while peak_memory() <= limit {
+            std::thread::sleep(Duration::from_millis(10));
+        }
+        let _ = io::stderr().write_all(b"failed to allocate");
+        std::process::abort();
+    };
+    std::thread::Builder::new().spawn(watch).map(drop)
+}
+
+#[allow(unsafe_code)]
+fn peak_memory() -> u64 {
+    // SAFETY: a zeroed rusage is valid, and the call only fills it in.
+    let peak = unsafe {
+        let mut usage: libc::rusage = std::mem::zeroed();
+        libc::getrusage(libc::RUSAGE_SELF, &mut usage);
+        usage.ru_maxrss
+    };
+    u64::try_from(peak).unwrap_or(0) * if cfg!(target_os = "macos") { 1 } else { 1024 }
 }

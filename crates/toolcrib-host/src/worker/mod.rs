@@ -63,6 +63,7 @@ impl WorkerBackend for Workers {
         let mut child = Command::new(program)
             .arg(helper::WORKER_MARKER)
             .env_clear()
+            .envs(crate::platform::helper_variable())
             .current_dir("/")
             .process_group(0)
             .stdin(Stdio::piped())

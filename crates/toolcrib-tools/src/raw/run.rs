@@ -33,7 +33,7 @@ pub(super) fn tool() -> Tool {
 async fn run(args: Run, (commands, config): (Commands, Arc<Config>)) -> Result<Output> {
     let timeout = Timeout::new(args.timeout, config.max_command_timeout, &config)?;
     let request = process::Run::default().program(line(&args)?).cwd(args.cwd).timeout(timeout.seconds);
-    let Finished { exit, timed_out, stdout, stderr, .. } = commands.run_shell(request).await?;
+    let Finished { exit, timed_out, stdout, stderr, .. } = commands.run_shell(request.keeps_children(true)).await?;
     let (output, keys) = (Output::new(status(Some(&exit))).with_exit_code(exit.code), config.keys());
     let output = if stdout.dropped + stderr.dropped > 0 { output.mark_truncated() } else { output };
     Ok(output.notes(exit.notes).with_data(move || {

@@ -8,7 +8,7 @@ mod services;
 
 use serde_json::json;
 
-use crate::support::{Tools, Workspace};
+use crate::support::{Ran, Tools, Workspace};
 
 /// A `sleep` that no other test has, so that it can be looked for among all processes.
 pub struct Sleeper(String);
@@ -19,9 +19,8 @@ impl Sleeper {
     }
 
     pub fn running(&self) -> usize {
-        let wanted = format!("sleep\0{}\0", self.0);
-        let lines = std::fs::read_dir("/proc").unwrap().flatten().flat_map(|e| std::fs::read(e.path().join("cmdline")));
-        lines.filter(|line| *line == wanted.as_bytes()).count()
+        let listing = Ran::of(std::process::Command::new("ps").args(["-A", "-o", "args="])).ok();
+        listing.lines().filter(|line| line.trim() == self.to_string()).count()
     }
 }
 

@@ -47,7 +47,7 @@ pub(super) fn all(jail: &Jail, record: &Record, sources: &[Source]) -> Result<()
             Step::Set { path, before, after: after @ State::File { .. } } => Some((&path.0, before, after)),
             _ => None,
         });
-        if cfg!(target_os = "linux") && index >= written_until && writes.clone().nth(MIN_SHARED_SYNC - 1).is_some() {
+        if crate::platform::is_linux() && index >= written_until && writes.clone().nth(MIN_SHARED_SYNC - 1).is_some() {
             let mut file_systems = HashMap::new();
             for (at, (path, before, after)) in (index..).zip(writes) {
                 let mut write = |setter: &Setter| {

@@ -14,7 +14,11 @@ pub(super) fn arguments(job: &Job, config: &Config) -> Result<Vec<OsString>> {
     let mut add = |option: &str, values: &[&Path]| {
         args.extend(option.split(' ').map(OsString::from).chain(values.iter().map(OsString::from)));
     };
-    add("--unshare-all --unshare-user --die-with-parent --cap-drop ALL", &[]);
+    add("--unshare-all --unshare-user --cap-drop ALL", &[]);
+    // With this, the sandbox also ends when the program does.
+    if !job.keeps_children {
+        add("--die-with-parent", &[]);
+    }
     if job.network {
         add("--share-net", &[]);
     }

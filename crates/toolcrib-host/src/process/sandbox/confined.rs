@@ -58,6 +58,7 @@ impl Sandbox {
         job.env.extend(self.guards.given(&grant.env));
         job.args = command.args.into_iter().map(Into::into).collect();
         (job.cwd, job.terminal, job.data_limit) = (cwd, command.terminal, command.data_limit);
+        job.keeps_children = command.keeps_children;
         self.wrap(&backend, job)
     }
 

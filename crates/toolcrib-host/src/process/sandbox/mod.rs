@@ -64,6 +64,7 @@ struct Job {
     caps: Option<Caps>,
     data_limit: Option<u64>,
     terminal: bool,
+    keeps_children: bool,
     image: String,
     sight: Option<&'static str>,
     scratch: Scratch,
@@ -197,6 +198,7 @@ impl Sandbox {
             caps: None,
             data_limit: None,
             terminal: false,
+            keeps_children: false,
             image: image.to_owned(),
             sight: None,
             scratch,
@@ -232,6 +234,7 @@ impl Sandbox {
         program.plan.terminal = job.terminal;
         if !in_container {
             (program.plan.caps, program.plan.data_limit) = (job.caps, job.data_limit);
+            program.plan.keeps_children = job.keeps_children;
             program = program.env(job.env);
         }
         program.scratch = Some(job.scratch);

@@ -1,6 +1,11 @@
 //! Finds the supervisor's descendants and measures them.
 
-use rustix::process::Pid;
+use std::collections::HashSet;
+use std::process::{Command, Stdio};
+
+use rustix::process::{Pid, getpid};
+
+use crate::platform::is_linux;
 
 /// What some processes use together.
 #[derive(Default)]
@@ -9,10 +14,53 @@ pub struct Usage {
     pub tasks: u64,
 }
 
-#[cfg(target_os = "linux")]
-pub use linux::{descendants, usage};
+pub struct Family {
+    /// Where no subreaper adopts the orphans: the sessions that members were seen in, by which those are found.
+    sessions: Option<HashSet<Pid>>,
+}
 
-#[cfg(target_os = "linux")]
+impl Family {
+    /// `child` leads a session. Without `with_orphans`, a process stops being a member when its parent dies.
+    pub fn of(child: Pid, with_orphans: bool) -> Self {
+        Self { sessions: (with_orphans && !is_linux()).then(|| HashSet::from([child])) }
+    }
+
+    /// Whether any member is left, given that the supervisor has no child.
+    pub fn has_orphans(&mut self) -> bool {
+        self.sessions.is_some() && !self.members().is_empty()
+    }
+
+    pub fn members(&mut self) -> Vec<Pid> {
+        match is_linux() {
+            true => linux::descendants(),
+            false => self.listed().into_iter().map(|row| row.pid).collect(),
+        }
+    }
+
+    pub fn usage(&mut self, memory_cap: u64) -> Usage {
+        if is_linux() {
+            return linux::usage(&linux::descendants(), memory_cap);
+        }
+        let members = self.listed();
+        Usage { memory: members.iter().map(|row| row.resident).sum(), tasks: members.len() as u64 }
+    }
+
+    fn listed(&mut self) -> Vec<Row> {
+        let (mut others, mut members, mut parents) = (table(), Vec::new(), HashSet::from([getpid()]));
+        loop {
+            let in_session = |row: &Row| self.sessions.as_ref().is_some_and(|known| known.contains(&row.session));
+            let found: Vec<Row> =
+                others.extract_if(.., |row| parents.contains(&row.parent) || in_session(row)).collect();
+            if found.is_empty() {
+                return members;
+            }
+            parents.extend(found.iter().map(|row| row.pid));
+            self.sessions.iter_mut().for_each(|known| known.extend(found.iter().map(|row| row.session)));
+            members.extend(found);
+        }
+    }
+}
+
 mod linux {
     use std::collections::HashMap;
     use std::fs::{read, read_dir};
@@ -80,36 +128,31 @@ mod linux {
     }
 }
 
-/// Each process's id, parent and resident KiB, from `ps`.
-#[cfg(not(target_os = "linux"))]
-fn table() -> Vec<[i32; 3]> {
-    use std::process::{Command, Stdio};
-    let Ok(ps) = Command::new("/bin/ps").args(["-axo", "pid=,ppid=,rss="]).stdout(Stdio::piped()).spawn() else {
-        return Vec::new();
-    };
-    let itself = ps.id() as i32;
-    let listing = ps.wait_with_output().map(|output| output.stdout).unwrap_or_default();
-    let row = |line: &str| -> Option<[i32; 3]> {
-        line.split_whitespace().filter_map(|number| number.parse().ok()).collect::<Vec<i32>>().try_into().ok()
-    };
-    String::from_utf8_lossy(&listing).lines().filter_map(row).filter(|[pid, ..]| *pid != itself).collect()
+struct Row {
+    pid: Pid,
+    parent: Pid,
+    session: Pid,
+    resident: u64,
 }
 
-/// Without a subreaper, a process whose parent has died is found only by its group.
-#[cfg(not(target_os = "linux"))]
-pub fn descendants() -> Vec<Pid> {
-    let table = table();
-    let mut family = vec![rustix::process::getpid().as_raw_pid()];
-    let mut next = 0;
-    while let Some(&parent) = family.get(next) {
-        family.extend(table.iter().filter(|row| row[1] == parent).map(|row| row[0]));
-        next += 1;
-    }
-    family.into_iter().skip(1).filter_map(Pid::from_raw).collect()
+/// Every living process outside our own session, from `ps`.
+fn table() -> Vec<Row> {
+    let mut ps = Command::new("/bin/ps");
+    ps.args(["-A", "-o", "pid=", "-o", "ppid=", "-o", "rss=", "-o", "state="]).stdin(Stdio::null());
+    let (listing, own) = (ps.output().map(|output| output.stdout).unwrap_or_default(), session_of(getpid()));
+    let row = |line: &str| {
+        let [pid, parent, kib, state] = line.split_whitespace().collect::<Vec<_>>().try_into().ok()?;
+        let [pid, parent] = [pid, parent].map(|id| Pid::from_raw(id.parse().ok().filter(|id| *id > 0)?));
+        let (pid, parent, resident) = (pid?, parent?, kib.parse::<u64>().ok()? << 10);
+        let session = session_of(pid).filter(|session| Some(*session) != own && !state.starts_with('Z'))?;
+        Some(Row { pid, parent, session, resident })
+    };
+    String::from_utf8_lossy(&listing).lines().filter_map(row).collect()
 }
 
-#[cfg(not(target_os = "linux"))]
-pub fn usage(family: &[Pid], _memory_cap: u64) -> Usage {
-    let ours = table().into_iter().filter(|row| family.iter().any(|pid| pid.as_raw_pid() == row[0]));
-    Usage { memory: ours.map(|row| (row[2] as u64) << 10).sum(), tasks: family.len() as u64 }
+/// rustix takes it that no session has the id 0, which the kernel's own threads do.
+#[allow(unsafe_code)]
+fn session_of(pid: Pid) -> Option<Pid> {
+    // SAFETY: the call takes a number and returns one.
+    Some(unsafe { libc::getsid(pid.as_raw_pid()) }).filter(|id| *id > 0).and_then(Pid::from_raw)
 }

@@ -33,6 +33,8 @@ pub(super) use lockdown::landlock_version;
 pub(super) const MAX_FILE_BYTES: u64 = 1 << 30;
 
 use super::plan::{Cap, Caps, Ending, Lockdown, Plan, Report};
+use crate::platform::is_linux;
+use family::Family;
 
 /// The time between TERM and KILL.
 pub(super) const GRACE: Duration = Duration::from_secs(2);
@@ -40,8 +42,12 @@ pub(super) const GRACE: Duration = Duration::from_secs(2);
 /// The same for what a child leaves behind, which must not hold up its result.
 const LEFTOVER_GRACE: Duration = Duration::from_millis(200);
 
-/// How often the caps are checked. Elsewhere each check starts `ps`.
-const WATCH_INTERVAL: Duration = Duration::from_millis(if cfg!(target_os = "linux") { 20 } else { 250 });
+/// How long bubblewrap's own init process may outlast bubblewrap before it is taken to have children.
+const WRAPPER_GRACE: Duration = Duration::from_millis(50);
+
+/// How often the caps are checked, from `/proc` and where each check starts `ps`.
+const WATCH_INTERVAL: Duration = Duration::from_millis(20);
+const SLOW_WATCH_INTERVAL: Duration = Duration::from_millis(250);
 
 /// A process that KILL has not ended by now is stuck in the kernel, or is another user's.
 const GIVE_UP: Duration = Duration::from_secs(10);
@@ -133,6 +139,7 @@ struct Supervisor<'a> {
     line: &'a UnixStream,
     signals: PipeReader,
     child: Pid,
+    family: Family,
     /// The child is bubblewrap, which would take its sandbox down with it at a TERM.
     is_wrapper: bool,
     broker: Option<lockdown::Broker>,
@@ -147,8 +154,9 @@ impl<'a> Supervisor<'a> {
         let signals = signals::watch()?;
         withhold_inherited_descriptors();
         // A container client's daemons are shared with the user's other containers, and are not ours to end.
+        let owns_orphans = plan.teardown.is_empty();
         #[cfg(target_os = "linux")]
-        if plan.teardown.is_empty() {
+        if owns_orphans && is_linux() {
             rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
         }
         let (child, broker) = lockdown::spawn(command(plan, stdio, cwd), plan)?;
@@ -157,6 +165,7 @@ impl<'a> Supervisor<'a> {
             line,
             signals,
             child: Pid::from_child(&child),
+            family: Family::of(Pid::from_child(&child), owns_orphans),
             is_wrapper,
             broker,
             status: None,
@@ -166,31 +175,60 @@ impl<'a> Supervisor<'a> {
 
     fn see_through(mut self, plan: &Plan) -> Ending {
         let mut cap = None;
-        let mut next_check = Instant::now() + WATCH_INTERVAL;
+        let interval = if is_linux() { WATCH_INTERVAL } else { SLOW_WATCH_INTERVAL };
+        let mut next_check = Instant::now() + interval;
         while self.status.is_none() && !self.told_to_stop && cap.is_none() {
             self.wait(plan.caps.map(|_| next_check.saturating_duration_since(Instant::now())));
             self.reap();
             if Instant::now() >= next_check {
                 cap = plan.caps.and_then(|caps| self.exceeded(caps));
-                next_check = Instant::now() + WATCH_INTERVAL;
+                next_check = Instant::now() + interval;
             }
         }
         let exited = self.status.is_some();
         if !exited {
             tear_down(plan);
         }
+        let keeps = exited && plan.keeps_children;
+        if keeps {
+            self.keep_others();
+        }
+        let any_left = self.any_left();
         // Bubblewrap's own init process may take a moment longer than bubblewrap.
-        let left_others = exited && self.reap() && !self.is_wrapper;
-        self.end_all(match cap {
-            Some(_) => Duration::ZERO,
-            None if exited => LEFTOVER_GRACE,
-            None => GRACE,
-        });
+        let left_others = exited && any_left && !self.is_wrapper && !keeps;
+        if any_left {
+            self.end_all(match cap {
+                Some(_) => Duration::ZERO,
+                None if exited && !keeps => LEFTOVER_GRACE,
+                None => GRACE,
+            });
+        }
         if !exited {
             // The container may have been still starting the first time.
             tear_down(plan);
         }
-        Ending { status: self.status.unwrap_or(libc::SIGKILL), cap, left_others }
+        // In case `ps` could not be started.
+        if !is_linux() {
+            let _ = rustix::process::kill_process_group(self.child, Signal::KILL);
+        }
+        Ending { cap, left_others, ..self.ending() }
+    }
+
+    fn ending(&self) -> Ending {
+        Ending { status: self.status.unwrap_or(libc::SIGKILL), cap: None, left_others: false, kept_others: false }
+    }
+
+    /// Reports the child's exit now, if it has left others running, and waits for those.
+    fn keep_others(&mut self) {
+        if self.is_wrapper && self.any_left() {
+            self.wait(Some(WRAPPER_GRACE));
+        }
+        if self.any_left() {
+            send(self.line, &Report::Ended(Ending { kept_others: true, ..self.ending() }));
+            while !self.told_to_stop && self.any_left() {
+                self.wait((!is_linux()).then_some(4 * SLOW_WATCH_INTERVAL));
+            }
+        }
     }
 
     /// Sleeps until something happens or `timeout` has passed.
@@ -229,23 +267,25 @@ impl<'a> Supervisor<'a> {
         }
     }
 
+    fn any_left(&mut self) -> bool {
+        self.reap() || self.family.has_orphans()
+    }
+
     fn end_all(&mut self, grace: Duration) {
         let began = Instant::now();
-        if !grace.is_zero() && self.reap() {
+        if !grace.is_zero() {
             self.signal_all(&[Signal::TERM, Signal::CONT]);
         }
-        while self.reap() && began.elapsed() < GIVE_UP {
+        while self.any_left() && began.elapsed() < GIVE_UP {
             if began.elapsed() >= grace {
                 self.signal_all(&[Signal::KILL]);
             }
             self.wait(Some(Duration::from_millis(10)));
         }
-        #[cfg(not(target_os = "linux"))]
-        let _ = rustix::process::kill_process_group(self.child, Signal::KILL);
     }
 
-    fn signal_all(&self, signals: &[Signal]) {
-        let family = family::descendants();
+    fn signal_all(&mut self, signals: &[Signal]) {
+        let family = self.family.members();
         for &signal in signals {
             let spares_child = self.is_wrapper && signal != Signal::KILL;
             // A signal to a group also reaches what is being forked at that instant. The child's id is ours until reaped.
@@ -260,9 +300,9 @@ impl<'a> Supervisor<'a> {
         }
     }
 
-    fn exceeded(&self, caps: Caps) -> Option<Cap> {
+    fn exceeded(&mut self, caps: Caps) -> Option<Cap> {
         let wrappers = if self.is_wrapper { 2 } else { 0 };
-        let usage = family::usage(&family::descendants(), caps.memory);
+        let usage = self.family.usage(caps.memory);
         (usage.tasks > caps.tasks + wrappers)
             .then_some(Cap::Tasks)
             .or((usage.memory > caps.memory).then_some(Cap::Memory))

@@ -8,6 +8,7 @@ use std::collections::{HashMap, HashSet};
 use std::ffi::OsStr;
 use std::fs::File;
 use std::io;
+use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -22,8 +23,8 @@ use super::Journal;
 use super::record::{Record, RecordWriter};
 use super::step::{AnyPath, Rights, Spot, State, Step};
 use crate::files::jail::Jail;
-use crate::files::os;
 use crate::files::transcode::ReadFrom;
+use crate::files::{names, os};
 
 /// Where a step's new bytes come from.
 #[derive(Default)]
@@ -62,6 +63,8 @@ pub(super) struct Planner<'a> {
     planned: HashMap<PathBuf, State>,
     /// Those paths, by the directory that holds them.
     planned_within: HashMap<PathBuf, HashSet<PathBuf>>,
+    /// Those that the steps remove, in their folded form.
+    vacated: HashSet<PathBuf>,
     /// Directories whose mode the steps set.
     moded: HashSet<PathBuf>,
     /// Directories that have been found not to be a git directory.
@@ -70,7 +73,7 @@ pub(super) struct Planner<'a> {
 
 impl<'a> Planner<'a> {
     pub fn new(journal: &'a Journal, writer: Option<RecordWriter>) -> Self {
-        let (steps, sources, notes, planned, planned_within, moded, ordinary) = Default::default();
+        let (steps, sources, notes, planned, planned_within, vacated, moded, ordinary) = Default::default();
         let (jail, saved_bytes, swept, obstacle) = (&*journal.jail, 0, false, None);
         Self {
             journal,
@@ -84,6 +87,7 @@ impl<'a> Planner<'a> {
             notes,
             planned,
             planned_within,
+            vacated,
             moded,
             ordinary,
         }
@@ -151,10 +155,21 @@ parts, or have the operator raise the limit"
 
     /// What the steps so far make of a path, if they decide it. Beneath a path that they touch, nothing old remains.
     fn planned_at(&self, path: &Path) -> Option<State> {
-        self.planned
-            .get(path)
-            .cloned()
-            .or_else(|| path.ancestors().any(|above| self.planned.contains_key(above)).then_some(State::Absent))
+        let is_gone = || path.ancestors().any(|above| self.planned.contains_key(above) || self.is_vacated(above));
+        self.planned.get(path).cloned().or_else(|| is_gone().then_some(State::Absent))
+    }
+
+    /// Whether the path only leads to something that the steps remove under another spelling.
+    fn is_vacated(&self, path: &Path) -> bool {
+        !self.vacated.is_empty()
+            && self.vacated.contains(&names::folded(path))
+            && self.stored_as(path).is_some_and(|stored| self.planned.get(&stored) == Some(&State::Absent))
+    }
+
+    /// The path with its directory's own spelling of the last name, if that is another.
+    fn stored_as(&self, path: &Path) -> Option<PathBuf> {
+        let spot = Spot::find(self.jail, path).ok()??;
+        Some(path.with_file_name(names::stored(spot.directory.as_fd(), spot.name)?))
     }
 
     fn stat(&self, path: &Path) -> Result<Option<Stat>> {
@@ -208,6 +223,7 @@ parts, or have the operator raise the limit"
                 continue;
             }
             self.planned.insert(path.to_owned(), after.clone());
+            self.vacated.extend((*after == State::Absent).then(|| names::folded(path)));
             self.planned_within.entry(path.parent().unwrap_or(path).to_owned()).or_default().insert(path.to_owned());
         }
         self.steps.push(step);
@@ -358,14 +374,15 @@ parts, or have the operator raise the limit"
             |path: &Path| path.ancestors().find_map(|above| self.stat(above).ok().flatten()).map(|stat| stat.st_dev);
         let same_device = from.parent().and_then(device) == to.parent().and_then(device);
         self.make_parents(to)?;
-        if same_device {
+        // To a file system that ignores case, the new name is taken, and renaming to it may do nothing.
+        if same_device && self.stored_as(to).as_deref() != Some(from) {
             self.push(
                 Step::Rename { from: AnyPath(from.to_owned()), to: AnyPath(to.to_owned()), moved },
                 Source::default(),
             );
             return Ok(());
         }
-        // No rename crosses file systems, so the bytes travel through the record.
+        // Nor does a rename cross file systems. So the bytes travel through the record.
         for (path, state) in self.remove_tree(from, moved.kind().unwrap_or_default())? {
             self.set(&new_name(&path), State::Absent, state, Source::default());
         }

@@ -226,6 +226,10 @@ impl<'a> Planner<'a> {
         let to = destination.absolute();
         let (from_shown, to_shown) = (&source.shown, &destination.shown);
         if from == to {
+            let respelled = from.with_file_name(Path::new(&request.destination).file_name().unwrap_or_default());
+            if self.stored_as(&respelled).as_ref() == Some(&from) {
+                return self.rename(&from, &respelled, self.identify(&from)?);
+            }
             return Err(ErrorCode::NoChange.with(format!("the source and the destination are both {to_shown}")));
         }
         let occupant = self.kind_at(&to)?;
