@@ -536,7 +536,7 @@ class Methods(ABC):
         """Run one allowlisted program. No shell: no pipes, redirects, globs or variables.
 
         command: Such as `git log -3`
-        timeout: Seconds (default 30)
+        timeout: Seconds
         unsafe: Skip the allowlist
         """
         return self.call(
@@ -550,7 +550,7 @@ class Methods(ABC):
         """Run a shell line. Each call is a new shell, and nothing that it starts outlives it.
 
         command: Such as `make 2>&1 | tail`
-        timeout: Seconds (default 30)
+        timeout: Seconds
         """
         return self.call("shell", _given({"command": command, "cwd": cwd, "timeout": timeout}))
 
@@ -605,7 +605,7 @@ class Methods(ABC):
         """Run Python in a throw-away sandbox with no network or workspace. Print what you need.
 
         files: Workspace files to copy in, at the same relative paths
-        timeout: Seconds (default 30)
+        timeout: Seconds
         """
         return self.call("run_python", _given({"code": code, "stdin": stdin, "files": files, "timeout": timeout}))
 
@@ -615,7 +615,7 @@ class Methods(ABC):
         """Run Ruby in a throw-away sandbox with no network or workspace. Print what you need.
 
         files: Workspace files to copy in, at the same relative paths
-        timeout: Seconds (default 30)
+        timeout: Seconds
         """
         return self.call("run_ruby", _given({"code": code, "stdin": stdin, "files": files, "timeout": timeout}))
 
@@ -625,7 +625,7 @@ class Methods(ABC):
         """Compile and run Rust (std only) in a throw-away sandbox with no network or workspace.
 
         files: Workspace files to copy in, at the same relative paths
-        timeout: Seconds (default 30)
+        timeout: Seconds
         """
         return self.call("run_rust", _given({"code": code, "stdin": stdin, "files": files, "timeout": timeout}))
 
@@ -643,7 +643,7 @@ class Methods(ABC):
 
         filter: Part of a test's name.
         framework: Detected by default.
-        timeout: Seconds (default 300).
+        timeout: Seconds
         """
         return self.call(
             "run_tests",
@@ -658,7 +658,7 @@ class Methods(ABC):
         """Run Python tests with pytest, or unittest without it.
 
         filter: Part of a test's name.
-        timeout: Seconds (default 300).
+        timeout: Seconds
         """
         return self.call("python_tests", _given({"path": path, "filter": filter, "timeout": timeout}))
 
@@ -1399,7 +1399,7 @@ class AsyncMethods(ABC):
         """Run one allowlisted program. No shell: no pipes, redirects, globs or variables.
 
         command: Such as `git log -3`
-        timeout: Seconds (default 30)
+        timeout: Seconds
         unsafe: Skip the allowlist
         """
         return await self.call(
@@ -1413,7 +1413,7 @@ class AsyncMethods(ABC):
         """Run a shell line. Each call is a new shell, and nothing that it starts outlives it.
 
         command: Such as `make 2>&1 | tail`
-        timeout: Seconds (default 30)
+        timeout: Seconds
         """
         return await self.call("shell", _given({"command": command, "cwd": cwd, "timeout": timeout}))
 
@@ -1470,7 +1470,7 @@ class AsyncMethods(ABC):
         """Run Python in a throw-away sandbox with no network or workspace. Print what you need.
 
         files: Workspace files to copy in, at the same relative paths
-        timeout: Seconds (default 30)
+        timeout: Seconds
         """
         return await self.call("run_python", _given({"code": code, "stdin": stdin, "files": files, "timeout": timeout}))
 
@@ -1480,7 +1480,7 @@ class AsyncMethods(ABC):
         """Run Ruby in a throw-away sandbox with no network or workspace. Print what you need.
 
         files: Workspace files to copy in, at the same relative paths
-        timeout: Seconds (default 30)
+        timeout: Seconds
         """
         return await self.call("run_ruby", _given({"code": code, "stdin": stdin, "files": files, "timeout": timeout}))
 
@@ -1490,7 +1490,7 @@ class AsyncMethods(ABC):
         """Compile and run Rust (std only) in a throw-away sandbox with no network or workspace.
 
         files: Workspace files to copy in, at the same relative paths
-        timeout: Seconds (default 30)
+        timeout: Seconds
         """
         return await self.call("run_rust", _given({"code": code, "stdin": stdin, "files": files, "timeout": timeout}))
 
@@ -1508,7 +1508,7 @@ class AsyncMethods(ABC):
 
         filter: Part of a test's name.
         framework: Detected by default.
-        timeout: Seconds (default 300).
+        timeout: Seconds
         """
         return await self.call(
             "run_tests",
@@ -1523,7 +1523,7 @@ class AsyncMethods(ABC):
         """Run Python tests with pytest, or unittest without it.
 
         filter: Part of a test's name.
-        timeout: Seconds (default 300).
+        timeout: Seconds
         """
         return await self.call("python_tests", _given({"path": path, "filter": filter, "timeout": timeout}))
 

@@ -403,7 +403,7 @@ export interface Bash {
   args?: ReadonlyArray<string> | undefined;
   cwd?: string | undefined;
   stdin?: string | undefined;
-  /** Seconds (default 30) */
+  /** Seconds */
   timeout?: number | undefined;
   /** Skip the allowlist */
   unsafe?: boolean | undefined;
@@ -413,7 +413,7 @@ export interface Shell {
   /** Such as `make 2>&1 | tail` */
   command: string;
   cwd?: string | undefined;
-  /** Seconds (default 30) */
+  /** Seconds */
   timeout?: number | undefined;
 }
 
@@ -454,7 +454,7 @@ export interface RunPython {
   stdin?: string | undefined;
   /** Workspace files to copy in, at the same relative paths */
   files?: ReadonlyArray<string> | undefined;
-  /** Seconds (default 30) */
+  /** Seconds */
   timeout?: number | undefined;
 }
 
@@ -463,7 +463,7 @@ export interface RunRuby {
   stdin?: string | undefined;
   /** Workspace files to copy in, at the same relative paths */
   files?: ReadonlyArray<string> | undefined;
-  /** Seconds (default 30) */
+  /** Seconds */
   timeout?: number | undefined;
 }
 
@@ -472,7 +472,7 @@ export interface RunRust {
   stdin?: string | undefined;
   /** Workspace files to copy in, at the same relative paths */
   files?: ReadonlyArray<string> | undefined;
-  /** Seconds (default 30) */
+  /** Seconds */
   timeout?: number | undefined;
 }
 
@@ -484,7 +484,7 @@ export interface RunTests {
   framework?: "rspec" | "minitest" | "pytest" | "unittest" | "cargo" | "go" | "npm" | undefined;
   args?: ReadonlyArray<string> | undefined;
   cwd?: string | undefined;
-  /** Seconds (default 300). */
+  /** Seconds */
   timeout?: number | undefined;
 }
 
@@ -492,7 +492,7 @@ export interface PythonTests {
   path?: string | undefined;
   /** Part of a test's name. */
   filter?: string | undefined;
-  /** Seconds (default 300). */
+  /** Seconds */
   timeout?: number | undefined;
 }
 
