@@ -48,7 +48,8 @@ pub fn list(toolbox: &Toolbox, arguments: &ListArguments) -> String {
     let mut tools = toolbox.catalogue();
     tools.retain(|tool| arguments.all || tool.hidden.is_none());
     let Some(dialect) = arguments.format.dialect() else { return table(tools.iter().map(summary_row).collect()) };
-    format!("{:#}", tools.iter().map(|tool| tool.to_json(dialect)).collect::<Value>())
+    let defer = toolbox.config().get("defer_tools") == Some(true.into());
+    format!("{:#}", Value::from(toolcrib_core::tool::tool_list(&tools, dialect, defer)))
 }
 
 fn summary_row(tool: &Definition) -> Vec<String> {

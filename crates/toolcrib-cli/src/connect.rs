@@ -257,7 +257,7 @@ impl Connection {
             Request::Definitions(name) => {
                 let dialect = dialect(&name)?;
                 dispatcher.discover(crate::DISCOVERY_PATIENCE).await;
-                Ok(dispatcher.offered().iter().map(|tool| tool.to_json(dialect)).collect())
+                Ok(dispatcher.definitions(dialect).into())
             }
             Request::Prompt => {
                 dispatcher.discover(crate::DISCOVERY_PATIENCE).await;

@@ -88,7 +88,12 @@ pub async fn run(toolbox: &Toolbox, settings: &Settings, options: &Options, clie
     }
 
     let words = command("serve", toolbox, &options)?;
-    crate::print(&client.snippet(&words[0], &words[1..], longest_call + TIMEOUT_MARGIN_SECONDS)?);
+    let mut snippet = client.snippet(&words[0], &words[1..], longest_call + TIMEOUT_MARGIN_SECONDS)?;
+    // Codex hides a server's tools behind its search, all of them or none, so this suits only a chosen few.
+    if matches!(client, Client::Codex) && config.get("tools").is_some() {
+        snippet.push_str("\nomit_tools_from = [\"deferred\"]");
+    }
+    crate::print(&snippet);
     advice.iter().for_each(crate::warn);
     Ok(())
 }

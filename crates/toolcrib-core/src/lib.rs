@@ -36,7 +36,7 @@ pub use call::Call;
 pub use config::Config;
 pub use data::Text;
 pub use error::{Error, ErrorCode, Result};
-pub use output::{Media, Output, Pages};
+pub use output::{Heading, Media, Output, Pages};
 pub use ports::{Ports, Tokenizer, blocking};
 pub use record::{Bytes, IntoField};
 pub use session::{Session, Todo, TodoStatus};

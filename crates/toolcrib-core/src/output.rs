@@ -31,7 +31,9 @@ pub(crate) struct Shape {
     pub keep_ends: bool,
     pub max_bytes: Option<usize>,
     pub summary: Option<String>,
-    pub pages: Option<Pages>,
+    /// The windows that the text is made of, in order.
+    pub pages: Vec<Pages>,
+    pub log: Option<String>,
 }
 
 /// Tells the dispatcher that the text is a window of lines, and that a call with a later `start_line` goes on.
@@ -47,6 +49,28 @@ pub struct Pages {
     pub last_line: Option<u64>,
     /// How much follows the window, such as `1.2 GB`, when `last_line` is not known.
     pub rest: Option<String>,
+    /// What the file defines. The part that a cut leaves out is shown in its place.
+    pub outline: Vec<Heading>,
+}
+
+/// A definition in a file, with its lines.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Heading {
+    pub name: String,
+    pub first_line: u64,
+    pub last_line: u64,
+    /// How many definitions hold it.
+    pub depth: usize,
+}
+
+impl Heading {
+    /// `12-30`, or `12` for one line.
+    pub fn lines(&self) -> String {
+        match self.first_line == self.last_line {
+            true => self.first_line.to_string(),
+            false => format!("{}-{}", self.first_line, self.last_line),
+        }
+    }
 }
 
 /// An image, a sound or a video.
@@ -197,9 +221,15 @@ pub impl Output {
         self
     }
 
-    /// Says that the text is a window of lines.
+    /// Says that the text is a window of lines. Several windows, given in order, share the budget evenly.
     fn paged(mut self, pages: Pages) -> Self {
-        self.shape.pages = Some(pages);
+        self.shape.pages.push(pages);
+        self
+    }
+
+    /// Keeps what the text sums up for `read_output`. Where that is not offered, it follows the text.
+    fn with_log(mut self, log: String) -> Self {
+        self.shape.log = Some(log).filter(|log| !log.trim().is_empty());
         self
     }
 }

@@ -23,7 +23,7 @@ impl Toolbox {
 
     /// The offered tools, as a provider's API takes them.
     pub fn definitions(&self, dialect: Dialect) -> Vec<Value> {
-        self.0.offered().iter().map(|definition| definition.to_json(dialect)).collect()
+        self.0.definitions(dialect)
     }
 
     /// Every tool, also those that the settings hide.

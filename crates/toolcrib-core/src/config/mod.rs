@@ -20,7 +20,9 @@ pub use keys::Keys;
 pub use layer::{Layer, key_schema};
 pub use settings::Settings;
 pub use tables::{Grant, Grants, McpServer, ModelSettings, SubagentSettings};
-pub use values::{FetchAdapter, Profile, SandboxNetwork, SandboxRuntime, SearchAdapter, Secret, ShellMode, Size};
+pub use values::{
+    FetchAdapter, LineNumbers, Profile, SandboxNetwork, SandboxRuntime, SearchAdapter, Secret, ShellMode, Size,
+};
 
 macro_rules! config {
     ($($(#[$meta:meta])* $key:ident: $ty:ty = $default:expr $(=> $($fact:ident)+)?,)*) => {
@@ -80,6 +82,9 @@ config! {
     tools: Option<Vec<String>> = None,
     /// Tools or groups to leave out. A tool's own name, in either list, beats its group's.
     disabled_tools: Vec<String> = Vec::new() => AddsUp,
+    /// In the Anthropic and OpenAI Responses dialects, leaves all but the everyday tools and your own to the provider's
+    /// tool search, which not every model has.
+    defer_tools: bool = false,
     /// Calls that wait for a person's approval: tool names, group names, presets, `exec` for every call that needs the
     /// gate, or `unsafe` for every call that lifts a guard.
     ask: Vec<String> = Vec::new() => AddsUp,
@@ -93,6 +98,11 @@ config! {
     max_data_bytes: Size = Size(8 << 20),
     /// The model whose tokenizer counts tokens: cl100k for GPT-4 and GPT-3.5, o200k for all others.
     tokenizer_model: String = "gpt-4o".into(),
+    /// Which lines of a file are shown with their number. `sparse` is the first and every tenth. With `sparse` or `none`,
+    /// a search numbers its matches and not their context.
+    line_numbers: LineNumbers = LineNumbers::All,
+    /// Shows the diff after every edit. Otherwise an edit that matched exactly gives only the lines that it changed.
+    edit_diffs: bool = true,
     /// The most lines in one `read_file` reply.
     #[schemars(range(min = 1))]
     max_lines: u64 = 1000,

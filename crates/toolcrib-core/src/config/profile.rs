@@ -20,6 +20,8 @@ impl Profile {
                     "confine_commands": true,
                     "command_timeout": 300,
                     "max_command_timeout": 1800,
+                    "line_numbers": "sparse",
+                    "edit_diffs": false,
                 })
             }
             Self::Review => json!({"tools": ["review"]}),

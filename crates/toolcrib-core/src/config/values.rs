@@ -104,6 +104,8 @@ macro_rules! choices {
 choices! {
     /// The `profile` setting.
     Profile { Coding Review }
+    /// The `line_numbers` setting.
+    LineNumbers { All Sparse None }
     /// The `shell` setting.
     ShellMode { Off Confined Host }
     /// The `sandbox_runtime` setting.

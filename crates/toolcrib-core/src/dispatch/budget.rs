@@ -10,10 +10,13 @@ use crate::config::Keys;
 use crate::output::Shape;
 use crate::outputs::{MAX_STORED_BYTES, OutputStore, rows};
 use crate::text::{counted, human_size};
-use crate::{Output, Pages, Result, Tokenizer, blocking};
+use crate::{Heading, Output, Pages, Result, Tokenizer, blocking};
 
 /// No real text averages more bytes a token, so longer text is cut without being counted.
 const MAX_BYTES_PER_TOKEN: usize = 16;
+
+/// The most that a result spends on outlines of what was cut.
+const MAX_OUTLINE_BYTES: usize = 4000;
 
 const BARE_MARKER: &str = "[truncated]";
 
@@ -32,6 +35,18 @@ pub(super) async fn render(
     let advice = output.shape.advice.drain(..).filter(|(tool, _)| dispatcher.offers(tool));
     output.shape.notes.extend(advice.map(|(_, advice)| advice).chain(done.notes));
     output.change = done.change;
+    let store = || runtime.ports.get::<dyn OutputStore>().ok().filter(|_| dispatcher.offers("read_output"));
+    if let Some(log) = output.shape.log.take() {
+        let (store, keys, gap) = (store(), keys.clone(), if output.text.contains('\n') { '\n' } else { ' ' });
+        output.text += &blocking(move || {
+            let log = keys.hide(log);
+            Ok(match store.and_then(|store| store.put(&storable(&log)).ok()) {
+                Some(id) => format!("{gap}[log: {id}]"),
+                None => format!("\n\n{log}"),
+            })
+        })
+        .await?;
+    }
     let max_data_bytes = usize::try_from(runtime.config.max_data_bytes.bytes()).unwrap_or(usize::MAX);
     output.data = output.data.map(|data| data.guarded(keys.clone(), max_data_bytes));
     let mut draft = Draft {
@@ -47,7 +62,7 @@ pub(super) async fn render(
     let (text, cut) = match short {
         Some(text) => (text, false),
         None => {
-            let store = runtime.ports.get().ok().filter(|_| dispatcher.offers("read_output"));
+            let store = store();
             blocking(move || Ok(draft.fit(&budget, store))).await?
         }
     };
@@ -108,7 +123,8 @@ impl Draft {
         let Shape { max_bytes, pages, notes, summary, .. } = &mut self.shape;
         let offsets = max_bytes.iter_mut().chain(pages.iter_mut().flat_map(|pages| &mut pages.starts));
         self.body = keys.hide_moving(std::mem::take(&mut self.body), was_cut, offsets);
-        for note in notes.iter_mut().chain(summary) {
+        let names = pages.iter_mut().flat_map(|pages| &mut pages.outline).map(|heading| &mut heading.name);
+        for note in notes.iter_mut().chain(summary).chain(names) {
             *note = keys.hide(std::mem::take(note));
         }
     }
@@ -119,9 +135,10 @@ impl Draft {
         (!capped && self.next_page().is_none()).then(|| self.assemble(&[&self.body], false))
     }
 
-    /// The marker for what follows the tool's own window, if anything does.
+    /// The markers for what follows the tool's own windows, if anything does.
     fn next_page(&self) -> Option<String> {
-        self.shape.pages.as_ref().and_then(|pages| page_marker(pages, pages.starts.len()))
+        let markers = self.shape.pages.iter().filter_map(|pages| page_marker(pages, pages.starts.len()));
+        markers.reduce(|all, marker| format!("{all}\n{marker}"))
     }
 
     fn assemble(&self, parts: &[&str], cut: bool) -> String {
@@ -142,7 +159,10 @@ impl Draft {
         if let Some(text) = whole.filter(|text| budget.allows(text)) {
             return (text, false);
         }
-        if let Some(text) = self.cut_at_a_page(budget) {
+        let for_outlines = (budget.limit / 2).min(MAX_OUTLINE_BYTES);
+        let has_outlines = self.shape.pages.iter().any(|pages| !pages.outline.is_empty());
+        let outlined = has_outlines.then(|| self.cut_at_a_page(budget, for_outlines)).flatten();
+        if let Some(text) = outlined.or_else(|| self.cut_at_a_page(budget, 0)) {
             return (text, true);
         }
         if let Some(marker) = self.next_page() {
@@ -155,7 +175,7 @@ impl Draft {
         }
         let id = store
             .ok_or_else(|| "Ask for less".to_owned())
-            .and_then(|store| store.put(&self.storable()).map_err(|e| e.message().into()));
+            .and_then(|store| store.put(&storable(&self.body)).map_err(|e| e.message().into()));
         let most = self.shape.max_bytes.unwrap_or(usize::MAX).min(self.body.len().saturating_sub(1));
         let lines = memchr::memchr_iter(b'\n', self.body.as_bytes()).count() + usize::from(!self.body.ends_with('\n'));
         let marked = |kept: usize, marker: &dyn Fn(&str, &str) -> String| {
@@ -182,15 +202,24 @@ impl Draft {
         (text.unwrap_or_else(|| format!("{}{BARE_MARKER}", self.prefix)), true)
     }
 
-    fn cut_at_a_page(&self, budget: &Budget) -> Option<String> {
-        let pages = self.shape.pages.as_ref()?;
-        let end_of = |lines: usize| pages.starts.get(lines).copied().unwrap_or(self.body.len());
+    /// Each window gets the same number of bytes, and what a short one leaves goes to the others.
+    fn cut_at_a_page(&self, budget: &Budget, for_outlines: usize) -> Option<String> {
+        let windows = &self.shape.pages;
+        let start_of = |index: usize| windows.get(index).and_then(|pages| pages.starts.first().copied());
+        let for_each_outline = for_outlines.checked_div(windows.len())?;
         budget.fullest(self.body.len(), |kept| {
-            let begun = pages.starts.partition_point(|start| *start <= kept);
-            let lines = if kept == self.body.len() { pages.starts.len() } else { begun.saturating_sub(1) };
-            let marker = page_marker(pages, lines).unwrap_or_default();
-            let shown = self.body.get(..end_of(lines)).filter(|_| lines > 0)?;
-            Some(self.assemble(&[shown, &marker], true))
+            let mut parts = Vec::new();
+            for (index, pages) in windows.iter().enumerate() {
+                let (start, end) = (start_of(index)?, start_of(index + 1).unwrap_or(self.body.len()));
+                let begun = pages.starts.partition_point(|at| *at <= start + kept);
+                let lines = if start + kept >= end { pages.starts.len() } else { begun.saturating_sub(1) };
+                let shown = self.body.get(start..pages.starts.get(lines).copied().unwrap_or(end));
+                parts.push(shown.filter(|_| lines > 0)?.to_owned());
+                if let Some(marker) = page_marker(pages, lines) {
+                    parts.extend([marker, outline_of_rest(pages, lines, for_each_outline)]);
+                }
+            }
+            Some(self.assemble(&parts.iter().map(String::as_str).collect::<Vec<_>>(), true))
         })
     }
 
@@ -213,17 +242,43 @@ impl Draft {
         });
         format!("read_output {}", json!({"id": id, "start_line": shown_rows.count() + 1}))
     }
+}
 
-    /// The body, less its middle if it is too big to keep.
-    fn storable(&self) -> std::borrow::Cow<'_, str> {
-        let body = self.body.as_str();
-        if body.len() <= MAX_STORED_BYTES {
-            return body.into();
-        }
-        let head = &body[..body.floor_char_boundary(MAX_STORED_BYTES / 2)];
-        let tail = &body[body.ceil_char_boundary(body.len() - MAX_STORED_BYTES / 2)..];
-        let lost = human_size((body.len() - head.len() - tail.len()) as u64);
-        format!("{head}\n[truncated: {lost} here was too much to keep]\n{tail}").into()
+/// The text, less its middle if it is too big to keep.
+fn storable(body: &str) -> std::borrow::Cow<'_, str> {
+    if body.len() <= MAX_STORED_BYTES {
+        return body.into();
+    }
+    let head = &body[..body.floor_char_boundary(MAX_STORED_BYTES / 2)];
+    let tail = &body[body.ceil_char_boundary(body.len() - MAX_STORED_BYTES / 2)..];
+    let lost = human_size((body.len() - head.len() - tail.len()) as u64);
+    format!("{head}\n[truncated: {lost} here was too much to keep]\n{tail}").into()
+}
+
+/// The definitions that follow the first `shown` lines of a window, as many levels deep as fit in `room` bytes.
+fn outline_of_rest(pages: &Pages, shown: usize, room: usize) -> String {
+    let (next, last) = (pages.first_line + shown as u64, pages.last_line.unwrap_or(u64::MAX));
+    let mut rest: Vec<&Heading> =
+        pages.outline.iter().filter(|heading| heading.last_line >= next && heading.first_line <= last).collect();
+    let entry = |heading: &&Heading| format!("\n{}{} {}", " ".repeat(heading.depth), heading.lines(), heading.name);
+    let size = |headings: &[&Heading]| headings.iter().map(|heading| heading.name.len() + 12).sum::<usize>();
+    // The methods of the one class that is left say more than the class alone.
+    while size(&rest) > room
+        && let Some(deepest) = rest.iter().map(|heading| heading.depth).max()
+        && rest.iter().filter(|heading| heading.depth < deepest).count() > deepest
+    {
+        rest.retain(|heading| heading.depth < deepest);
+    }
+    let mut used = 0;
+    let fitting = rest.iter().map(entry).take_while(|entry| {
+        used += entry.len();
+        used <= room
+    });
+    let entries: Vec<String> = fitting.collect();
+    match (entries.len(), rest.len() - entries.len()) {
+        (0, _) => String::new(),
+        (_, 0) => format!("[they hold:{}]", entries.concat()),
+        (_, more) => format!("[they hold:{}\nand {more} more]", entries.concat()),
     }
 }
 

@@ -200,6 +200,12 @@ impl Dispatcher {
         self.registry().offered_definitions().collect()
     }
 
+    /// The offered tools, as a provider's API takes them.
+    pub fn definitions(&self, dialect: crate::tool::Dialect) -> Vec<serde_json::Value> {
+        let defer = self.registry().runtime.config.defer_tools;
+        crate::tool::tool_list(&self.offered(), dialect, defer)
+    }
+
     /// Every tool, hidden ones too.
     pub fn catalogue(&self) -> Vec<Definition> {
         self.registry().definitions().collect()

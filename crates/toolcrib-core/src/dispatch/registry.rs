@@ -1,7 +1,7 @@
 use std::collections::HashSet;
 use std::sync::Arc;
 
-use super::selection::{check_switches, is_enabled, specificity};
+use super::selection::{check_switches, is_enabled, is_everyday, specificity};
 use super::sources::{Source, ToolSource};
 use crate::config::Settings;
 use crate::text::{did_you_mean, shorten};
@@ -150,7 +150,8 @@ impl Registry {
 
 impl Entry {
     pub fn definition(&self) -> Definition {
-        Definition::of(&self.tool, self.runtime.config.allow_unsafe, self.hidden())
+        let config = &self.runtime.config;
+        Definition::of(&self.tool, config.allow_unsafe, is_everyday(&self.tool, config), self.hidden())
     }
 
     /// Why no call of this tool can work, if none can.

@@ -1,12 +1,14 @@
 //! Which tools the lists in the settings name.
 
+use crate::config::Profile;
 use crate::text::did_you_mean;
 use crate::{Config, ErrorCode, Result, Tool};
 
 /// Named sets of tools and groups, for the `tools` and `disabled_tools` settings.
 pub fn presets() -> [(&'static str, Vec<&'static str>); 4] {
-    let coding = "read_file glob grep_files outline read_output write_file edit_file apply_patch undo git_status \
-                  git_diff git_add git_commit shell process_output process_kill run_tests lint web_fetch";
+    let coding = "read_file glob grep_files outline find_symbol read_media_file read_output write_file edit_file \
+                  replace_in_files apply_patch undo git_status git_diff git_add git_commit shell process_output \
+                  process_kill run_tests lint web_fetch";
     let review = "read_file tree glob grep_files outline find_symbol read_output git_status git_diff git_log git_show \
                   git_blame git_grep git_branch";
     let core = "read_file tree glob grep_files outline read_output write_file edit_file apply_patch undo git_status \
@@ -33,6 +35,16 @@ pub(super) fn specificity(list: &[String], tool: &str, group: &str) -> u8 {
 pub fn is_enabled(tool: &str, group: &str, config: &Config) -> bool {
     let disabled = specificity(&config.disabled_tools, tool, group);
     config.tools.as_ref().map_or(disabled == 0, |wanted| specificity(wanted, tool, group) > disabled)
+}
+
+/// Whether a model should have `tool` before it searches for tools: one of the host's own, or one that most jobs need.
+pub(crate) fn is_everyday(tool: &Tool, config: &Config) -> bool {
+    let review = (config.profile == Some(Profile::Review)).then_some("review");
+    let presets: Vec<String> = ["coding", "core"].into_iter().chain(review).map(str::to_owned).collect();
+    match tool.0.about.is_builtin {
+        true => specificity(&presets, tool.name(), tool.group()) > 0,
+        false => !tool.name().contains("__"),
+    }
 }
 
 /// Whether `ask` names a call of `tool`.

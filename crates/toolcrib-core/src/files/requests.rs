@@ -248,6 +248,8 @@ record! {
         pub after: usize,
         /// What to return for each file.
         pub wanted: Yield,
+        /// Searches a notebook as `read_file` shows it, and not as JSON.
+        pub notebook_cells: bool,
         /// The matches are to be changed, so every file is scanned and no index is trusted.
         pub for_change: bool,
         /// The most matches to return for [`Yield::Lines`], else the most files. The first in path order are kept.

@@ -2,6 +2,7 @@
 
 pub mod diff;
 mod encoding;
+pub mod notebook;
 
 use std::borrow::Cow;
 

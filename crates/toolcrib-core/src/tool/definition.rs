@@ -50,6 +50,7 @@ pub struct Definition {
     /// Why the settings keep the tool from being offered, if they do.
     pub hidden: Option<crate::Error>,
     data_schema: Option<fn() -> Value>,
+    is_everyday: bool,
 }
 
 /// MCP's four hints, which follow from the handles that the tool takes.
@@ -76,7 +77,7 @@ impl Definition {
         self.data_schema.map(|schema| schema())
     }
 
-    pub(crate) fn of(tool: &Tool, allow_unsafe: bool, hidden: Option<crate::Error>) -> Self {
+    pub(crate) fn of(tool: &Tool, allow_unsafe: bool, is_everyday: bool, hidden: Option<crate::Error>) -> Self {
         let about = &tool.0.about;
         let mut schema = about.schema.clone();
         super::schema::without_zero_minimums(&mut schema);
@@ -104,6 +105,7 @@ impl Definition {
             example: about.example.clone(),
             hidden,
             data_schema: about.data_schema,
+            is_everyday,
         }
     }
 
@@ -115,13 +117,19 @@ impl Definition {
         }
         let name = if dialect == Dialect::AnthropicNative && name == "bash" { native::RENAMED_BASH } else { name };
         match dialect {
-            Dialect::Mcp => json!({
-                "name": name,
-                "title": self.title,
-                "description": description,
-                "inputSchema": schema,
-                "annotations": self.annotations,
-            }),
+            Dialect::Mcp => {
+                let mut tool = json!({
+                    "name": name,
+                    "title": self.title,
+                    "description": description,
+                    "inputSchema": schema,
+                    "annotations": self.annotations,
+                });
+                if self.is_everyday {
+                    tool["_meta"] = json!({"anthropic/alwaysLoad": true});
+                }
+                tool
+            }
             Dialect::OpenAi => {
                 json!({"type": "function", "function": {"name": name, "description": description, "parameters": schema}})
             }
@@ -144,4 +152,26 @@ impl Definition {
         let parameters = strict.as_ref().unwrap_or(&self.schema);
         json!({"name": self.name, "description": self.description, "parameters": parameters, "strict": strict.is_some()})
     }
+}
+
+/// The `tools` of a request. With `defer`, the provider's tool search holds all but the everyday ones, if it has one.
+pub fn tool_list(definitions: &[Definition], dialect: Dialect, defer: bool) -> Vec<Value> {
+    let search = match dialect {
+        _ if !defer || definitions.iter().all(|definition| definition.is_everyday) => None,
+        Dialect::Anthropic | Dialect::AnthropicNative => {
+            Some(json!({"type": "tool_search_tool_bm25_20251119", "name": "tool_search_tool_bm25"}))
+        }
+        Dialect::OpenAiResponses | Dialect::OpenAiResponsesStrict | Dialect::OpenAiResponsesNative => {
+            Some(json!({"type": "tool_search"}))
+        }
+        Dialect::Mcp | Dialect::OpenAi | Dialect::OpenAiStrict | Dialect::Gemini => None,
+    };
+    let spelled = definitions.iter().map(|definition| {
+        let mut tool = definition.to_json(dialect);
+        if search.is_some() && !definition.is_everyday {
+            tool["defer_loading"] = true.into();
+        }
+        tool
+    });
+    spelled.chain(search.clone()).collect()
 }

@@ -17,7 +17,7 @@ use serde_json::{Map, Value};
 
 pub use access::{Access, Handle, Scope};
 pub use builder::{BuilderInternals, ToolBuilder, ToolInternals};
-pub use definition::{Annotations, Definition, Dialect};
+pub use definition::{Annotations, Definition, Dialect, tool_list};
 pub use turn::{Turn, TurnInternals, cut_short_error};
 
 use crate::{Config, ErrorCode, Output, Ports, Result};

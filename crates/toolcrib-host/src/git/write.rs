@@ -159,7 +159,9 @@ impl Repository {
                 let hint = self.submodule_note().map(|note| format!("; {note}")).unwrap_or_default();
                 format!("nothing to commit: the working tree is clean{hint}")
             }
-            false => format!("nothing is staged, so nothing was committed. Use git_add first. Not staged: {waiting}"),
+            false => {
+                format!("nothing is staged, so nothing was committed. Pass `paths` or `all`. Not staged: {waiting}")
+            }
         }))
     }
 

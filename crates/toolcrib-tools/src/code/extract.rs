@@ -9,7 +9,7 @@ use tree_sitter::{Node, Tree};
 use super::language::Language;
 use super::rules::{self, Found, Site};
 use super::symbol::{MAX_SIGNATURE_CHARS, Role, Structure, Symbol, name_parts, signature};
-use super::{markdown, parse, recover};
+use super::{markdown, parse, recover, references};
 
 const PARSE_TIME: Duration = Duration::from_secs(30);
 
@@ -35,7 +35,7 @@ impl LineStarts {
     }
 }
 
-pub(super) fn structure(language: Language, text: &str) -> Result<Structure> {
+pub(super) fn structure(language: Language, text: &str, sought: Option<&str>) -> Result<Structure> {
     let lines = LineStarts::of(text);
     if language == Language::Markdown {
         return Structure::new(markdown::headings(text, &lines), None);
@@ -62,7 +62,8 @@ pub(super) fn structure(language: Language, text: &str) -> Result<Structure> {
     if tree.root_node().has_error() {
         recover::mend(language, text, &lines, &walked.inert, &mut symbols, damaged);
     }
-    Structure::new(symbols, error_line)
+    let uses = sought.map(|name| references::lines_using(name, &tree, text)).unwrap_or_default();
+    Ok(Structure { uses, ..Structure::new(symbols, error_line)? })
 }
 
 #[derive(Default)]

@@ -1,16 +1,20 @@
 use std::fmt::Write;
+use std::sync::Arc;
 
 use crate::results;
 use serde_json::json;
+use toolcrib_core::config::LineNumbers;
 use toolcrib_core::files::{Files, Found, Search, Selection, Yield};
 use toolcrib_core::internal::*;
 use toolcrib_core::text::{counted, shorten};
 use toolcrib_core::worker::Worker;
-use toolcrib_core::{ErrorCode, Output, Result, Tool, arguments, blocking};
+use toolcrib_core::{Config, ErrorCode, Output, Result, Tool, arguments, blocking};
 
 use super::job::{MAX_SOURCE_BYTES, Source, structures};
 use super::language::Language;
+use super::references;
 use super::symbol::{Role, Structure, Symbol, name_parts};
+use crate::files::numbering::label;
 
 /// The most files that one call parses.
 const MAX_FILES: usize = 500;
@@ -23,13 +27,15 @@ arguments! {
     /// Find where a class, function, type or constant is defined.
     pub struct FindSymbol for "find_symbol" {
         required {
-            /// Exact, such as `run` or `Server.run`
+            /// Such as `run`, `Server.run` or `*run*`
             name: String,
         }
         optional {
             path: String,
             /// Include the source
             body: bool,
+            /// List its uses too
+            references: bool,
         }
     }
 }
@@ -40,23 +46,28 @@ pub(super) fn tool() -> Tool {
         .paths(|args| vec![args.path.clone()])
         .alias("symbol", "name")
         .example(json!({"name": "Server.run", "body": true}))
-        .guidance("Use find_symbol for where a name is defined, and grep_files for where it is used.")
+        .guidance("read a definition by its name in one step, or with `references` list its uses.")
         .into()
 }
 
-async fn run(args: FindSymbol, (files, worker): (Files, Worker)) -> Result<Output> {
+async fn run(args: FindSymbol, (files, worker, config): (Files, Worker, Arc<Config>)) -> Result<Output> {
     let query = Query::parse(&args.name)?;
+    if args.references && query.wildcard.is_some() {
+        return Err(ErrorCode::BadArguments.with("`references` needs a whole name, without `*`"));
+    }
     let mut notes = Vec::new();
-    let found = candidates(&files, &args.path, &query, &mut notes).await?;
+    let found = candidates(&files, &args.path, &query, args.references, &mut notes).await?;
     let (mentions, ignored) = (found.total_files, found.skipped.ignored);
     let mut skipped = found.skipped.clone();
     // These are worth a word even beside a definition: it may not be the only one.
     skipped.ignored = 0;
     notes.extend(crate::files::listing::skipped_notes(&skipped, true));
-    let (sources, mut failures) = blocking(move || Ok(decode_all(found))).await?;
+    let (mut sources, mut failures) = blocking(move || Ok(decode_all(found))).await?;
+    sources.iter_mut().for_each(|source| source.sought = args.references.then(|| query.name.clone()));
 
     // Files that lack the qualifier matter only as suggestions, when the others have no match.
-    let (likely, others): (Vec<Source>, Vec<Source>) = sources.into_iter().partition(|source| query.may_fit(source));
+    let (likely, others): (Vec<Source>, Vec<Source>) =
+        sources.into_iter().partition(|source| args.references || query.may_fit(source));
     let mut parsed = parse_all(&worker, likely, &mut failures).await?;
     if !named(&query, &parsed).any(|hit| query.fits(&hit)) {
         parsed.extend(parse_all(&worker, others, &mut failures).await?);
@@ -64,7 +75,18 @@ async fn run(args: FindSymbol, (files, worker): (Files, Worker)) -> Result<Outpu
     notes.extend(
         failures.first().map(|first| format!("{} could not be parsed. {first}", counted(failures.len(), "file"))),
     );
-    blocking(move || Ok(answer(&query, &parsed, args.body, mentions, ignored).notes(notes))).await
+    if args.references && !query.scope.is_empty() {
+        notes.push(format!("uses go by spelling, so these are of every `{}`", query.name));
+    }
+    blocking(move || {
+        let body = args.body.then_some(config.line_numbers);
+        let output = match references::show(&parsed, config.max_grep_matches) {
+            Some(uses) => uses.notes(args.body.then(|| "`body` is left out with `references`".to_owned())),
+            None => answer(&query, &parsed, body, mentions, ignored),
+        };
+        Ok(output.notes(notes))
+    })
+    .await
 }
 
 async fn parse_all(
@@ -88,6 +110,8 @@ struct Query {
     written: String,
     scope: Vec<String>,
     name: String,
+    /// What a name with `*` in it matches.
+    wildcard: Option<regex::Regex>,
 }
 
 impl Query {
@@ -105,7 +129,14 @@ impl Query {
         let name =
             name.ok_or_else(|| ErrorCode::BadArguments.with("`name` must be one name, such as `run` or `Server.run`"))?;
         scope.retain(|part| !["crate", "self", "super", "this", "prototype"].contains(&part.as_str()));
-        Ok(Self { written: shorten(written.trim(), 100).into_owned(), scope, name })
+        // Ruby and C++ have operators whose names hold a star.
+        let is_pattern = name.contains('*') && name.contains(char::is_alphanumeric) && !name.starts_with("operator");
+        let wildcard = is_pattern.then(|| regex::Regex::new(&format!("^{}$", starred(&name))).ok()).flatten();
+        Ok(Self { written: shorten(written.trim(), 100).into_owned(), scope, name, wildcard })
+    }
+
+    fn names(&self, name: &str) -> bool {
+        self.wildcard.as_ref().map_or(name == self.name, |wildcard| wildcard.is_match(name))
     }
 
     /// A pattern that the text of every definition matches.
@@ -113,6 +144,7 @@ impl Query {
         let is_word = |c: char| c.is_alphanumeric() || c == '_';
         let word = self.name.split(|c| !is_word(c)).find(|word| !word.is_empty());
         match word {
+            _ if self.wildcard.is_some() => starred(&self.name),
             Some(word) if word.is_ascii() => format!(r"(?-u:\b){word}(?-u:\b)"),
             _ => regex::escape(word.unwrap_or(&self.name)),
         }
@@ -148,13 +180,27 @@ impl Query {
     }
 }
 
+fn starred(name: &str) -> String {
+    regex::escape(name).replace(r"\*", "[0-9A-Za-z_]*")
+}
+
 /// The files that mention the name, or, when they are too many, those in which it looks defined.
-async fn candidates(files: &Files, path: &str, query: &Query, notes: &mut Vec<String>) -> Result<Found> {
+async fn candidates(
+    files: &Files,
+    path: &str,
+    query: &Query,
+    for_uses: bool,
+    notes: &mut Vec<String>,
+) -> Result<Found> {
     let selection = Selection::default().path(path).globs(Language::code_globs());
     let search = Search::default().selection(selection).wanted(Yield::Contents).limit(MAX_FILES);
     let mentions = files.search(search.clone().pattern(query.mention())).await?;
     let total = mentions.total_files;
     if total <= MAX_FILES {
+        return Ok(mentions);
+    }
+    if for_uses {
+        notes.push(format!("{total} files mention the name, and only the first {MAX_FILES} were read; give a `path`"));
         return Ok(mentions);
     }
     drop(mentions);
@@ -203,7 +249,9 @@ struct Hit<'a> {
 /// Every definition of the name, whatever its scope.
 fn named<'a>(query: &'a Query, parsed: &'a [(Source, Structure)]) -> impl Iterator<Item = Hit<'a>> {
     parsed.iter().flat_map(move |(source, structure)| {
-        let wanted = move |symbol: &&Symbol| symbol.role != Role::Scope && symbol.name.last() == Some(&query.name);
+        let wanted = move |symbol: &&Symbol| {
+            symbol.role != Role::Scope && symbol.name.last().is_some_and(|name| query.names(name))
+        };
         structure.symbols.iter().filter(wanted).map(move |symbol| Hit {
             source,
             symbol,
@@ -212,7 +260,13 @@ fn named<'a>(query: &'a Query, parsed: &'a [(Source, Structure)]) -> impl Iterat
     })
 }
 
-fn answer(query: &Query, parsed: &[(Source, Structure)], body: bool, mentions: usize, ignored: usize) -> Output {
+fn answer(
+    query: &Query,
+    parsed: &[(Source, Structure)],
+    body: Option<LineNumbers>,
+    mentions: usize,
+    ignored: usize,
+) -> Output {
     let (mut hits, others): (Vec<Hit>, Vec<Hit>) = named(query, parsed).partition(|hit| query.fits(hit));
     if !hits.is_empty() {
         // Fields and variables come after the functions and types of the same name.
@@ -223,7 +277,7 @@ fn answer(query: &Query, parsed: &[(Source, Structure)], body: bool, mentions: u
     }
     let none = format!("No definition of `{}`", query.written);
     if !others.is_empty() {
-        return Output::new(format!("{none}. Other definitions of `{}`:\n{}", query.name, show(&others, false)))
+        return Output::new(format!("{none}. Other definitions of `{}`:\n{}", query.name, show(&others, None)))
             .with_data(results::Symbols::default);
     }
     let detail = match mentions {
@@ -237,18 +291,24 @@ fn answer(query: &Query, parsed: &[(Source, Structure)], body: bool, mentions: u
     )
 }
 
-fn show(hits: &[Hit<'_>], body: bool) -> String {
+/// With `body`, the style in which its lines are numbered.
+fn show(hits: &[Hit<'_>], body: Option<LineNumbers>) -> String {
     let mut text = String::new();
     for Hit { source, symbol, full_name } in hits {
-        let _ = write!(text, "{}:{} {}", source.path, symbol.lines(), symbol.signature);
+        let _ = write!(text, "{}:{}", source.path, symbol.lines());
+        // The body repeats the signature.
+        if body.is_none_or(|style| style == LineNumbers::All) {
+            let _ = write!(text, " {}", symbol.signature);
+        }
         if full_name.len() > symbol.name.len() {
             let _ = write!(text, " (in {})", full_name[..full_name.len() - symbol.name.len()].join("."));
         }
         text.push('\n');
-        if body {
+        if let Some(style) = body {
             let numbered = (1..).zip(source.text.lines()).take(symbol.last_line).skip(symbol.lead_line - 1);
             for (number, line) in numbered {
-                let _ = writeln!(text, "{number}│{}", shorten(line, MAX_BODY_LINE_CHARS));
+                let label = label(style, number, symbol.lead_line as u64);
+                let _ = writeln!(text, "{label}{}", shorten(line, MAX_BODY_LINE_CHARS));
             }
             text.push('\n');
         }

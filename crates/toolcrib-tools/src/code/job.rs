@@ -4,12 +4,13 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use toolcrib_core::files::FileBytes;
 use toolcrib_core::internal::ErrorInternals;
+use toolcrib_core::text::notebook::{Notebook, is_notebook};
 use toolcrib_core::text::{decode, human_size};
 use toolcrib_core::worker::{Job, Worker};
 use toolcrib_core::{Error, ErrorCode, Result, blocking};
 
 use super::language::{Language, SUPPORTED};
-use super::symbol::Structure;
+use super::symbol::{Structure, Symbol};
 use super::{extract, parse};
 
 /// A syntax tree takes 30 to 100 times the memory of its text.
@@ -27,6 +28,10 @@ pub(super) struct Source {
     pub path: String,
     pub language: Language,
     pub text: String,
+    /// A notebook's cells.
+    cells: Vec<Symbol>,
+    /// A name whose uses are wanted.
+    pub sought: Option<String>,
 }
 
 impl Source {
@@ -40,16 +45,24 @@ impl Source {
                 .suggest("grep_files", "; use grep_files"));
         }
         let text = parse::with_line_feeds(&decode(&path, &file.bytes, None)?.text).into_owned();
+        if let Some(notebook) = is_notebook(&path).then(|| Notebook::parse(&text)).flatten() {
+            let (text, cells) = super::notebook::code_and_cells(&notebook);
+            return Ok(Self { path, language: Language::Python, text, cells, sought: None });
+        }
         let language = language.or_else(|| Language::detect(&path, &text)).ok_or_else(|| {
             ErrorCode::BadArguments
                 .with(format!("{path} is in none of {SUPPORTED}"))
                 .suggest("read_file", "; use read_file")
         })?;
-        Ok(Self { path, language, text })
+        Ok(Self { path, language, text, cells: Vec::new(), sought: None })
     }
 
     fn structure(&self) -> Result<Structure> {
-        extract::structure(self.language, &self.text)
+        let own = extract::structure(self.language, &self.text, self.sought.as_deref())?;
+        match self.cells.is_empty() {
+            true => Ok(own),
+            false => Structure::new([self.cells.clone(), own.symbols].concat(), own.error_line),
+        }
     }
 }
 

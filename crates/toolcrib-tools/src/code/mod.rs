@@ -2,20 +2,24 @@
 
 mod extract;
 mod find_symbol;
+mod headings;
 mod indentation;
 mod job;
 mod language;
 mod markdown;
+mod notebook;
 mod outline;
 mod parse;
 mod parse_ruby;
 mod preprocessor;
 mod recover;
+mod references;
 mod rules;
 mod symbol;
 
 use toolcrib_core::Tool;
 
+pub(crate) use headings::headings;
 pub(crate) use parse::first_syntax_error;
 
 pub(crate) mod args {

@@ -11,7 +11,7 @@ use super::language::Language;
 use super::symbol::Role;
 
 arguments! {
-    /// List a file's classes, functions and other definitions with signatures and line ranges. Ruby, Python, Rust, Go, JS, TS, Java, C, C++, Markdown.
+    /// List a file's classes, functions and other definitions with signatures and line ranges. Ruby, Python, Rust, Go, JS, TS, Java, C, C++, Markdown, notebooks.
     pub struct Outline for "outline" {
         required {
             path: String,

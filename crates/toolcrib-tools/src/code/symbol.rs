@@ -57,6 +57,8 @@ pub(super) struct Structure {
     pub symbols: Vec<Symbol>,
     /// The line of the first syntax error, in a language where that is telling.
     pub error_line: Option<usize>,
+    /// The lines on which code uses the name that was sought.
+    pub uses: Vec<usize>,
 }
 
 impl Structure {
@@ -81,7 +83,7 @@ impl Structure {
                 open.push(index);
             }
         }
-        Ok(Self { symbols, error_line })
+        Ok(Self { symbols, error_line, uses: Vec::new() })
     }
 
     /// A symbol's name after the names of all that hold it.

@@ -8,7 +8,7 @@ use toolcrib_core::{Config, Output, Result, Tool, arguments};
 use super::matching::Edit;
 
 arguments! {
-    /// Replace text that occurs exactly once in a file. Keeps its encoding and line endings.
+    /// Replace text that occurs exactly once in a file. Keeps its encoding and line endings. In a notebook, a `# %%` line starts a cell.
     pub struct EditFile for "edit_file" {
         required {
             path: String,
@@ -27,7 +27,7 @@ pub(crate) fn tool() -> Tool {
         .alias("old_str", "old_string")
         .alias("new_str", "new_string")
         .paths(|args| vec![args.path.clone()])
-        .guidance("change part of a file. The result shows the diff, so there is no need to read it back.")
+        .guidance("change part of a file. There is no need to read it back.")
         .example(json!({"path": "app.py", "old_string": "retries = 3", "new_string": "retries = 5"}))
         .into()
 }

@@ -38,6 +38,10 @@ pub(super) struct Edited {
 }
 
 impl Edit {
+    pub(super) fn strings(&self) -> (&str, &str) {
+        (&self.old_string, &self.new_string)
+    }
+
     pub(super) fn apply(&self, bytes: &[u8], encoding: Encoding, max_bytes: u64) -> Result<Edited> {
         let (old, new) = (self.old_string.as_str(), self.new_string.as_str());
         if old == new {

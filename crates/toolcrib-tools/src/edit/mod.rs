@@ -1,6 +1,7 @@
 //! The `edit` group.
 
 mod apply_patch;
+mod cells;
 pub(crate) mod create_directory;
 pub(crate) mod delete_file;
 mod document;

@@ -5,11 +5,12 @@ use serde_json::json;
 use toolcrib_core::files::Changes;
 use toolcrib_core::internal::*;
 use toolcrib_core::text::diff;
+use toolcrib_core::text::notebook::is_notebook;
 use toolcrib_core::{Config, ErrorCode, Output, Result, Tool, arguments, blocking};
 
 use super::document::{Document, detect};
 use super::matching::Edit;
-use super::{SHORT_DIFF_BYTES, slips};
+use super::{SHORT_DIFF_BYTES, cells, slips};
 use crate::syntax;
 
 arguments! {
@@ -47,13 +48,18 @@ pub(super) async fn edit(
     blocking(move || {
         let encoding = detect(&file.path, &file.bytes)?;
         let (mut bytes, mut notes) = (Cow::Borrowed(&*file.bytes), Vec::from_iter(encoding.note()));
+        let is_notebook = is_notebook(&file.path);
+        let (apply, mut is_exact) = (if is_notebook { cells::apply } else { Edit::apply }, true);
         for (index, edit) in edits.iter().enumerate() {
             let which =
                 if edits.len() > 1 { format!("edit {} of {}: ", index + 1, edits.len()) } else { String::new() };
-            let edited = edit.apply(&bytes, encoding, config.max_file_bytes.bytes()).map_err(|error| {
+            let edited = apply(edit, &bytes, encoding, config.max_file_bytes.bytes()).map_err(|error| {
                 let unchanged = if edits.len() > 1 { " is unchanged" } else { "" };
                 error.code().with(format!("{}{unchanged}: {which}{}", file.path, error.message()))
             })?;
+            // In a notebook, a backslash may have been taken for JSON's.
+            is_exact &= edited.note.as_ref().is_none_or(|note| note.starts_with("replaced "))
+                && !(is_notebook && edit.strings().1.contains('\\'));
             notes.extend(edited.note.map(|note| which + &note));
             bytes = Cow::Owned(edited.bytes);
         }
@@ -63,17 +69,35 @@ pub(super) async fn edit(
             );
         }
         let (before, after) = (Document::new(&file.bytes, encoding), Document::new(&bytes, encoding));
-        let mut hunks = diff::unified(before.text(), after.text(), 2);
-        if hunks.is_empty() {
-            hunks.push_str("Only line endings differ.");
-        }
         notes.extend(syntax::warning(&file.path, Some(before.text()), after.text()));
-        let output = Output::new(format!("{} {}\n{hunks}", if dry_run { "Would edit" } else { "Edited" }, file.path))
-            .notes(notes);
-        let output = slips::report(output, slips::find(&file.path, before.text(), after.text()), dry_run);
+        let sources = [&before, &after].map(|json| is_notebook.then(|| cells::sources(json.text())).flatten());
+        let (old, new, in_cells) = match &sources {
+            [Some(old), Some(new)] if old != new => (old.as_str(), new.as_str(), true),
+            _ => (before.text(), after.text(), false),
+        };
+        let slip = slips::find(&file.path, old, new);
+        let verb = if dry_run { "Would edit" } else { "Edited" };
+        let text = match config.edit_diffs || dry_run || !is_exact {
+            true if old == new => format!("{verb} {}\nOnly line endings differ.", file.path),
+            true if in_cells => format!("{verb} {}\n{}", file.path, cells::diff(old, new)),
+            true => format!("{verb} {}\n{}", file.path, diff::unified(old, new, 2)),
+            false if in_cells => verb.to_owned(),
+            false => format!("{verb} {}", changed_lines(old, new)),
+        };
+        let output = slips::report(Output::new(text).notes(notes), slip, dry_run);
         changes.set_dry_run(dry_run);
         changes.replace(&file, bytes.into_owned());
         Ok(if dry_run { output } else { output.show_first(SHORT_DIFF_BYTES) })
     })
     .await
+}
+
+/// `line 12` or `lines 12-14`: from the first that differs to the last, as they are numbered now.
+fn changed_lines(old: &str, new: &str) -> String {
+    let (prefix, suffix) = diff::common_ends(old, new);
+    let line_at = |at: usize| memchr::memchr_iter(b'\n', &new.as_bytes()[..at]).count() + 1;
+    match (line_at(prefix), line_at((new.len() - suffix).saturating_sub(1).max(prefix))) {
+        (first, last) if first == last => format!("line {first}"),
+        (first, last) => format!("lines {first}-{last}"),
+    }
 }

@@ -13,7 +13,9 @@ const MAX_REPEATS: usize = 8;
 
 pub(super) fn explain(text: &str, wanted: &[&str]) -> String {
     let numbered = |line: &&str| line.split_once('│').is_some_and(|(number, _)| number.trim().parse::<u64>().is_ok());
-    if !wanted.is_empty() && wanted.iter().all(numbered) {
+    // With sparse numbers, only some of the lines that were copied have one.
+    let is_foreign = |line: &&str| numbered(line) && !text.contains(line);
+    if !wanted.is_empty() && (wanted.iter().all(numbered) || wanted.iter().any(is_foreign)) {
         return "Leave out the `12│` line numbers: they are not part of the file".to_owned();
     }
     let lines: Vec<&str> = text.lines().collect();

@@ -1,17 +1,19 @@
-use std::fmt::Write;
 use std::sync::Arc;
 
 use crate::results;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
-use toolcrib_core::files::{FileMatches, Files, Found, Search, Selection, Yield};
+use toolcrib_core::config::LineNumbers;
+use toolcrib_core::files::{FileMatches, Files, Search, Selection, Yield};
 use toolcrib_core::internal::*;
 use toolcrib_core::text::counted;
+use toolcrib_core::text::notebook::is_notebook;
+use toolcrib_core::worker::Worker;
 use toolcrib_core::{Config, ErrorCode, Output, Result, Tool, arguments};
 
-use super::listing::{self, one_line};
-use super::misses;
+use super::matches::Layout;
+use super::{listing, misses};
 
 /// How many matches are kept for `read_output`, beyond those that are shown.
 const MAX_KEPT_MATCHES: usize = 5000;
@@ -53,6 +55,10 @@ arguments! {
             offset: usize,
             /// Include ignored files.
             no_ignore: bool,
+            /// Show each match's function and its line range.
+            enclosing: bool,
+            /// Notebooks' JSON.
+            raw: bool,
         }
     }
 }
@@ -95,7 +101,7 @@ fn accept_other_mode_names(given: &mut Map<String, Value>) -> Result<()> {
     Ok(())
 }
 
-async fn run(args: GrepFiles, (files, config): (Files, Arc<Config>)) -> Result<Output> {
+async fn run(args: GrepFiles, (files, worker, config): (Files, Worker, Arc<Config>)) -> Result<Output> {
     let shown = args.limit.filter(|limit| *limit > 0).unwrap_or(usize::MAX).min(config.max_grep_matches);
     let context = |side: Option<usize>| side.or(args.context).unwrap_or(0).min(config.max_lines as usize);
     let selection = Selection::default().path(args.path).globs(args.glob).file_type(args.file_type);
@@ -107,6 +113,7 @@ async fn run(args: GrepFiles, (files, config): (Files, Arc<Config>)) -> Result<O
         .word(args.word)
         .ignore_case(args.ignore_case)
         .multiline(args.multiline)
+        .notebook_cells(!args.raw)
         .before(context(args.before))
         .after(context(args.after))
         .limit(shown.max(MAX_KEPT_MATCHES).saturating_add(args.offset))
@@ -115,7 +122,7 @@ async fn run(args: GrepFiles, (files, config): (Files, Arc<Config>)) -> Result<O
             GrepMode::Files => Yield::Paths,
             GrepMode::Count => Yield::Counts,
         });
-    let (with_context, after) = (request.before + request.after > 0, request.after as u64);
+    let (has_context, after) = (request.before + request.after > 0, request.after as u64);
     let mut found = files.search(request.clone()).await?;
     let mut notes = listing::skipped_notes(&found.skipped, found.total_files == 0);
     let named = args.exclude.and_then(|name| found.files.iter().find(|file| file.path.contains(&name)));
@@ -135,7 +142,15 @@ async fn run(args: GrepFiles, (files, config): (Files, Arc<Config>)) -> Result<O
     }
     let count = |file: &FileMatches| format!("{}:{}", file.path, file.count);
     let (output, complete) = match args.mode {
-        GrepMode::Content => content(&found, shown, with_context, after, args.offset),
+        GrepMode::Content => {
+            let paths = found.files.iter().take(if args.enclosing { shown } else { 0 }).map(|file| file.path.as_str());
+            let paths: Vec<&str> = paths.filter(|path| !(args.raw && is_notebook(path))).collect();
+            let headings = super::headings(&files, &worker, &paths).await;
+            let numbers_context = config.line_numbers == LineNumbers::All;
+            let (output, matches) =
+                Layout { shown, has_context, after, numbers_context, headings }.render(&found.files);
+            (output, matches + args.offset == found.total_matches)
+        }
         GrepMode::Files => (listing::first_lines(found.files.iter().map(|file| file.path.clone()), shown), true),
         GrepMode::Count => (listing::first_lines(found.files.iter().map(count), shown), true),
     };
@@ -174,29 +189,4 @@ fn skip_results(files: &mut Vec<FileMatches>, mut offset: usize, request: &Searc
         file.count -= skipped;
         true
     });
-}
-
-/// The lines as `rg --heading` prints them, and whether every match is there.
-fn content(found: &Found, shown: usize, with_context: bool, after: u64, offset: usize) -> (Output, bool) {
-    let (mut text, mut matches, mut shown_bytes) = (String::new(), 0, 0);
-    for file in found.files.iter().filter(|file| !file.lines.is_empty()) {
-        let gap = if text.is_empty() { "" } else { "\n" };
-        let _ = writeln!(text, "{gap}{}", one_line(&file.path));
-        let (mut previous, mut context_until) = (None, 0);
-        for line in &file.lines {
-            if with_context && previous.is_some_and(|previous| previous + 1 < line.number) {
-                text.push_str("--\n");
-            }
-            let _ = writeln!(text, "{}{}{}", line.number, if line.is_match { ':' } else { '-' }, line.text);
-            if line.is_match {
-                (matches, context_until) = (matches + 1, line.number + after);
-            }
-            if matches <= shown && line.number <= context_until {
-                shown_bytes = text.len();
-            }
-            previous = Some(line.number);
-        }
-    }
-    text.pop();
-    (Output::new(text).show_first(shown_bytes), matches + offset == found.total_matches)
 }

@@ -4,7 +4,9 @@ mod glob;
 mod grep_files;
 mod list_directory;
 pub(crate) mod listing;
+pub(crate) mod matches;
 pub(crate) mod misses;
+pub(crate) mod numbering;
 #[cfg(feature = "media")]
 mod picture;
 pub(crate) mod read_file;
@@ -12,8 +14,17 @@ mod read_media_file;
 mod read_output;
 mod tree;
 pub(crate) mod view;
+mod window;
 
 use toolcrib_core::Tool;
+
+#[cfg(feature = "code")]
+use crate::code::headings;
+
+#[cfg(not(feature = "code"))]
+async fn headings(_: &toolcrib_core::files::Files, _: &toolcrib_core::worker::Worker, _: &[&str]) -> matches::Headings {
+    matches::Headings::new()
+}
 
 pub(crate) mod args {
     pub use super::glob::Glob;

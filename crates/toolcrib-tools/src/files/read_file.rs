@@ -3,19 +3,28 @@ use std::sync::Arc;
 
 use crate::results;
 use serde_json::{Map, Value, json};
-use toolcrib_core::files::{Files, Line, Lines, ReadBytes, ReadLines};
+use toolcrib_core::config::LineNumbers;
+use toolcrib_core::files::{Files, Lines, ReadLines};
 use toolcrib_core::internal::*;
 use toolcrib_core::outputs::Outputs;
-use toolcrib_core::text::{counted, human_size};
+use toolcrib_core::text::human_size;
+use toolcrib_core::text::notebook::is_notebook;
 use toolcrib_core::worker::Worker;
-use toolcrib_core::{Config, Error, ErrorCode, Output, Pages, Result, Tool, arguments};
+use toolcrib_core::{Config, ErrorCode, Output, Pages, Result, Tool, arguments};
 
-use crate::documents;
+use super::listing::one_line;
+use super::numbering::label;
+use super::window::{self, Window};
+
+const MAX_ALSO: usize = 20;
+/// Code averages three or four bytes a token, so less than this many for each token of the budget is not cut.
+const SAFE_BYTES_PER_TOKEN: usize = 2;
 
 arguments! {
-    /// Read a text, PDF or DOCX file as numbered lines.
+    /// Read a text, PDF, DOCX or notebook file.
     pub struct ReadFile for "read_file" {
         required {
+            /// Or with lines: `a.py:10-40,70-90`.
             path: String,
         }
         optional {
@@ -26,6 +35,10 @@ arguments! {
             tail: Option<u64>,
             /// Detected by default.
             encoding: Option<String>,
+            /// More files, each like `path`.
+            also: Vec<String>,
+            /// A notebook's JSON.
+            raw: bool,
         }
     }
 }
@@ -35,9 +48,18 @@ pub(super) fn tool() -> Tool {
         .returns::<results::Lines>()
         .alias("offset", "start_line")
         .rewrite(limit_to_end_line)
-        .paths(|args| vec![args.path.clone()])
+        .paths(|args| {
+            let given = std::iter::once(&args.path).chain(&args.also).map(String::as_str);
+            given
+                .flat_map(|given| [Some(given), window::split_ranges(given).map(|(path, _)| path)])
+                .flatten()
+                .map(str::to_owned)
+                .collect()
+        })
         .unsafe_override("Read outside the workspace.")
-        .guidance("read a file or a range of lines. The `12│` prefixes are not part of the file.")
+        .guidance(
+            "read files or ranges of lines, several at once with `also`. The `12│` prefixes are not part of the file.",
+        )
         .example(json!({"path": "README.md", "start_line": 1, "end_line": 40}))
         .into()
 }
@@ -68,53 +90,101 @@ pub(super) async fn run(
     if args.tail.is_some() && (start_line > 1 || end_line.is_some()) {
         return Err(ErrorCode::BadArguments.with("give either `tail` or `start_line` and `end_line`, not both"));
     }
+    if args.also.len() > MAX_ALSO {
+        return Err(ErrorCode::BadArguments.with(format!("`also` takes at most {MAX_ALSO} files; read the rest next")));
+    }
     let request = ReadLines::default()
-        .path(&args.path)
-        .start_line(start_line)
-        .end_line(end_line)
-        .tail(args.tail)
+        .start_line(1_u64)
         .encoding(args.encoding.clone())
         .max_lines(config.max_lines)
         .max_bytes(config.max_read_bytes.bytes())
         .max_line_length(config.max_line_length);
-    let window = match files.read_lines(request.clone()).await {
-        Err(error) if error.code() == ErrorCode::BinaryFile => read_document(&files, &worker, &request, error).await?,
-        window => window?,
-    };
-    if window.lines.is_empty() {
-        return match window.total_lines {
-            Some(total @ 1..) => Err(ErrorCode::BadArguments.with(format!(
-                "`start_line` is {start_line}, but {} has only {}",
-                window.path,
-                counted(total as usize, "line")
-            ))),
-            _ => Ok(Output::new("The file is empty.").notes(window.notes.clone()).with_data(|| data(window))),
-        };
+    let first = request.clone().path(&args.path).start_line(start_line).end_line(end_line).tail(args.tail);
+    let (mut windows, mut notes) = (window::read(&files, &worker, first, args.raw).await?, Vec::new());
+    for given in &args.also {
+        match window::read(&files, &worker, request.clone().path(given), args.raw).await {
+            Ok(more) => windows.extend(more),
+            Err(error) => notes.push(format!("{} was not read: {error}", one_line(given))),
+        }
     }
+    share_limits(&mut windows, &config);
+    let is_alone = windows.len() == 1;
+    for Window { lines, .. } in &windows {
+        let subject = if is_alone { String::new() } else { format!("{}: ", lines.path) };
+        notes.extend(lines.notes.iter().map(|note| format!("{subject}{note}")));
+        notes.extend((lines.lines.is_empty() && !is_alone).then(|| format!("{} is empty", lines.path)));
+    }
+    notes.dedup();
+    let first = windows.first().map(|window| window.lines.clone()).unwrap_or_default();
+    windows.retain(|window| !window.lines.lines.is_empty());
 
-    let mut next_call = json!({"path": window.path, "start_line": 0});
-    let carried =
-        [("end_line", json!(end_line)), ("encoding", json!(args.encoding)), ("unsafe", json!(files.is_unjailed()))];
-    for (name, value) in carried.into_iter().filter(|(_, value)| !value.is_null() && *value != false) {
-        next_call[name] = value;
-    }
-    let Numbered { text, starts, long_lines } = number(&window, config.max_line_length);
-    let last_line = window.total_lines.into_iter().chain(end_line).min();
-    let reaches_the_end = last_line.is_some_and(|last| last < window.first_line + window.lines.len() as u64);
-    let (first_line, rest) = (window.first_line, Some(human_size(window.bytes_after)));
-    let output = Output::new(text).notes(window.notes.clone());
-    let mut output = output.with_data(|| data(window));
-    if !long_lines.is_empty() {
-        let whole = outputs.put(long_lines).await.map(|id| format!("read_output {} has them whole", json!({"id": id})));
-        let advice = whole.unwrap_or_else(|error| error.message().to_owned());
-        output = output.mark_truncated().note(format!("long lines are truncated; {advice}"));
+    let Numbered { text, starts, long_lines } = number(&windows, &first.path, &config);
+    let may_be_cut = (1..text.len() / SAFE_BYTES_PER_TOKEN).contains(&config.max_output_tokens);
+    let output = Output::new(if windows.is_empty() { "The file is empty.".to_owned() } else { text });
+    let mut output = output.notes(notes).with_data(|| data(first));
+    let mut notebooks: Vec<String> = windows.iter_mut().filter_map(|window| window.unshortened.take()).collect();
+    notebooks.dedup();
+    for (what, whole) in [("long lines", long_lines), ("long outputs", notebooks.concat())] {
+        if !whole.is_empty() {
+            let kept = outputs.put(whole).await.map(|id| format!("read_output {} has them whole", json!({"id": id})));
+            let advice = kept.unwrap_or_else(|error| error.message().to_owned());
+            output = output.mark_truncated().note(format!("{what} are truncated; {advice}"));
+        }
     }
     // Whoever asks for a tail wants the last lines most.
-    if args.tail.is_some() && reaches_the_end {
+    if args.tail.is_some() && is_alone && windows.iter().all(reaches_the_end) {
         return Ok(output.keep_ends());
     }
 
-    Ok(output.paged(Pages { tool: "read_file", arguments: next_call, first_line, starts, last_line, rest }))
+    let cut = windows.iter().filter(|window| may_be_cut || !reaches_the_end(window));
+    let cut: Vec<&str> =
+        cut.map(|window| window.lines.path.as_str()).filter(|path| !(args.raw && is_notebook(path))).collect();
+    let headings = super::headings(&files, &worker, &cut).await;
+    for (window, starts) in windows.iter().zip(starts) {
+        let Lines { path, first_line, bytes_after, .. } = &window.lines;
+        let mut arguments = json!({"path": path, "start_line": 0});
+        let carried = [
+            ("end_line", json!(window.end_line)),
+            ("encoding", json!(args.encoding)),
+            ("raw", json!(args.raw && is_notebook(path))),
+            ("unsafe", json!(files.is_unjailed())),
+        ];
+        for (name, value) in carried.into_iter().filter(|(_, value)| !value.is_null() && *value != false) {
+            arguments[name] = value;
+        }
+        output = output.paged(Pages {
+            tool: "read_file",
+            arguments,
+            first_line: *first_line,
+            starts,
+            last_line: last_line(window),
+            rest: Some(human_size(*bytes_after)),
+            outline: headings.get(path).cloned().unwrap_or_default(),
+        });
+    }
+    Ok(output)
+}
+
+fn last_line(window: &Window) -> Option<u64> {
+    window.lines.total_lines.into_iter().chain(window.end_line).min()
+}
+
+fn reaches_the_end(window: &Window) -> bool {
+    last_line(window).is_some_and(|last| last < window.lines.first_line + window.lines.lines.len() as u64)
+}
+
+/// Shortens the longest of several windows until together they keep to `max_lines` and `max_read_bytes`.
+fn share_limits(windows: &mut [Window], config: &Config) {
+    let (mut lines, mut bytes) = (0, 0);
+    let too_many = (0..).find(|index: &usize| {
+        let row = windows.iter().filter_map(|window| window.lines.lines.get(*index));
+        let costs: Vec<u64> = row.map(|line| line.text.len().min(config.max_line_length) as u64 + 1).collect();
+        (lines, bytes) = (lines + costs.len() as u64, bytes + costs.iter().sum::<u64>());
+        costs.is_empty() || lines > config.max_lines || bytes > config.max_read_bytes.bytes()
+    });
+    if let Some(each) = too_many.filter(|_| windows.len() > 1) {
+        windows.iter_mut().for_each(|window| window.lines.lines.truncate(each.max(1)));
+    }
 }
 
 pub(crate) fn data(Lines { path, first_line, lines, total_lines, .. }: Lines) -> results::Lines {
@@ -125,25 +195,39 @@ pub(crate) fn data(Lines { path, first_line, lines, total_lines, .. }: Lines) ->
 #[derive(Default)]
 struct Numbered {
     text: String,
-    starts: Vec<usize>,
+    /// For each window, where each of its lines starts.
+    starts: Vec<Vec<usize>>,
     long_lines: String,
 }
 
-fn number(window: &Lines, max_chars: usize) -> Numbered {
+/// A window is headed by its file's name where that changes. The first is `named`'s, unless that is empty.
+fn number<'a>(windows: &'a [Window], mut named: &'a str, config: &Config) -> Numbered {
     let mut numbered = Numbered::default();
-    for (number, line) in (window.first_line..).zip(&window.lines) {
-        numbered.starts.push(numbered.text.len());
-        let max_chars = if is_notebook_picture(&window.path, &line.text) { max_chars.min(60) } else { max_chars };
-        let cut = (line.text.len() > max_chars).then(|| line.text.char_indices().nth(max_chars)).flatten();
-        let (shown, rest) = line.text.split_at(cut.map_or(line.text.len(), |(end, _)| end));
-        let _ = write!(numbered.text, "{number}│{shown}");
-        if !rest.is_empty() {
-            let _ = write!(numbered.text, "… [+{}]", human_size(rest.len() as u64 + line.dropped_bytes));
-            let lost = (line.dropped_bytes > 0)
-                .then(|| format!("… [truncated: {} too much to keep]", human_size(line.dropped_bytes)));
-            let _ = writeln!(numbered.long_lines, "{number}│{}{}", line.text, lost.unwrap_or_default());
+    for (index, Window { lines: window, .. }) in windows.iter().enumerate() {
+        let (path, first) = (one_line(&window.path), window.first_line);
+        let mut heading = match std::mem::replace(&mut named, &window.path) == window.path {
+            _ if config.line_numbers == LineNumbers::None && index > 0 => format!("==> {path}:{first}\n"),
+            true => String::new(),
+            false => format!("==> {path}\n"),
+        };
+        let place = if windows.len() > 1 { format!("{path}:") } else { String::new() };
+        let mut starts = Vec::new();
+        for (number, line) in (first..).zip(&window.lines) {
+            starts.push(numbered.text.len());
+            let max_chars = config.max_line_length;
+            let max_chars = if is_notebook_picture(&window.path, &line.text) { max_chars.min(60) } else { max_chars };
+            let cut = (line.text.len() > max_chars).then(|| line.text.char_indices().nth(max_chars)).flatten();
+            let (shown, rest) = line.text.split_at(cut.map_or(line.text.len(), |(end, _)| end));
+            numbered.text.extend([&std::mem::take(&mut heading), &label(config.line_numbers, number, first), shown]);
+            if !rest.is_empty() {
+                let _ = write!(numbered.text, "… [+{}]", human_size(rest.len() as u64 + line.dropped_bytes));
+                let lost = (line.dropped_bytes > 0)
+                    .then(|| format!("… [truncated: {} too much to keep]", human_size(line.dropped_bytes)));
+                let _ = writeln!(numbered.long_lines, "{place}{number}│{}{}", line.text, lost.unwrap_or_default());
+            }
+            numbered.text.push('\n');
         }
-        numbered.text.push('\n');
+        numbered.starts.push(starts);
     }
     numbered.text.pop();
     numbered
@@ -152,29 +236,5 @@ fn number(window: &Lines, max_chars: usize) -> Numbered {
 /// A notebook holds its pictures as base64, which would crowd out its cells.
 fn is_notebook_picture(path: &str, line: &str) -> bool {
     let starts = ["\"image/", "\"application/pdf\""];
-    line.len() > 200 && path.ends_with(".ipynb") && starts.iter().any(|start| line.trim_start().starts_with(start))
-}
-
-/// The window of a document's text. If the file is no document, the error stays `binary`.
-async fn read_document(files: &Files, worker: &Worker, request: &ReadLines, binary: Error) -> Result<Lines> {
-    let head = files.read_bytes(ReadBytes::default().path(&request.path).length(8192)).await?;
-    if !documents::may_be_document(&head.path, &head.bytes) {
-        return Err(binary);
-    }
-    let file = files.read(&request.path).await?;
-    let text = match documents::extract_text(worker, &file.path, file.bytes).await {
-        Err(error) if error.code() == ErrorCode::BinaryFile => return Err(binary),
-        text => text?,
-    };
-    let total = text.lines().count() as u64;
-    let first_line = request.tail.map_or(request.start_line, |tail| total.saturating_sub(tail) + 1);
-    let wanted = request.end_line.unwrap_or(total).saturating_sub(first_line - 1).min(request.max_lines);
-    let mut cost = 0;
-    let fitting = text.lines().skip(first_line as usize - 1).take(wanted as usize).take_while(|line| {
-        let first = cost == 0;
-        cost += line.len().min(request.max_line_length) as u64 + 1;
-        first || cost <= request.max_bytes
-    });
-    let lines: Vec<Line> = fitting.map(|line| Line::default().text(line)).collect();
-    Ok(Lines::default().path(file.path).first_line(first_line).lines(lines).total_lines(total).notes(file.notes))
+    line.len() > 200 && is_notebook(path) && starts.iter().any(|start| line.trim_start().starts_with(start))
 }

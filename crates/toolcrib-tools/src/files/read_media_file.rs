@@ -1,9 +1,11 @@
 use std::sync::Arc;
 
+use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::json;
 use toolcrib_core::files::{Files, ReadBytes};
 use toolcrib_core::internal::*;
-use toolcrib_core::text::{Encoding, human_size};
+use toolcrib_core::text::notebook::{Notebook, is_notebook};
+use toolcrib_core::text::{Encoding, counted, decode, human_size};
 use toolcrib_core::{Config, ErrorCode, Media, Output, Result, Tool, arguments, blocking};
 
 arguments! {
@@ -11,6 +13,10 @@ arguments! {
     pub struct ReadMediaFile for "read_media_file" {
         required {
             path: String,
+        }
+        optional {
+            /// Its number in a notebook.
+            image: Option<usize>,
         }
     }
 }
@@ -23,6 +29,10 @@ async fn run(args: ReadMediaFile, (files, config): (Files, Arc<Config>)) -> Resu
     let request = ReadBytes::default().path(args.path).max_bytes(config.max_media_bytes.bytes());
     let file = files.read_bytes(request.limit_name("max_media_bytes")).await?;
     let (path, bytes) = (file.path, file.bytes.0);
+    let (path, bytes) = match args.image {
+        number if is_notebook(&path) => blocking(move || notebook_image(&path, &bytes, number.unwrap_or(1))).await?,
+        _ => (path, bytes),
+    };
     let mime_type = infer::get(&bytes).map_or("an unknown type", |kind| kind.mime_type());
     let most =
         config.max_sent_media_bytes.map_or(usize::MAX, |size| usize::try_from(size.bytes()).unwrap_or(usize::MAX));
@@ -43,6 +53,21 @@ async fn run(args: ReadMediaFile, (files, config): (Files, Arc<Config>)) -> Resu
         _ => Err(ErrorCode::BadDocument.with(format!("{path} is {mime_type}; convert it to PNG, JPEG, GIF or WebP"))),
     });
     Ok(output.await?.notes(file.notes))
+}
+
+/// The image's name and its bytes.
+fn notebook_image(path: &str, bytes: &[u8], number: usize) -> Result<(String, Vec<u8>)> {
+    let notebook = Notebook::parse(&decode(path, bytes, None)?.text)
+        .ok_or_else(|| ErrorCode::BadDocument.with(format!("{path} is not a notebook in format 4")))?;
+    let mut encoded = number.checked_sub(1).and_then(|index| notebook.images().nth(index)).ok_or_else(|| {
+        let has = counted(notebook.images().count(), "image");
+        ErrorCode::NotFound.with(format!("there is no image {number}: {path} has {has}, numbered from 1"))
+    })?;
+    encoded.retain(|character| !character.is_ascii_whitespace());
+    let name = format!("image {number} of {path}");
+    let damaged = |_| ErrorCode::BadDocument.with(format!("{name} is not base64; run its cell again"));
+    let bytes = BASE64_STANDARD.decode(encoded).map_err(damaged)?;
+    Ok((name, bytes))
 }
 
 #[cfg(feature = "media")]

@@ -9,7 +9,7 @@ use toolcrib_core::{Config, ErrorCode, Output, Pages, Result, Tool, arguments, b
 use super::listing;
 
 arguments! {
-    /// Page or search the whole of a truncated result.
+    /// Page or search a truncated result or a log.
     pub struct ReadOutput for "read_output" {
         required {
             id: String,
@@ -55,6 +55,7 @@ async fn run(args: ReadOutput, (outputs, config): (Outputs, Arc<Config>)) -> Res
             starts,
             last_line,
             rest: None,
+            outline: Vec::new(),
         }))
     })
     .await

@@ -34,7 +34,9 @@ async fn run(args: View, handles: (Files, Outputs, Worker, Arc<Config>)) -> Resu
         _ => return Err(ErrorCode::BadArguments.with("`view_range` is [first line, last line], with -1 for the end")),
     };
     let files = handles.0.clone();
-    match read_file::run(read_file::ReadFile::new(&args.path).start_line(first).end_line(last), handles).await {
+    // The editor's `insert` counts the lines of the file itself.
+    let read = read_file::ReadFile::new(&args.path).start_line(first).end_line(last).raw(true);
+    match read_file::run(read, handles).await {
         Err(error) if error.code() == ErrorCode::BadPath => {
             tree::run(tree::Tree::new().path(args.path).depth(2usize), files).await.map_err(|_| error)
         }

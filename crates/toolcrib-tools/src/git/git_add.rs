@@ -36,7 +36,11 @@ async fn run(args: GitAdd, git: GitChanges) -> Result<Output> {
     let added = git.writer()?.add(request).await?;
     let (done, idle) = if args.unstage { ("Unstaged", "Nothing to unstage.") } else { ("Staged", "Nothing to stage.") };
     let text = section(&format!("{done} {}", counted(added.files.len(), "file")), added.files.iter().map(change));
-    let skipped = (!added.denied.is_empty())
-        .then(|| format!("skipped, on the deny list (`deny_paths`): {}", shorten(&added.denied.join(", "), 500)));
+    let skipped = denied_note(&added.denied);
     Ok(Output::new(if text.is_empty() { idle } else { text.trim_end() }).notes(skipped).notes(added.notes))
+}
+
+pub(super) fn denied_note(denied: &[String]) -> Option<String> {
+    (!denied.is_empty())
+        .then(|| format!("skipped, on the deny list (`deny_paths`): {}", shorten(&denied.join(", "), 500)))
 }

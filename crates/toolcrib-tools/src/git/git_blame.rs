@@ -60,6 +60,7 @@ async fn run(args: GitBlame, (git, config): (Git, Arc<Config>)) -> Result<Output
         first_line,
         starts,
         last_line,
+        outline: Vec::new(),
         rest,
     }))
 }

@@ -150,6 +150,10 @@ impl Builder<'_> {
     }
 
     fn read(&mut self, directory: &OwnedFd, name: &OsStr) -> Option<(Filter, Option<Stamp>)> {
+        // A search may see a notebook as its cells, whose text its bytes do not hold.
+        if toolcrib_core::text::notebook::is_notebook(&name.to_string_lossy()) {
+            return None;
+        }
         let now = SystemTime::UNIX_EPOCH.elapsed().ok()?.as_secs();
         let limit = MAX_INDEXED_FILE_BYTES.min(self.shared.config.max_file_bytes.bytes());
         let (file, stat) = os::open_file(directory, name).ok().filter(|(_, stat)| os::size(stat) < limit)?;

@@ -10,6 +10,7 @@ use grep_matcher::Matcher;
 use grep_searcher::{Searcher, SearcherBuilder};
 use rustix::fs::Stat;
 use toolcrib_core::files::{FileBytes, Search, Yield};
+use toolcrib_core::text::notebook::{Notebook, Outputs, is_notebook};
 use toolcrib_core::text::{Encoding, binary_error, line_terminator};
 use toolcrib_core::{Error, ErrorCode, Result};
 
@@ -95,6 +96,15 @@ impl<'a> Scanner<'a> {
 
     fn load_and_search(&mut self, buffer: &mut Vec<u8>, file: &File, stat: &Stat, absolute: &Path) -> Result<()> {
         let (size, max_file) = (os::size(stat), self.tree.config.max_file_bytes);
+        let as_cells =
+            self.request.notebook_cells && size <= max_file.bytes() && is_notebook(&absolute.to_string_lossy());
+        if as_cells {
+            read::read_into(buffer, file, stat, 0, u64::MAX).map_err(|error| self.unreadable(absolute, error))?;
+            let encoding = detect(buffer)?;
+            if let Some(notebook) = Notebook::parse(&encoding.decode(&buffer[encoding.bom().len()..])) {
+                return self.search_timed(notebook.text(Outputs::Short).as_bytes(), stat, absolute);
+            }
+        }
         let needs_whole = self.request.multiline || self.request.wanted == Yield::Contents;
         let first = if size <= WHOLE_FILE_BYTES { WHOLE_FILE_BYTES } else { toolcrib_core::text::SNIFF_BYTES as u64 };
         read::read_into(buffer, file, stat, 0, first).map_err(|error| self.unreadable(absolute, error))?;
@@ -111,6 +121,10 @@ impl<'a> Scanner<'a> {
             }
             read::read_into(buffer, file, stat, 0, u64::MAX).map_err(|error| self.unreadable(absolute, error))?;
         }
+        self.search_timed(buffer, stat, absolute)
+    }
+
+    fn search_timed(&mut self, buffer: &[u8], stat: &Stat, absolute: &Path) -> Result<()> {
         if buffer.len() <= UNTIMED_BYTES {
             return self.search_whole(buffer, stat, absolute);
         }
