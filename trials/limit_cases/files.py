@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import fcntl
+import json
 import os
 import random
 import struct
@@ -272,6 +273,50 @@ def symbol_files(t: Attempt) -> None:
     t.within("were parsed", "find_symbol", name="wanted")
     t.write("more.py", "def wanted(): pass\n")
     t.past([f"the first {t.value()}", "give a `path`"], "find_symbol", name="wanted")
+
+
+@case("Files in `also`")
+def also(t: Attempt) -> None:
+    t.write("a", "text\n")
+    t.ok("read_file", path="a", also=["a"] * t.value())
+    t.past([f"at most {t.value()}", "read the rest"], "read_file", path="a", also=["a"] * (t.value() + 1))
+
+
+@case("Ranges of one file in a read")
+def ranges(t: Attempt) -> None:
+    t.write("a", "text\n")
+    at_limit = "a:" + ",".join("1" * t.value())
+    t.ok("read_file", path=at_limit)
+    t.past([f"at most {t.value()} ranges"], "read_file", path=at_limit + ",1")
+
+
+@case("The outline of what a read left out")
+def outline_of_the_rest(t: Attempt) -> None:
+    t.write("a.py", "def function(): pass\n" * 5000)
+    outline = t.past(["they hold", r"and \d+ more"], "read_file", path="a.py").partition("they hold:")[2]
+    require(t.value() * 0.9 < len(outline.rpartition("\n")[0]) <= t.value(), f"the outline has {len(outline)} bytes")
+
+
+@case("An output of a notebook's cell")
+def cell_output(t: Attempt) -> None:
+    def printing(text: str) -> None:
+        t.write("a.ipynb", json.dumps({"cells": [{"source": "f()", "outputs": [{"text": text}]}]}))
+
+    lines, characters = t.figures
+    printing(("x" * characters + "\n") * lines)
+    t.within("truncated", "read_file", path="a.ipynb")
+    for text in ("x\n" * (lines + 1), "x" * (characters + 1)):
+        printing(text)
+        t.past(["truncated", "read_output"], "read_file", path="a.ipynb")
+
+
+@case("Source parsed for `enclosing` or for a cut read")
+def enclosing(t: Attempt) -> None:
+    code = "def f():\n    wanted()\n"
+    t.write("a.py", code.ljust(t.value(), "#"))
+    require("1-2=f" in t.ok("grep_files", pattern="wanted", enclosing=True), "no definition at the limit")
+    t.write("a.py", code.ljust(t.value() + 1, "#"))
+    t.past(["a.py\n2:"], "grep_files", pattern="wanted", enclosing=True)
 
 
 @case("A source file checked after an edit")

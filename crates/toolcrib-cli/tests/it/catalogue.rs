@@ -104,4 +104,6 @@ fn definitions_are_lean() {
     let (average, core_total) = (all.iter().sum::<usize>() / all.len(), core.iter().sum::<usize>());
     println!("{} tools average {average} tokens; the {} of `core` total {core_total}", all.len(), core.len());
     assert!(core.len() == 16 && average <= 110 && core_total <= 2000);
+    let coding: usize = costs("coding").iter().sum();
+    assert!(coding <= 2400, "those of `coding` total {coding}");
 }

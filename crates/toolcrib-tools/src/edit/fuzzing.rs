@@ -15,3 +15,9 @@ pub fn patched(text: &str, bytes: &[u8]) -> Result<Vec<Vec<u8>>> {
 pub fn hunks(old: &str, new: &str, context: usize) -> String {
     diff::unified(old, new, context)
 }
+
+/// What an edit makes of a notebook.
+pub fn edited_notebook(json: &str, old: &str, new: &str) -> Result<Vec<u8>> {
+    let encoding = toolcrib_core::text::Encoding::UTF8;
+    Ok(super::cells::apply(&super::matching::Edit::new(old, new), json.as_bytes(), encoding, 1 << 20)?.bytes)
+}

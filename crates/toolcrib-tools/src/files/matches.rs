@@ -61,7 +61,9 @@ fn place<'a>(headings: &'a [Heading], line: u64, named: &mut Vec<&'a Heading>, t
     let chain: Vec<&Heading> = begun.iter().filter(|heading| heading.last_line >= line).collect();
     let (holders, started) = chain.split_at(chain.partition_point(|heading| heading.first_line < line));
     if let Some(holder) = holders.last().filter(|holder| !named.contains(holder)) {
-        let names: Vec<&str> = holders.iter().map(|heading| heading.name.as_str()).collect();
+        // What has no name of its own, such as a notebook's cell, is described in words and qualifies nothing.
+        let outer = holders[..holders.len() - 1].iter().filter(|heading| !heading.name.contains(' '));
+        let names: Vec<&str> = outer.chain([holder]).map(|heading| heading.name.as_str()).collect();
         let _ = writeln!(text, "{}={}", holder.lines(), names.join("."));
         named.push(holder);
     }

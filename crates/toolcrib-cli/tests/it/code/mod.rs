@@ -4,4 +4,5 @@ mod documents;
 mod find_symbol;
 mod outline;
 mod outline_limits;
+mod references;
 mod syntax_warning;

@@ -236,7 +236,7 @@ pub fn kind_of(tool: &str, argument: &str, reaches_out: bool) -> Kind {
         (_, "url") => Url,
         (_, "patch") => Patch,
         (_, "cwd" | "repo") => Path(DIRECTORIES),
-        (_, "path" | "paths" | "source" | "destination" | "files") => Path(NEW_PATHS),
+        (_, "path" | "paths" | "source" | "destination" | "files" | "also") => Path(NEW_PATHS),
         (_, "pattern" | "exclude" | "until" | "search" | "author" | "filter") => Text(PATTERNS),
         (_, "query") => Text(QUERIES),
         (_, "content" | "old" | "new" | "stdin" | "body" | "text" | "message" | "prompt") => Text(CONTENTS),

@@ -2,7 +2,9 @@
 
 mod media;
 mod misses;
+mod notebooks;
 mod port;
 mod read;
 mod search;
+mod several;
 mod walk;

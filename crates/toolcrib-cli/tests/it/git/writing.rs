@@ -235,3 +235,25 @@ fn a_switch_names_the_commit_that_it_leaves_on_no_branch() {
     let note = format!("commit {} is left on no branch", adrift.trim());
     assert_contains(&tools.ok("git_checkout", json!({"ref": "main"})), &note);
 }
+
+#[test]
+fn a_commit_takes_paths_or_all_and_never_what_was_not_named() {
+    if !have(&["git"]) {
+        return;
+    }
+    let repo = Repo::with(&[("a", "1\n"), ("d/b", "1\n"), ("gone", "1\n")]);
+    let tools = repo.tools();
+    let committed = || repo.git(&["show", "--name-only", "--format="]);
+    ["a", "d/b", "d/new", ".env"].iter().for_each(|path| drop(repo.write(path, "2\n")));
+    std::fs::remove_file(repo.path("gone")).unwrap();
+    tools.fails(BadArguments, "git_commit", json!({"message": " ", "all": true}));
+    assert_eq!(repo.git(&["diff", "--cached"]), "");
+
+    repo.git(&["add", "d/b"]);
+    let refused = tools.fails(GitFailed, "git_commit", json!({"message": "A", "paths": ["a"]}));
+    assert_contains(&refused, "other files are staged, so nothing was committed: d/b");
+    tools.ok("git_commit", json!({"message": "D", "paths": ["./d"]}));
+    assert_eq!(committed(), "d/b\nd/new\n");
+    assert_contains(&tools.ok("git_commit", json!({"message": "Rest", "all": true})), "deny list (`deny_paths`): .env");
+    assert_eq!(committed(), "a\ngone\n");
+}

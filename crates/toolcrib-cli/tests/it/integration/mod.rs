@@ -6,4 +6,5 @@ mod http;
 pub mod http_client;
 mod http_load;
 mod native;
+mod seen;
 mod setup;
