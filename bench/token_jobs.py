@@ -45,7 +45,7 @@ JOBS = [
         "How does an option get its value from an environment variable?",
         shell=["rg -n 'def .*envvar' src", "sed -n '2369,2398p;2901,2940p' src/click/core.py"],
         toolcrib=[
-            [call("grep_files", pattern="def .*envvar", path="src")],
+            [call("grep_files", pattern="def .*envvar", path="src", enclosing=True)],
             [call("read_file", path="src/click/core.py:2369-2393,2901-2934")],
         ],
         facts=[
@@ -167,7 +167,7 @@ JOBS = [
         ],
         toolcrib=[
             [call("run_tests")],
-            [call("grep_files", pattern=r"(?s)fn \w*tilde.*?^}", path="src", multiline=True)],
+            [call("find_symbol", name="*tilde*", path="src", body=True)],
             [
                 call("edit_file", path="src/eval.rs", old_string="patch > ver.patch", new_string="ver.patch > patch"),
                 call("run_tests"),
@@ -189,7 +189,7 @@ JOBS = [
         ],
         toolcrib=[
             [call("run_tests")],
-            [call("grep_files", pattern=r"(?s)fn \w*jaro_winkler[<(].*?^}", path="src/lib.rs", multiline=True)],
+            [call("find_symbol", name="*jaro_winkler", body=True)],
             [call("edit_file", path="src/lib.rs", old_string="take(3)", new_string="take(4)"), call("run_tests")],
         ],
         facts=["jaro_winkler_very_long_prefix", ".take(3)"],

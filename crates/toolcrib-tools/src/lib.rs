@@ -53,6 +53,7 @@ pub mod fuzzing {
     #[cfg(feature = "data")]
     pub use crate::data::follow_path;
     pub use crate::edit::fuzzing::*;
+    pub use crate::toolchain::read_as_every_runner;
 }
 
 /// Every built-in tool, in the order in which they are listed.

@@ -20,10 +20,11 @@ pub(super) enum Language {
     Ruby,
     Python,
     JavaScript,
+    Java,
 }
 
 impl Language {
-    pub const ALL: [Self; 5] = [Self::Rust, Self::Go, Self::Ruby, Self::Python, Self::JavaScript];
+    pub const ALL: [Self; 6] = [Self::Rust, Self::Go, Self::Ruby, Self::Python, Self::JavaScript, Self::Java];
 
     /// The files that mark the top of a project.
     fn manifests(self) -> &'static [&'static str] {
@@ -33,6 +34,7 @@ impl Language {
             Self::Ruby => &["Gemfile", ".rspec"],
             Self::Python => &["pyproject.toml", "setup.py", "setup.cfg", "pytest.ini", "tox.ini"],
             Self::JavaScript => &["package.json"],
+            Self::Java => &["pom.xml", "build.gradle", "build.gradle.kts", "settings.gradle", "settings.gradle.kts"],
         }
     }
 
@@ -43,6 +45,7 @@ impl Language {
             "rb" | "rake" | "gemspec" => Some(Self::Ruby),
             "py" | "pyi" => Some(Self::Python),
             "js" | "mjs" | "cjs" | "jsx" | "ts" | "mts" | "cts" | "tsx" => Some(Self::JavaScript),
+            "java" | "kt" | "groovy" | "scala" => Some(Self::Java),
             _ => None,
         }
     }
@@ -140,12 +143,48 @@ impl Project {
     /// How results show a file that a program named, if it is in the workspace. Cargo names files from the top of
     /// its workspace, so the directories above the project are tried too.
     pub async fn resolve(&self, printed: &str) -> Option<String> {
+        // A Java stack trace gives only the end of a path.
+        if printed.starts_with("**/") {
+            let selection = Selection::default().path(&self.directory).globs(vec![printed.to_owned()]);
+            return self
+                .files
+                .walk(Walk::default().selection(selection).limit(1_usize))
+                .await
+                .ok()?
+                .entries
+                .pop()
+                .map(|it| it.path);
+        }
         for base in Path::new(&self.directory).ancestors().filter_map(Path::to_str) {
             if let Ok(file) = self.files.read_range(&join(base, printed), 0, 0).await {
                 return Some(file.path);
             }
         }
         None
+    }
+
+    /// The path from the root of the nearest file with one of `names`, in the project's directory or above it.
+    pub async fn nearest(&self, names: &[&str]) -> Option<String> {
+        for base in Path::new(&self.directory).ancestors().filter_map(Path::to_str) {
+            for path in names.iter().map(|name| join(base, name)) {
+                if self.files.read_range(&path, 0, 0).await.is_ok() {
+                    return Some(path);
+                }
+            }
+        }
+        None
+    }
+
+    /// The text of the [nearest](Self::nearest) file of this name, or nothing.
+    pub async fn nearest_text(&self, name: &str) -> String {
+        match self.nearest(&[name]).await {
+            Some(path) => self.files.read_text(&path).await.unwrap_or_default(),
+            None => String::new(),
+        }
+    }
+
+    pub async fn can_run(&self, program: &str) -> Result<bool> {
+        self.programs.exists(program, &self.directory).await
     }
 
     /// The first of `candidates` that is a program in the project's directory or in one above it.
@@ -159,11 +198,6 @@ impl Project {
             }
         }
         Ok(None)
-    }
-
-    /// A program of the project's virtual environment.
-    pub async fn in_virtual_environment(&self, name: &str) -> Result<Option<String>> {
-        self.own_program(&[&format!(".venv/bin/{name}"), &format!("venv/bin/{name}")]).await
     }
 
     pub async fn run(&self, command: Run) -> Result<Finished> {

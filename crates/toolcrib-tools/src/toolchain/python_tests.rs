@@ -25,5 +25,5 @@ pub(super) fn tool() -> Tool {
 async fn run(args: PythonTests, handles: Handles) -> Result<Output> {
     let request = Request::new(args.filter, Vec::new())?;
     let project = Project::find(handles, args.path.as_deref(), None, args.timeout).await?;
-    frameworks::python(&project, &request).await?.run(&project).await
+    frameworks::python(&project, &request).await?.run(&project, &request).await
 }

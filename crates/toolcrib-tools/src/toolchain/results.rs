@@ -1,22 +1,16 @@
 //! What a test run came to, and how it is shown.
 
-use crate::results::{Problem, TestCounts, Tests};
+use crate::results::{TestCounts, Tests};
 use regex::Regex;
 use toolcrib_core::internal::*;
 use toolcrib_core::process::Exit;
-use toolcrib_core::text::{counted, shorten};
+use toolcrib_core::text::counted;
 use toolcrib_core::{Output, Result};
 
+use super::failures::{self, Failure};
 use super::pattern;
 use super::project::Project;
 use crate::commands::report::status;
-
-const MAX_LISTED_FAILURES: usize = 50;
-pub(super) const MAX_MESSAGE_CHARS: usize = 200;
-const MAX_PLACES_TRIED: usize = 20;
-
-/// Directories of other people's code, where a failure is seldom to be mended.
-const LIBRARIES: [&str; 3] = ["site-packages/", "node_modules/", "vendor/"];
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(super) struct Counts {
@@ -32,9 +26,9 @@ impl Counts {
     pub fn add(mut self, summary: &str) -> Self {
         for found in pattern!(r"(\d+) (\w+)").captures_iter(summary) {
             let count = match &found[2] {
-                "passed" | "xpassed" | "passing" => &mut self.passed,
-                "failed" | "failing" | "failure" | "failures" => &mut self.failed,
-                "skipped" | "skips" | "xfailed" | "ignored" | "pending" | "todo" => &mut self.skipped,
+                "passed" | "xpassed" | "passing" | "pass" => &mut self.passed,
+                "failed" | "failing" | "fail" | "failure" | "failures" => &mut self.failed,
+                "skipped" | "skips" | "skip" | "xfailed" | "ignored" | "pending" | "todo" => &mut self.skipped,
                 "error" | "errors" => &mut self.errors,
                 _ => continue,
             };
@@ -61,30 +55,12 @@ impl Counts {
     }
 }
 
-#[derive(Debug, Default)]
-pub(super) struct Failure {
-    pub name: String,
-    pub message: String,
-    /// Files and lines as the runner printed them, the most telling first.
-    pub places: Vec<(String, usize)>,
-}
-
-impl Failure {
-    /// A failure whose message is the first few of `lines` that are not blank, as one line.
-    pub fn new<'a>(name: &str, lines: impl Iterator<Item = &'a str>, places: Vec<(String, usize)>) -> Self {
-        let words: Vec<&str> =
-            lines.filter(|line| !line.trim().is_empty()).take(3).flat_map(str::split_whitespace).collect();
-        let name = name.split_whitespace().collect::<Vec<_>>().join(" ");
-        Self { name, message: shorten(&words.join(" "), MAX_MESSAGE_CHARS).into_owned(), places }
-    }
-}
-
 #[derive(Default)]
 pub(super) struct Results {
     /// `None` if the runner gave none.
     pub counts: Option<Counts>,
     pub failures: Vec<Failure>,
-    /// What to show of the runner's output, when that is not all of it.
+    /// What to keep of the runner's output, when that is not all of it.
     pub output: Option<String>,
 }
 
@@ -104,47 +80,33 @@ pub(super) fn blocks<'a>(heading: &Regex, text: &'a str) -> Vec<(&'a str, &'a st
     found.iter().zip(ends).map(|((whole, title), end)| (title.as_str(), &text[whole.end()..end])).collect()
 }
 
-/// The verdict and the counts, a line for each failure, then the runner's own output.
+/// The verdict and the counts, then each failure. The runner's own output is kept as a log, and is shown only if it was
+/// asked for or the failures do not explain the verdict.
 pub(super) async fn render(
     project: &Project,
     runner: &str,
-    results: Results,
-    printed: String,
-    exit: Exit,
+    Results { counts, failures, output }: Results,
+    (printed, exit): (String, Exit),
+    wants_output: bool,
 ) -> Result<Output> {
-    let Results { counts, failures, output } = results;
     let (verdict, passed) = verdict(counts, !failures.is_empty(), exit.code);
-    let mut text = format!("{verdict} ({runner}, {})", status(Some(&exit)));
-    let mut problems = Vec::new();
-    for failure in failures {
-        let (path, line) = place(project, &failure).await.unzip();
-        problems.push(Problem {
-            path,
-            line: line.map(|line| line as u64),
-            name: failure.name,
-            message: failure.message,
-        });
-    }
-    let failures = problems;
-    for failure in failures.iter().take(MAX_LISTED_FAILURES) {
-        let place = failure.path.as_ref().zip(failure.line).map(|(path, line)| format!("{path}:{line}"));
-        let parts = [&place.unwrap_or_default(), &failure.name, &failure.message];
-        let parts: Vec<&str> = parts.into_iter().map(String::as_str).filter(|part| !part.is_empty()).collect();
-        text += &format!("\n{}", parts.join(": "));
-    }
-    if failures.len() > MAX_LISTED_FAILURES {
-        text += &format!("\nand {} more", failures.len() - MAX_LISTED_FAILURES);
-    }
-    let output = output.unwrap_or(printed);
-    if !output.trim().is_empty() {
+    let status = if passed { String::new() } else { format!(", {}", status(Some(&exit))) };
+    let is_explained = match counts {
+        Some(Counts { failed: 0, errors: 0, passed: 0, .. }) if failures.is_empty() => exit.code == 0,
+        Some(Counts { failed, errors, .. }) => passed || failures.len() >= failed.saturating_add(errors).max(1),
+        None => !failures.is_empty(),
+    };
+    let (explanation, failures) = failures::explain(project, failures).await;
+    let (mut text, mut log) = (format!("{verdict} ({runner}{status}){explanation}"), output.unwrap_or(printed));
+    if (wants_output || !is_explained) && !log.trim().is_empty() {
         let from = if project.directory.is_empty() { String::new() } else { format!(", in {}", project.directory) };
-        text += &format!("\n\nOutput{from}:\n{}", output.trim_end());
+        text += &format!("\n\nOutput{from}:\n{}", std::mem::take(&mut log).trim_end());
     }
     // Some runners exit with 0 when they found nothing to run.
     let code = if exit.code == 0 && !passed { 1 } else { exit.code };
     let counts =
         counts.map(|Counts { passed, failed, skipped, errors }| TestCounts { passed, failed, skipped, errors });
-    let output = Output::new(text).with_data(move || Tests { ok: passed, counts, failures });
+    let output = Output::new(text).with_log(log).with_data(move || Tests { ok: passed, counts, failures });
     Ok(output.keep_ends().with_exit_code(code).notes(exit.notes).notes(project.timeout.note.clone()))
 }
 
@@ -170,15 +132,4 @@ fn verdict(counts: Option<Counts>, has_failures: bool, code: i32) -> (String, bo
         _ if code != 0 => (format!("FAILED, though no test did: {parts}"), false),
         _ => (format!("PASSED: {parts}"), true),
     }
-}
-
-/// The path from the root and the line of the first place that is in the project's own code.
-async fn place(project: &Project, failure: &Failure) -> Option<(String, usize)> {
-    let own = failure.places.iter().filter(|(path, _)| !LIBRARIES.iter().any(|library| path.contains(library)));
-    for (path, line) in own.take(MAX_PLACES_TRIED) {
-        if let Some(path) = project.resolve(path).await {
-            return Some((path, *line));
-        }
-    }
-    failure.places.first().cloned()
 }

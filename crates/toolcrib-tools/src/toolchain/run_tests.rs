@@ -6,7 +6,7 @@ use super::frameworks::{self, Request, TestFramework};
 use super::project::{Handles, Project};
 
 arguments! {
-    /// Run the project's tests. Leads with the counts and each failure's file and line.
+    /// Run the project's tests. Gives the counts and explains each failure.
     pub struct RunTests for "run_tests" {
         optional {
             path: Option<String>,
@@ -38,5 +38,5 @@ async fn run(args: RunTests, handles: Handles) -> Result<Output> {
         Some(framework) => frameworks::plan(&project, framework, &request).await?,
         None => frameworks::detect(&project, &request).await?,
     };
-    plan.run(&project).await
+    plan.run(&project, &request).await
 }

@@ -19,8 +19,8 @@ fn pytest_in_a_project_below_the_root() {
         Workspace::with(&[("api/pytest.ini", ""), ("api/calc.py", CALC), ("api/tests/test_a.py", UNITTEST)]);
     let tools = workspace.tools();
     let expected = "FAILED: 2 failed, 1 passed, 1 skipped (pytest, exit code 1)\n\
-                    api/calc.py:2: T.test_boom: ValueError: bad\n\
-                    api/tests/test_a.py:4: T.test_wrong: AssertionError: 1 != 2\n\nOutput, in api:\n";
+                    api/calc.py:2: T.test_boom: ValueError: bad\n  from api/tests/test_a.py:6: calc.boom()\n\
+                    api/tests/test_a.py:4: T.test_wrong: AssertionError: 1 != 2\n  > self.assertEqual(1, 2)\n[log: ";
     assert_starts_with(&tools.ok("run_tests", json!({"path": "api/tests"})), expected);
     assert_starts_with(
         &tools.ok("python_tests", json!({"path": "api/tests/test_a.py::T::test_fine"})),
@@ -52,7 +52,10 @@ fn unittest_in_a_virtual_environment_that_lacks_pytest() {
         &result,
         "FAILED: 1 failed, 1 error, 1 passed, 1 skipped (unittest, exit code 1)\ncalc.py:2: test_boom",
     );
-    assert_contains(&result, "): ValueError: bad\ntests/test_a.py:4: test_wrong");
+    assert_contains(
+        &result,
+        "): ValueError: bad\n  from tests/test_a.py:6: calc.boom()\ntests/test_a.py:4: test_wrong",
+    );
     assert_contains(&result, "[pytest is not installed for .venv/bin/python]");
     assert_starts_with(&tools.ok("python_tests", json!({"path": "tests/test_a.py::T::test_fine"})), "PASSED: 1 passed");
     assert_starts_with(&tools.ok("python_tests", json!({"filter": "later"})), "NO TESTS RAN: 1 skipped");
@@ -107,7 +110,7 @@ fn cargo_reports_a_compile_error_in_a_workspace_member() {
         ("calc/src/lib.rs", "\npub fn one() -> i32 { absent }\n"),
     ]);
     let expected = "FAILED before the tests could finish (cargo test, exit code 101)\n\
-                    calc/src/lib.rs:2: error[E0425]: cannot find value `absent` in this scope\n\n";
+                    calc/src/lib.rs:2: error[E0425]: cannot find value `absent` in this scope\n  2 | pub fn one()";
     assert_starts_with(&workspace.tools().ok("run_tests", json!({"path": "calc"})), expected);
 }
 

@@ -13,7 +13,7 @@ fn ruff_fixes_only_when_asked() {
     let tools = workspace.tools();
     assert_starts_with(&tools.ok("lint", json!({"path": "api"})), "1 problem (ruff, exit code 1)\napi/a.py:1:8: F401");
     assert_eq!(workspace.text("api/a.py"), "import os\n");
-    assert_starts_with(&tools.ok("lint", json!({"path": "api/a.py", "fix": true})), "No problems (ruff");
+    assert_starts_with(&tools.ok("lint", json!({"path": "api/a.py", "fix": true})), "No problems, 1 fixed (ruff)");
     assert_eq!(workspace.text("api/a.py"), "");
     workspace.write("api/pyproject.toml", "[tool.ruff]\nabsent = 1\n");
     assert_starts_with(&tools.ok("lint", json!({"path": "api"})), "FAILED to lint (ruff, exit code 2)");
@@ -53,4 +53,46 @@ fn bundler_locks_and_lists_installed_gems() {
     assert_starts_with(&tools.ok("bundle", json!({"subcommand": "install", "args": ["--local"]})), "exit code 0");
     assert_contains(&workspace.text("Gemfile.lock"), "rspec-core");
     assert_contains(&tools.ok("bundle", json!({"subcommand": "list"})), "* rspec (");
+}
+
+#[test]
+fn pythons_type_checker_runs_where_the_project_has_settings_for_it() {
+    if !have(&["ruff", "mypy", "pyright"]) {
+        return;
+    }
+    let workspace = Workspace::with(&[("pyproject.toml", ""), ("a.py", "import os\nn: int = 'one'\n")]);
+    let lint = |settings: &str| {
+        workspace.write("pyproject.toml", format!("[tool.ruff]\nlint.select = ['F']\n{settings}"));
+        workspace.tools().ok("lint", json!({}))
+    };
+    assert_starts_with(&lint(""), "1 problem (ruff, exit code 1)\na.py:1:8: F401");
+    let found = lint("[tool.mypy]\npretty = true\n");
+    assert_starts_with(&found, "2 problems (ruff, mypy, exit code 1)\na.py:1:8: F401");
+    assert_contains(&found, "\na.py:2:10: error: Incompatible types in assignment");
+    let found = lint("[tool.pyright]\n");
+    assert_starts_with(&found, "2 problems (ruff, pyright, exit code 1)\n");
+    assert_contains(
+        &found,
+        "\na.py:2:10: error: Type \"Literal['one']\" is not assignable to declared type \"int\"\n  ",
+    );
+    assert_starts_with(&lint("[tool.mypy]\nfiles = ['absent']\n"), "FAILED to lint in full, with 1 problem");
+    workspace.write("a.py", "n: int = 1\n");
+    assert_starts_with(&lint("[tool.mypy]\n"), "No problems (ruff, mypy)");
+}
+
+#[test]
+fn tsc_checks_a_project_also_through_references() {
+    if !have(&["tsc"]) {
+        return;
+    }
+    let own = r#"{"include": ["src"], "compilerOptions": {"types": [], "lib": ["es5"]}}"#;
+    let workspace =
+        Workspace::with(&[("package.json", "{}"), ("app.json", own), ("src/a.ts", "\nlet n: number = '';\n")]);
+    for settings in [own, r#"{"files": [], "references": [{"path": "./app.json"}]}"#] {
+        workspace.write("tsconfig.json", settings);
+        let found = workspace.tools().ok("lint", json!({}));
+        assert_starts_with(&found, "1 problem (tsc, exit code ");
+        assert_contains(&found, "\nsrc/a.ts:2:5: error TS2322: Type 'string' is not assignable to type 'number'.");
+        assert!(!workspace.path("src/a.js").exists());
+    }
 }

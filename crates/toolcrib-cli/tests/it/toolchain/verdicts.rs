@@ -65,7 +65,7 @@ fn every_run_of_a_script_is_counted() {
 }
 
 #[test]
-fn vitest_failures_that_share_an_error_each_have_it() {
+fn vitest_failures_that_share_an_error_are_told_together() {
     if !have(&["node", "npm", "vitest"]) {
         return;
     }
@@ -73,9 +73,8 @@ fn vitest_failures_that_share_an_error_each_have_it() {
     let workspace = Workspace::with(&[("package.json", &manifest("vitest --globals")), ("a.test.mjs", tests)]);
     let result = with_each_node(&workspace)[0].ok("run_tests", json!({}));
     assert_starts_with(&result, "FAILED: 2 failed, 0 passed");
-    for name in ["one", "two"] {
-        assert_contains(&result, &format!("\na.test.mjs:1: a.test.mjs > {name}: Error: shared\n"));
-    }
+    assert_contains(&result, "\na.test.mjs:1: a.test.mjs > one: Error: shared\n");
+    assert_contains(&result, "\n  also: a.test.mjs > two\n");
 }
 
 #[test]

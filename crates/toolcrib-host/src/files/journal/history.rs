@@ -60,6 +60,18 @@ impl<'a> History<'a> {
         })
     }
 
+    /// What `session` wrote itself and has not undone. The files of a checkout or a merge are other people's work.
+    pub fn own(&self, session: &str) -> Vec<Change> {
+        let standing =
+            self.entries().filter(|(_, change)| !change.undone && change.undoes.is_none() && change.tool != OUTSIDE);
+        let own = standing.filter_map(|(record, change)| {
+            let header = record.ok().map(|record| record.header).filter(|header| header.session == session)?;
+            let paths = self.paths(&header.steps);
+            (!paths.iter().any(|path| Path::new(path).ends_with(".git"))).then(|| change.paths(paths))
+        });
+        own.collect()
+    }
+
     pub fn pending(&self) -> Change {
         let change = Change::default().id(PENDING_ID);
         match self.store.read_pending() {

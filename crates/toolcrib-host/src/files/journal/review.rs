@@ -19,6 +19,9 @@ impl Journal {
         let _reading = self.read_only(call)?;
         let store = self.open_store(self.state.path("journal")?)?;
         let history = History::new(&store, &self.jail);
+        if request.own {
+            return Ok(Reviewed::default().changes(history.own(self.session.id())));
+        }
         let newest = super::change_id(store.next_number() - 1);
         let (mut changes, mut records) = (Vec::new(), Vec::new());
         let mut entries =

@@ -1,7 +1,8 @@
 use super::{Plan, Request};
+use crate::toolchain::failures::Failure;
 use crate::toolchain::pattern;
 use crate::toolchain::project::{Project, Target, command};
-use crate::toolchain::results::{Counts, Failure, Results, blocks, places};
+use crate::toolchain::results::{Counts, Results, blocks, places};
 
 pub(super) async fn plan(project: &Project, request: &Request) -> Plan {
     let mut run = command(["cargo", "test", "--quiet", "--no-fail-fast", "--color=never"]);
@@ -29,7 +30,7 @@ fn narrowed(target: &Target) -> (Option<String>, Option<String>) {
     }
 }
 
-fn read(printed: &str) -> Results {
+pub(super) fn read(printed: &str) -> Results {
     let summaries = pattern!(r"(?m)^test result: \w+\. (\d+ passed; \d+ failed; \d+ ignored)").captures_iter(printed);
     let counts = summaries.fold(None, |sum: Option<Counts>, found| Some(sum.unwrap_or_default().add(&found[1])));
     let failure = |(name, block): (&str, &str)| {
@@ -37,14 +38,18 @@ fn read(printed: &str) -> Results {
         // A doctest's name says where it is.
         let mut found = places(pattern!(r"^(.+?) - .*\(line (\d+)\)"), name);
         found.extend(places(pattern!(r"(?:panicked at|did not panic as expected at) (.+?):(\d+):\d+"), block));
-        let said = pattern!(r"panicked at .*:\n").split(block).last().unwrap_or_default().lines();
-        Failure::new(name, said.take_while(|line| !line.starts_with("note: run") && *line != "stack backtrace:"), found)
+        let panic = pattern!(r"(?m)^thread .*panicked at .*:\n").find_iter(block).last();
+        let (printed, said) = panic.map_or(("", block), |panic| (&block[..panic.start()], &block[panic.end()..]));
+        let said = said.lines().take_while(|line| !line.starts_with("note: run") && *line != "stack backtrace:");
+        Failure::new(name, said, found).having_printed(printed.lines())
     };
     let mut failures: Vec<Failure> =
         blocks(pattern!(r"(?m)^---- (.+) stdout ----$"), printed).into_iter().map(failure).collect();
     if failures.is_empty() && printed.contains("error: could not compile") {
-        for found in pattern!(r"(?m)^(error(?:\[\w+\])?: .+)\n *--> (.+)").captures_iter(printed) {
-            let error = Failure::new("", found[1].lines(), places(pattern!(r"(.+?):(\d+):"), &found[2]));
+        for found in pattern!(r"(?m)^(error(?:\[\w+\])?: .+)\n *--> (.+)((?:\n.+)*)").captures_iter(printed) {
+            let snippet = found[3].lines().filter(|line| line.trim() != "|");
+            let error =
+                Failure::new("", found[1].lines(), places(pattern!(r"(.+?):(\d+):"), &found[2])).detailed(snippet);
             // The library is compiled twice, with and without its tests.
             if !failures.iter().any(|seen| seen.places == error.places && seen.message == error.message) {
                 failures.push(error);

@@ -3,9 +3,10 @@ use std::collections::{HashMap, HashSet};
 use serde::Deserialize;
 
 use super::{Plan, Request};
+use crate::toolchain::failures::{Failure, MAX_MESSAGE_CHARS};
 use crate::toolchain::pattern;
 use crate::toolchain::project::{Project, command};
-use crate::toolchain::results::{Counts, Failure, MAX_MESSAGE_CHARS, Results, blocks, number, places};
+use crate::toolchain::results::{Counts, Results, blocks, number, places};
 
 /// A line of `go test -json`.
 #[derive(Default, Deserialize)]
@@ -36,7 +37,7 @@ pub(in crate::toolchain) fn packages(project: &Project) -> String {
     }
 }
 
-fn read(printed: &str, module: &str) -> Results {
+pub(super) fn read(printed: &str, module: &str) -> Results {
     let (mut counts, mut failures, mut shown) = (None::<Counts>, Vec::<Failure>::new(), String::new());
     let mut running: HashMap<(String, String), String> = HashMap::new();
     let (mut outside, mut parents, mut passes) = (String::new(), HashSet::new(), HashMap::<String, usize>::new());

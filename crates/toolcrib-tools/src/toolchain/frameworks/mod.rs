@@ -2,9 +2,11 @@
 
 mod cargo;
 mod go;
+mod jvm;
 mod npm;
 mod python;
 mod ruby;
+mod script;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -12,6 +14,7 @@ use toolcrib_core::internal::*;
 use toolcrib_core::process::Run;
 use toolcrib_core::{ErrorCode, Output, Result, blocking};
 
+use super::pattern;
 use super::project::{Language, Project, printed};
 use super::results::{self, Results};
 use crate::commands::report;
@@ -36,8 +39,12 @@ pub enum TestFramework {
     Cargo,
     /// `go test`.
     Go,
-    /// `npm test`.
+    /// The `test` script of `package.json`.
     Npm,
+    /// Maven's Surefire.
+    Maven,
+    /// Gradle's `test` task.
+    Gradle,
 }
 
 /// Which tests to run, beyond the project's target.
@@ -56,6 +63,14 @@ impl Request {
         }
     }
 
+    /// Whether the arguments ask the runner to print more than its verdict.
+    fn wants_output(&self) -> bool {
+        let asks = pattern!(
+            r"^(-[a-z]?[a-z]?[vs]+|-r\w+|--(verbos|no-?capture|show-|capture|cov|durations|reporter|list|collect|co$|info).*)$"
+        );
+        self.args.iter().any(|arg| asks.is_match(arg))
+    }
+
     /// The filter, joined to its option so that it stays a value, then the extra arguments.
     fn options(&self, filter_option: &str) -> impl Iterator<Item = String> {
         self.filter.iter().map(move |filter| format!("{filter_option}={filter}")).chain(self.args.iter().cloned())
@@ -64,15 +79,17 @@ impl Request {
 
 /// A test run that is ready to start.
 pub(super) struct Plan {
-    runner: &'static str,
+    runner: String,
     command: Run,
+    /// A glob for the files in which the runner reports. They are read after what it printed.
+    reports: Option<&'static str>,
     read: Box<dyn FnOnce(&str) -> Results + Send>,
     notes: Vec<String>,
 }
 
 impl Plan {
-    fn new(runner: &'static str, command: Run, read: impl FnOnce(&str) -> Results + Send + 'static) -> Self {
-        Self { runner, command, read: Box::new(read), notes: Vec::new() }
+    fn new(runner: impl Into<String>, command: Run, read: impl FnOnce(&str) -> Results + Send + 'static) -> Self {
+        Self { runner: runner.into(), command, reports: None, read: Box::new(read), notes: Vec::new() }
     }
 
     fn noting(mut self, note: Option<String>) -> Self {
@@ -80,19 +97,24 @@ impl Plan {
         self
     }
 
-    pub async fn run(self, project: &Project) -> Result<Output> {
-        let Self { runner, command, read, notes } = self;
+    pub async fn run(self, project: &Project, request: &Request) -> Result<Output> {
+        let Self { runner, command, reports, read, notes } = self;
         let finished = project.run(command).await?;
         if finished.timed_out.is_some() {
             return report::render(finished, &project.timeout).await;
         }
         let (exit, dropped) = (finished.exit.clone(), finished.stdout.dropped + finished.stderr.dropped > 0);
+        let reported = match reports {
+            Some(glob) => jvm::reports(project, glob).await?,
+            None => String::new(),
+        };
         let (results, printed) = blocking(move || {
             let printed = printed(&finished);
-            Ok((read(&printed), printed))
+            Ok((read(&[printed.as_str(), &reported].concat()), printed))
         })
         .await?;
-        let output = results::render(project, runner, results, printed, exit).await?.notes(notes);
+        let output =
+            results::render(project, &runner, results, (printed, exit), request.wants_output()).await?.notes(notes);
         let short = "truncated: the output was too long to read whole, so counts and failures may be missing";
         Ok(if dropped { output.mark_truncated().note(short) } else { output })
     }
@@ -107,6 +129,8 @@ pub(super) async fn plan(project: &Project, framework: TestFramework, request: &
         TestFramework::Cargo => Ok(cargo::plan(project, request).await),
         TestFramework::Go => Ok(go::plan(project, request).await),
         TestFramework::Npm => npm::plan(project, request).await,
+        TestFramework::Maven => jvm::maven(project, request).await,
+        TestFramework::Gradle => jvm::gradle(project, request).await,
     }
 }
 
@@ -118,8 +142,8 @@ pub(super) async fn detect(project: &Project, request: &Request) -> Result<Plan>
         Some(framework) => plan(project, *framework, request).await?,
         None => {
             return Err(ErrorCode::NotFound.with(
-                "no tests found: there are no RSpec, Minitest or Python test files, and no Cargo.toml, go.mod or \
-                 package.json. For a project below the root pass `cwd`, or name the `framework`",
+                "no tests found: there are no RSpec, Minitest or Python test files, and no Cargo.toml, go.mod, \
+                 package.json, pom.xml or build.gradle. For a project below the root pass `cwd`, or name the `framework`",
             ));
         }
     };
@@ -129,13 +153,15 @@ pub(super) async fn detect(project: &Project, request: &Request) -> Result<Plan>
 
 /// The frameworks that there is a sign of, the likeliest first.
 async fn candidates(project: &Project) -> Result<Vec<TestFramework>> {
-    use TestFramework::{Cargo, Go, Minitest, Npm, Pytest, Rspec};
+    use TestFramework::{Cargo, Go, Gradle, Maven, Minitest, Npm, Pytest, Rspec};
+    let java = if project.has("pom.xml") { Maven } else { Gradle };
     let of_file = |path: &str| match Language::of_file(path)? {
         Language::Rust => Some((Language::Rust, Cargo)),
         Language::Go => Some((Language::Go, Go)),
         Language::Ruby => Some((Language::Ruby, if path.ends_with("_spec.rb") { Rspec } else { Minitest })),
         Language::Python => Some((Language::Python, Pytest)),
         Language::JavaScript => Some((Language::JavaScript, Npm)),
+        Language::Java => Some((Language::Java, java)),
     };
     let test_files = match project.target.as_ref().filter(|target| target.is_file) {
         Some(file) if project.target_language().is_some() => {
@@ -145,9 +171,16 @@ async fn candidates(project: &Project) -> Result<Vec<TestFramework>> {
         None => project.matching(&["*_spec.rb", "*_test.rb", "test_*.rb", "test*.py", "*_test.py"], 10_000).await?,
     };
     let by_files: Vec<_> = test_files.iter().filter_map(|path| of_file(path)).collect();
-    let all = [Cargo, Go, Rspec, Minitest, Pytest, Npm].into_iter();
-    let languages =
-        [Language::Rust, Language::Go, Language::Ruby, Language::Ruby, Language::Python, Language::JavaScript];
+    let all = [Cargo, Go, Rspec, Minitest, Pytest, Npm, java].into_iter();
+    let languages = [
+        Language::Rust,
+        Language::Go,
+        Language::Ruby,
+        Language::Ruby,
+        Language::Python,
+        Language::JavaScript,
+        Language::Java,
+    ];
     let is_used = |(language, framework): &(Language, TestFramework)| match language {
         Language::Ruby | Language::Python => by_files.contains(&(*language, *framework)),
         _ => project.has_manifest(*language),
@@ -161,4 +194,19 @@ async fn candidates(project: &Project) -> Result<Vec<TestFramework>> {
         return Ok(vec![Pytest]);
     }
     Ok(found.into_iter().map(|(_, framework)| framework).collect())
+}
+
+#[cfg(fuzzing)]
+pub(super) fn read_as_each(printed: &str) {
+    let plain = [
+        cargo::read,
+        jvm::read_maven,
+        jvm::read_gradle,
+        python::read_pytest,
+        python::read_unittest,
+        ruby::read_rspec,
+        ruby::read_minitest,
+    ];
+    plain.into_iter().for_each(|read| drop(read(printed)));
+    drop((go::read(printed, "m"), npm::read(printed, true), script::runner_in(&serde_json::json!({"test": printed}))));
 }

@@ -1,33 +1,54 @@
-//! `npm test`, behind which may be Node's own runner, Jest, Vitest or Mocha.
+//! The `test` script of `package.json`, behind which may be Node's or Bun's own runner, Jest, Vitest or Mocha.
 
 use std::collections::{BTreeMap, HashSet};
 
 use serde_json::Value;
+use toolcrib_core::process::Run;
 use toolcrib_core::{ErrorCode, Result};
 
+use super::script::{self, Runner};
 use super::{Plan, Request};
+use crate::toolchain::failures::Failure;
+use crate::toolchain::managers::start;
 use crate::toolchain::pattern;
 use crate::toolchain::project::{Project, command};
-use crate::toolchain::results::{Counts, Failure, Results, blocks, number, places};
+use crate::toolchain::results::{Counts, Results, blocks, number, places};
 
 pub(super) async fn plan(project: &Project, request: &Request) -> Result<Plan> {
     let manifest = project.files.read_text(&project.in_root("package.json")).await?;
     let manifest: Value =
         serde_json::from_str(&manifest).map_err(|e| ErrorCode::BadJson.with(format!("package.json: {e}")))?;
     let script = manifest["scripts"]["test"].as_str().filter(|script| !script.contains("no test specified"));
-    let script = script.ok_or_else(|| ErrorCode::NotFound.with("no tests found: package.json has no `test` script"))?;
+    let is_narrowed = request.filter.is_some() || project.target.is_some();
+    if let Some(runner) = script::runner_in(&manifest["scripts"]).filter(|_| is_narrowed)
+        && let Some(plan) = directly(project, request, runner).await?
+    {
+        return Ok(plan);
+    }
+    let wanted = project.node_manager().await;
+    let manager = if wanted == "npm" || project.can_run(wanted).await? { wanted } else { "npm" };
+    let missing = (manager != wanted).then(|| format!("the project uses {wanted}, which is not installed"));
+    let start = match (manager, script) {
+        ("bun", None) => vec!["bun", "test"],
+        // Not `--silent`: it would be passed down, and silence a pnpm in the script.
+        ("npm", _) => vec!["npm", "test", "--"],
+        _ => vec![manager, "run", "test"],
+    };
+    let script = script
+        .or((manager == "bun").then_some("bun test"))
+        .ok_or_else(|| ErrorCode::NotFound.with("no tests found: package.json has no `test` script"))?;
     // npm adds arguments to the end of the script, so only its last command gets them.
     let last = script.rsplit(['&', ';', '|']).next().unwrap_or(script).trim();
     let filter_option = match last {
         _ if pattern!(r"\b(jest|vitest|react-scripts)\b").is_match(last) => "--testNamePattern",
         _ if last.contains("mocha") => "--grep",
+        _ if last.starts_with("bun test") => "--test-name-pattern",
         // Node takes no options after a file's name.
         _ if pattern!(r"--test( +-\S+)*$").is_match(last) => "--test-name-pattern",
         _ if request.filter.is_none() => "",
         _ => return Err(ErrorCode::BadArguments.with(format!("`filter` cannot be passed to `{script}`; use `args`"))),
     };
-    // Not `--silent`: it would be passed down, and silence a pnpm in the script.
-    let mut run = command(["npm", "test", "--"]);
+    let mut run = unattended(command(start));
     run.args.extend(request.options(filter_option));
     let is_filtered = run.args.iter().any(|arg| pattern!("^--test-(name-pattern|skip-pattern|only)").is_match(arg));
     match &project.target {
@@ -39,14 +60,43 @@ pub(super) async fn plan(project: &Project, request: &Request) -> Result<Plan> {
         }
         target => run.args.extend(target.as_ref().map(|target| target.argument())),
     }
-    // Some runners would otherwise watch for changes and never end.
-    run.env.extend([("CI".into(), "true".into()), ("NPM_CONFIG_UPDATE_NOTIFIER".into(), "false".into())]);
     let names_files = pattern!(r#"(--test|mocha)\b.* ['"]?[\w.*][^ ]*[/*]"#).is_match(last);
-    let is_narrowed = request.filter.is_some() || project.target.is_some();
     let runs_more = (is_narrowed && last != script.trim()) || (project.target.is_some() && names_files);
     let note =
         runs_more.then(|| format!("`path` and `filter` are added to the end of `{script}`, so more may have run"));
-    Ok(Plan::new("npm test", run, move |printed| read(printed, is_filtered)).noting(note))
+    Ok(Plan::new(format!("{manager} test"), run, move |printed| read(printed, is_filtered))
+        .noting(note)
+        .noting(missing))
+}
+
+/// Vitest or Jest alone, without whatever else the script does. `None` if it is not installed.
+async fn directly(project: &Project, request: &Request, Runner { name, options, env }: Runner) -> Result<Option<Plan>> {
+    let own = project.node_tool(name).await?;
+    if own.is_none() && !project.can_run(name).await? {
+        return Ok(None);
+    }
+    let mut run = unattended(start(own, name, if name == "vitest" { &["run"] } else { &[] }));
+    // The path goes first, where no option that takes a list can swallow it.
+    let path = project
+        .target
+        .as_ref()
+        .map(|target| if name == "jest" { as_regex(&target.argument()) } else { target.argument() });
+    let names_files = path.is_some() && options.first().is_some_and(|first| !first.starts_with('-'));
+    let options = options.into_iter().skip_while(|word| names_files && !word.starts_with('-'));
+    run.args.extend(path.into_iter().chain(options).chain(request.options("--testNamePattern")));
+    run.env.extend(env);
+    Ok(Some(Plan::new(name, run, |printed| read(printed, false))))
+}
+
+/// Jest takes a path for a regex, and routes have names such as `[id]` and `(shop)`.
+fn as_regex(path: &str) -> String {
+    pattern!(r"[\[\]()+$^{}|?*]").replace_all(path, r"\$0").into_owned()
+}
+
+/// Some runners would otherwise watch for changes and never end.
+fn unattended(mut run: Run) -> Run {
+    run.env.extend([("CI".into(), "true".into()), ("NPM_CONFIG_UPDATE_NOTIFIER".into(), "false".into())]);
+    run
 }
 
 /// The files in a directory that Node would pick by itself. Since version 22 it takes a directory for a module.
@@ -68,11 +118,13 @@ fn is_test_file(path: &str) -> bool {
 }
 
 /// Adds up every run that the script made, whatever its runner.
-fn read(printed: &str, is_filtered: bool) -> Results {
+pub(super) fn read(printed: &str, is_filtered: bool) -> Results {
     let mut results = Results::default();
     for (label, text) in streams(printed) {
         let directory = label.split_once(' ').map(|(directory, _)| directory);
-        for (counts, failures) in [node(&text, is_filtered), jest(&text), mocha(&text)].into_iter().flatten() {
+        for (counts, failures) in
+            [node(&text, is_filtered), jest(&text), mocha(&text), bun(&text)].into_iter().flatten()
+        {
             results.counts = Some(results.counts.unwrap_or_default().plus(counts));
             results.failures.extend(failures.into_iter().map(|(name, block)| failure(name, block, directory)));
         }
@@ -101,7 +153,10 @@ fn failure(name: &str, block: &str, directory: Option<&str>) -> Failure {
     let tap =
         pattern!(r"(?ms)^ *error: (?:\|-\n)?(.*?)\n *(?:code|name|stack):").captures(block).and_then(|it| it.get(1));
     let said = tap.map_or(block, |error| error.as_str().trim_matches('\'')).lines();
-    Failure::new(name, said.take_while(|line| !pattern!(r"^ *(at |❯ |>? *\d+ ?\|)").is_match(line)), found)
+    let said: Vec<&str> = said.take_while(|line| !pattern!(r"^ *(at |❯ |>? *\d+ ?\||⎯{3})").is_match(line)).collect();
+    // The legend of a diff is four lines, and says the same every time.
+    let legend = pattern!(r"(?m)(?: // .*)?\s*^ *- Expected(?: +- \d+)?\n *\+ Received(?: +\+ \d+)?$");
+    Failure::new(name, legend.replace(&said.join("\n"), " (- expected, + received)").lines(), found)
 }
 
 type Read<'a> = Option<(Counts, Vec<(&'a str, &'a str)>)>;
@@ -151,6 +206,23 @@ fn jest(printed: &str) -> Read<'_> {
         if failures[at - 1].1.trim().is_empty() {
             failures[at - 1].1 = failures[at].1;
         }
+    }
+    Some((counts, failures))
+}
+
+/// Bun names a test after its error, which follows a few lines of source.
+fn bun(printed: &str) -> Read<'_> {
+    let summary = pattern!(r"(?m)((?:^ \d+ .+\n)+)Ran \d+ tests? across").captures_iter(printed);
+    let counts = summary.map(|found| Counts::default().add(&found[1])).reduce(Counts::plus)?;
+    let (mut failures, mut from) = (Vec::new(), 0);
+    for found in pattern!(r"(?m)^\((pass|fail|skip|todo)\) (.+?)(?: \[[\d.]+m?s\])?$").captures_iter(printed) {
+        let (whole, name) = (found.get_match(), found.get(2)?.as_str());
+        let said = pattern!(r"(?m)^ *\^\n").split(&printed[from..whole.start()]).last()?;
+        // A long run lists its failures again at the end.
+        if &found[1] == "fail" && failures.len() < counts.failed {
+            failures.push((name, said));
+        }
+        from = whole.end();
     }
     Some((counts, failures))
 }

@@ -4,9 +4,11 @@ use toolcrib_core::process::Run;
 use toolcrib_core::{ErrorCode, Result};
 
 use super::{Plan, Request};
+use crate::toolchain::failures::Failure;
+use crate::toolchain::managers::start;
 use crate::toolchain::pattern;
 use crate::toolchain::project::{Project, command};
-use crate::toolchain::results::{Counts, Failure, Results, blocks, number, places};
+use crate::toolchain::results::{Counts, Results, blocks, number, places};
 
 const HAS_PYTEST: &str = "import importlib.util as u, sys; sys.exit(not u.find_spec('pytest'))";
 
@@ -21,20 +23,24 @@ pub(in crate::toolchain) async fn best(project: &Project, request: &Request) -> 
 }
 
 pub(super) async fn pytest(project: &Project, request: &Request) -> Result<Plan> {
-    let own = project.in_virtual_environment("python").await?;
-    let python = own.as_deref().unwrap_or("python3");
-    let start = match project.run(command([python, "-c", HAS_PYTEST])).await {
-        Ok(probe) if probe.exit.code == 0 => vec![python, "-m", "pytest"],
+    let own = project.python_tool("python").await?;
+    let python = |arguments: &[&str]| start(own.clone(), "python3", arguments);
+    let (run, is_module) = match project.run(python(&["-c", HAS_PYTEST])).await {
+        Ok(probe) if probe.exit.code == 0 => (python(&["-m", "pytest"]), true),
         // One from outside would not see the packages of the virtual environment.
-        _ if own.is_none() && project.programs.exists("pytest", &project.directory).await? => vec!["pytest"],
+        _ if own.is_none() && project.can_run("pytest").await? => (command(["pytest"]), false),
         Err(error) => return Err(error),
-        Ok(_) => return Err(ErrorCode::Unavailable.with(format!("pytest is not installed for {python}"))),
+        Ok(_) => {
+            let python = own.map_or_else(|| "python3".to_owned(), |words| words.join(" "));
+            return Err(ErrorCode::Unavailable.with(format!("pytest is not installed for {python}")));
+        }
     };
     let target = project.target.as_ref().map(|target| {
         let selector = if target.selector.starts_with("::") { &target.selector } else { "" };
         target.argument() + selector
     });
-    let mut run = without_bytecode(command(start.iter().chain(&["--tb=short", "--color=no", "-rN"]).copied()));
+    let mut run = without_bytecode(run);
+    run.args.extend(["--tb=short", "--color=no", "-rN"].map(str::to_owned));
     let mut options: Vec<String> = request.options("-k").collect();
     // The last word on verbosity counts. Any quieter, as after a `-q` in `args`, and pytest prints no counts.
     let is_verbose = request.args.iter().any(|arg| pattern!(r"^(-[qxsl]*v|--verbos)").is_match(arg));
@@ -42,7 +48,7 @@ pub(super) async fn pytest(project: &Project, request: &Request) -> Result<Plan>
     let (at, level) = if is_verbose { (0, 0) } else { (end, -1) };
     options.insert(at, format!("--verbosity={level}"));
     run.args.extend(options.into_iter().chain(target));
-    if start == ["pytest"] {
+    if !is_module {
         // As under `python -m`, the project's own modules can be imported.
         let configured = project.config.env.get("PYTHONPATH").map(|path| format!(":{}", path.expose()));
         run.env.insert("PYTHONPATH".into(), format!(".{}", configured.unwrap_or_default()));
@@ -51,8 +57,8 @@ pub(super) async fn pytest(project: &Project, request: &Request) -> Result<Plan>
 }
 
 pub(super) async fn unittest(project: &Project, request: &Request) -> Result<Plan> {
-    let python = project.in_virtual_environment("python").await?.unwrap_or_else(|| "python3".to_owned());
-    let mut run = without_bytecode(command([&python, "-m", "unittest", "discover"]));
+    let own = project.python_tool("python").await?;
+    let mut run = without_bytecode(start(own, "python3", &["-m", "unittest", "discover"]));
     let start = match &project.target {
         Some(file) if file.is_file => {
             let path = Path::new(&file.path);
@@ -80,26 +86,32 @@ fn without_bytecode(mut run: Run) -> Run {
     run
 }
 
-fn read_pytest(printed: &str) -> Results {
+pub(super) fn read_pytest(printed: &str) -> Results {
     let summary = pattern!(r"(?m)^(?:=+ )?((?:\d+ [a-z ]+|no tests ran).*) in [\d.]+s").captures_iter(printed).last();
     let sections = blocks(pattern!(r"(?m)^=+ (.+) =+$"), printed);
     let failed = sections.iter().filter(|(title, _)| matches!(*title, "ERRORS" | "FAILURES"));
     let failure = |(name, block): (&str, &str)| {
-        let trace = pattern!(r"(?m)^-+ Captured ").split(block).next().unwrap_or_default();
-        let mut places = places(pattern!(r"(?m)^(\S.*?):(\d+)(?:: |$)"), trace);
+        let mut parts = pattern!(r"(?m)^-+ Captured .*").split(block);
+        let trace = parts.next().unwrap_or_default();
+        // Of a chain of exceptions, the last has the frames from the test down.
+        let last = pattern!(r"(?m)^(?:During handling of the above|The above exception was).*").split(trace).last();
+        let last = last.unwrap_or(trace);
+        let mut places = places(pattern!(r"(?m)^(\S.*?):(\d+)(?:: |$)"), last);
         places.extend(self::places(pattern!(r#"(?m)^(?:E +File "|file )(.+?)"?, line (\d+)"#), trace));
         places.reverse();
-        let said = || trace.lines().filter_map(|line| line.strip_prefix("E "));
+        let said = |trace| str::lines(trace).filter_map(|line| line.strip_prefix("E "));
         // The outermost lines of the explanation state the error; indented ones elaborate.
-        let stated = said().filter(|line| !line.starts_with("   "));
-        Failure::new(name, stated.chain(said()).take(1), places)
+        let stated = said(last).find(|line| !line.starts_with("   ")).or(said(last).next());
+        let others = said(trace).filter(|line| Some(*line) != stated && !line.contains("Use -v to get more diff"));
+        let printed = parts.flat_map(str::lines).take_while(|line| !pattern!(r"^\d+ \w+.* in [\d.]+s").is_match(line));
+        Failure::new(name, stated.into_iter(), places).detailed(others).having_printed(printed)
     };
     let failures = failed.flat_map(|(_, section)| blocks(pattern!(r"(?m)^_+ (.*[^_ ].*?) _+$"), section)).map(failure);
     let counts = summary.map(|found| Counts::default().add(&found[1]));
     Results { counts, failures: failures.collect(), output: None }
 }
 
-fn read_unittest(printed: &str) -> Results {
+pub(super) fn read_unittest(printed: &str) -> Results {
     let summary = pattern!(r"(?m)^Ran (\d+) tests? in .*\n\n(.*)").captures_iter(printed).last();
     let counts = summary.map(|found| {
         let outcome = found[2].replace("expected failures", "xfailed").replace("unexpected successes", "failures");
@@ -110,7 +122,8 @@ fn read_unittest(printed: &str) -> Results {
         let mut places = places(pattern!(r#"(?m)^  File "(.+)", line (\d+)"#), trace);
         places.reverse();
         let after_frames = trace.rsplit("\n  File ").next().unwrap_or_default().lines().skip(1);
-        Failure::new(name, after_frames.filter(|line| !line.starts_with(' ')).take(1), places)
+        let mut said = after_frames.skip_while(|line| line.starts_with(' '));
+        Failure::new(name, said.next().into_iter(), places).detailed(said)
     };
     let failures = blocks(pattern!(r"(?m)^={70}\n(?:FAIL|ERROR|UNEXPECTED SUCCESS): (.+)$"), printed);
     Results { counts, failures: failures.into_iter().map(failure).collect(), output: None }

@@ -2,9 +2,10 @@ use toolcrib_core::Result;
 use toolcrib_core::process::Run;
 
 use super::{Plan, Request};
+use crate::toolchain::failures::Failure;
 use crate::toolchain::pattern;
 use crate::toolchain::project::{Project, command};
-use crate::toolchain::results::{Counts, Failure, Results, blocks, number, places};
+use crate::toolchain::results::{Counts, Results, blocks, number, places};
 
 /// The files come on stdin, so that there can be any number and the arguments are left to Minitest.
 const LOAD_TESTS: &str = r#"files = $stdin.read.split("\0"); require "minitest/autorun"; files.each { |file| require File.expand_path(file) }"#;
@@ -38,7 +39,7 @@ pub(super) async fn minitest(project: &Project, request: &Request) -> Result<Pla
     Ok(Plan::new("Minitest", run, read_minitest).noting(whole_file.then(|| "pick one test with `filter`".to_owned())))
 }
 
-fn read_rspec(printed: &str) -> Results {
+pub(super) fn read_rspec(printed: &str) -> Results {
     let summary = pattern!(r"(?m)^(\d+) examples?, (\d+ failures?.*)").captures_iter(printed).last();
     let counts = summary.map(|found| {
         // Its errors are not among the examples.
@@ -59,7 +60,7 @@ fn read_rspec(printed: &str) -> Results {
     Results { counts, failures: failures.collect(), output: None }
 }
 
-fn read_minitest(printed: &str) -> Results {
+pub(super) fn read_minitest(printed: &str) -> Results {
     let summary = pattern!(r"(?m)^(\d+) (?:runs|tests), \d+ assertions, (.*)").captures_iter(printed).last();
     let counts = summary.as_ref().map(|found| Counts::default().add(&found[2]).out_of(number(&found[1])));
     let report = &printed[..summary.and_then(|found| found.get(0)).map_or(printed.len(), |line| line.start())];
