@@ -189,7 +189,7 @@ JOBS = [
         ],
         toolcrib=[
             [call("run_tests")],
-            [call("find_symbol", name="*jaro_winkler", body=True)],
+            [call("find_symbol", name="*jaro_winkler", path="src", body=True)],
             [call("edit_file", path="src/lib.rs", old_string="take(3)", new_string="take(4)"), call("run_tests")],
         ],
         facts=["jaro_winkler_very_long_prefix", ".take(3)"],

@@ -201,3 +201,32 @@ def gits(t: Attempt) -> None:
         door.touch()
         require(at_once == t.value(), f"{at_once} were at work at once")
         require(all(reply(answer).code is None for answer in answers), "a call that waited failed")
+
+
+def failing(t: Attempt, tests: str, words: list[str]) -> str:
+    t.settings.update(max_output_tokens=0)
+    t.write("test_a.py", tests)
+    return t.past([*words, "log: out_"], "run_tests", framework="pytest")
+
+
+@case("Failed tests that are listed", Pace.SPENDS)
+def failed_tests(t: Attempt) -> None:
+    listed, explained, quoted = t.figures
+    tests = "".join(f"def test_{n}(): raise ValueError('first\\nsecond')\n" for n in range(listed + 1))
+    text = failing(t, tests, ["and 1 more"])
+    counts = [text.count(mark) for mark in ("\ntest_a.py:", "\n  second", "\n  > def")]
+    require(counts == [listed, explained, quoted], f"it gave {counts}")
+
+
+@case("Details of a failed test", Pace.SPENDS)
+def failure_details(t: Attempt) -> None:
+    error, printed = t.figures
+    test = f"def test_a():\n    print('out\\n' * {printed + 1})\n    raise ValueError('e\\n' * {error + 2})\n"
+    failing(t, test, ["… 1 more line", "… 2 earlier lines"])
+
+
+@case("Files that `format` takes", Pace.SPENDS)
+def formatted_files(t: Attempt) -> None:
+    for number in range(t.value() + 1):
+        t.write(f"{number}.go")
+    t.past([f"over {t.value()} files", "narrower `path`"], "format", path=".")

@@ -47,8 +47,8 @@ pub trait GitWriter: Send + Sync {
     /// Stages or unstages paths.
     async fn add(&self, request: AddRequest) -> Result<Added>;
 
-    /// Commits what is staged.
-    async fn commit(&self, repo: String, message: String) -> Result<NewCommit>;
+    /// Stages the request's paths, and commits what is then staged.
+    async fn commit(&self, request: CommitRequest) -> Result<NewCommit>;
 
     /// Switches to a branch or a commit, unless that would discard local changes.
     async fn checkout(&self, request: CheckoutRequest) -> Result<Switched>;

@@ -230,8 +230,18 @@ record! {
         pub notes: Vec<String>,
     }
 
+    /// Asks for a commit.
+    pub struct CommitRequest {
+        pub repo: String,
+        pub message: String,
+        /// To stage first. If there are any, nothing else may be staged.
+        pub paths: Vec<String>,
+    }
+
     /// A commit that was made.
     pub struct NewCommit {
+        /// Files on the deny list that were not staged.
+        pub denied: Vec<String>,
         pub branch: Option<String>,
         pub commit: Commit,
         /// Without hunks.

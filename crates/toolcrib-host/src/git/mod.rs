@@ -23,7 +23,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use toolcrib_core::git::{
-    AddRequest, Added, Blame, BlameRequest, Branch, CheckoutRequest, Diff, DiffRequest, GitReader, GitWriter, Grep,
+    AddRequest, Added, Blame, BlameRequest, Branch, CheckoutRequest, CommitRequest, Diff, DiffRequest, GitReader, GitWriter, Grep,
     GrepRequest, Log, LogRequest, NewCommit, ShowRequest, ShownCommit, ShownPath, Status, Switched,
 };
 use toolcrib_core::{Call, Ports, Result};
@@ -148,9 +148,9 @@ impl GitWriter for LocalGit {
         self.write(&request.repo, |repository, gate| async move { repository.add(request, &gate).await }).await
     }
 
-    async fn commit(&self, repo: String, message: String) -> Result<NewCommit> {
-        let message = &message;
-        self.write(&repo, |repository, gate| async move { repository.commit(message, &gate).await }).await
+    async fn commit(&self, request: CommitRequest) -> Result<NewCommit> {
+        let request = &request;
+        self.write(&request.repo, |repository, gate| async move { repository.commit(request, &gate).await }).await
     }
 
     async fn checkout(&self, request: CheckoutRequest) -> Result<Switched> {

@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use toolcrib_core::git::{AddRequest, Added, ChangeKind, ChangedFile, DiffRequest, FileDiff, NewCommit, quoted};
+use toolcrib_core::git::{AddRequest, Added, ChangeKind, ChangedFile, CommitRequest, DiffRequest, FileDiff, NewCommit, quoted};
 use toolcrib_core::text::counted;
 use toolcrib_core::{Error, ErrorCode, Result};
 
@@ -44,7 +44,10 @@ impl Repository {
         };
         self.refuse_own_filters(self.git("check-attr"), names_where(false)).await?;
         let files: Vec<_> = kinds.iter().map(|(kind, entry)| self.changed(*kind, entry)).collect();
-        gate.pass(|| one_to_a_line("stage", &files))?;
+        // A commit that stages is begun again after each approval, and then finds its files staged.
+        if !files.is_empty() {
+            gate.pass(|| one_to_a_line("stage", &files))?;
+        }
         for (options, list) in
             [(["--add", "--replace"], names_where(false)), (["--remove", "--force-remove"], names_where(true))]
         {
@@ -117,10 +120,12 @@ impl Repository {
         )))
     }
 
-    pub async fn commit(&self, message: &str, gate: &Gate) -> Result<NewCommit> {
+    pub async fn commit(&self, request: &CommitRequest, gate: &Gate) -> Result<NewCommit> {
+        let message = request.message.as_str();
         if message.trim().is_empty() {
             return Err(ErrorCode::BadArguments.with("`message` is empty; say what the commit changes and why"));
         }
+        let denied = if request.paths.is_empty() { Vec::new() } else { self.add_only(&request.paths, gate).await? };
         let options = ["--branch", "--no-ahead-behind", "--untracked-files=no", "--no-renames"];
         let (status, entries) = self.entries(&options, limited_to(Path::new(""))).await?;
         let staged = || entries.iter().filter(|entry| entry.staged.is_some() || entry.is_conflicted());
@@ -148,7 +153,22 @@ impl Repository {
         let signer =
             self.config.has_own_signer().then(|| "the repository's own signing program was not run".to_owned());
         let notes: Vec<String> = self.skipped_hooks(&COMMIT_HOOKS).into_iter().chain(signer).chain(markers).collect();
-        Ok(NewCommit::default().branch(status.branch).commit(commit).diff(diff).notes(notes))
+        Ok(NewCommit::default().branch(status.branch).commit(commit).diff(diff).notes(notes).denied(denied))
+    }
+
+    /// Git commits all that is staged, and a commit of `paths` means no more than those. Gives what was denied.
+    async fn add_only(&self, paths: &[String], gate: &Gate) -> Result<Vec<String>> {
+        let names = paths.iter().map(|given| self.locate(Some(given))).collect::<Result<Vec<_>>>()?;
+        let (_, entries) = self.entries(&["--untracked-files=no", "--no-renames"], limited_to(Path::new(""))).await?;
+        let staged = || entries.iter().filter(|entry| entry.staged.is_some()).map(|entry| &*entry.name);
+        self.refuse_hidden("committing", staged())?;
+        let others = staged().filter(|staged| !names.iter().any(|name| staged.starts_with(name)));
+        match listed(others.map(|name| self.shown(name))).as_str() {
+            "" => Ok(self.add(&AddRequest::default().paths(paths.to_vec()), gate).await?.denied),
+            others => Err(ErrorCode::GitFailed.with(format!(
+                "other files are staged, so nothing was committed: {others}. Add them to `paths`, or unstage them"
+            ))),
+        }
     }
 
     async fn nothing_staged(&self) -> Result<Error> {

@@ -131,7 +131,7 @@ impl Backends {
             Call::GitGrep(request) => reply(git.grep(request).await?),
             Call::GitBranches(repo, remotes) => reply(git.branches(repo, remotes).await?),
             Call::GitAdd(request) => reply(git_writer.add(request).await?),
-            Call::GitCommit(repo, message) => reply(git_writer.commit(repo, message).await?),
+            Call::GitCommit(request) => reply(git_writer.commit(request).await?),
             Call::GitCheckout(request) => reply(git_writer.checkout(request).await?),
 
             Call::Skills() => reply(self.skills()?.list().await?),

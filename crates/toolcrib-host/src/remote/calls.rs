@@ -6,7 +6,7 @@ use toolcrib_core::authoring::Publish;
 use toolcrib_core::files::{ChangeSet, ReadBytes, ReadLines, Search, Undo, Walk};
 use toolcrib_core::files::{Review, Rewind};
 use toolcrib_core::git::{
-    AddRequest, BlameRequest, CheckoutRequest, DiffRequest, GrepRequest, LogRequest, ShowRequest,
+    AddRequest, BlameRequest, CheckoutRequest, CommitRequest, DiffRequest, GrepRequest, LogRequest, ShowRequest,
 };
 use toolcrib_core::process::{Input, Poll, PythonWorker, Run, Snippet};
 
@@ -61,7 +61,7 @@ pub(super) enum Call {
     GitGrep(GrepRequest),
     GitBranches(String, bool),
     GitAdd(AddRequest),
-    GitCommit(String, String),
+    GitCommit(CommitRequest),
     GitCheckout(CheckoutRequest),
 
     Skills(),
@@ -104,7 +104,7 @@ impl Call {
             Checkpoint(_) | Spool(..) | Finds(_) | PrepareData() => Effect::Prepares,
             Publish(_) => Effect::Publishes,
             Commit(_) | Undo(_) | Rewind(_) => Effect::ChangesFiles,
-            GitAdd(_) | GitCommit(..) | GitCheckout(_) => Effect::ChangesRepository,
+            GitAdd(_) | GitCommit(_) | GitCheckout(_) => Effect::ChangesRepository,
             Run(_) | RunSnippet(_) | Start(_) | Write(_) | OpenWorker(_) | Receive(..) => Effect::Runs,
         }
     }

@@ -11,7 +11,7 @@ use toolcrib_core::files::{
 };
 use toolcrib_core::files::{Review, Reviewed, Rewind};
 use toolcrib_core::git::{
-    AddRequest, Added, Blame, BlameRequest, Branch, CheckoutRequest, Diff, DiffRequest, GitReader, GitWriter, Grep,
+    AddRequest, Added, Blame, BlameRequest, Branch, CheckoutRequest, CommitRequest, Diff, DiffRequest, GitReader, GitWriter, Grep,
     GrepRequest, Log, LogRequest, NewCommit, ShowRequest, ShownCommit, ShownPath, Status, Switched,
 };
 use toolcrib_core::process::{
@@ -83,7 +83,7 @@ forward!(GitReader {
 
 forward!(GitWriter {
     add(request: AddRequest) -> Added = GitAdd;
-    commit(repo: String, message: String) -> NewCommit = GitCommit;
+    commit(request: CommitRequest) -> NewCommit = GitCommit;
     checkout(request: CheckoutRequest) -> Switched = GitCheckout;
 });
 

@@ -295,6 +295,8 @@ fn answer(
 fn show(hits: &[Hit<'_>], body: Option<LineNumbers>) -> String {
     let mut text = String::new();
     for Hit { source, symbol, full_name } in hits {
+        // Such as a field that has a function's name: its signature is all of it.
+        let body = body.filter(|_| hits[0].symbol.role == symbol.role || symbol.first_line < symbol.last_line);
         let _ = write!(text, "{}:{}", source.path, symbol.lines());
         // The body repeats the signature.
         if body.is_none_or(|style| style == LineNumbers::All) {

@@ -1,5 +1,6 @@
 //! Failed tests, and what explains each of them, said once.
 
+use std::collections::HashSet;
 use std::fmt::Write;
 
 use toolcrib_core::files::ReadLines;
@@ -11,6 +12,8 @@ use crate::results::Problem;
 const MAX_LISTED: usize = 50;
 /// Later failures get one line each.
 const MAX_EXPLAINED: usize = 10;
+/// Later failures come without the line of their test.
+const MAX_QUOTED: usize = 3;
 const MAX_DETAIL_LINES: usize = 20;
 const MAX_DETAIL_CHARS: usize = 500;
 const MAX_PRINTED_LINES: usize = 10;
@@ -104,7 +107,7 @@ pub(super) async fn explain(project: &Project, failures: Vec<Failure>) -> (Strin
     let shown = |place: &Option<Place>, failure: &Failure| {
         place.clone().or(failure.places.first().filter(|(path, _)| !path.starts_with("**/")).cloned())
     };
-    let mut text = String::new();
+    let (mut text, mut quoted) = (String::new(), HashSet::new());
     for (index, ((place, failure), alike)) in groups.into_iter().enumerate() {
         let (first, mut details) =
             if index < MAX_EXPLAINED { failure.told() } else { (failure.message.clone(), Vec::new()) };
@@ -113,7 +116,8 @@ pub(super) async fn explain(project: &Project, failures: Vec<Failure>) -> (Strin
             [&at, &failure.name, &first].into_iter().map(String::as_str).filter(|it| !it.is_empty()).collect();
         let _ = write!(text, "\n{}", parts.join(": "));
         if index < MAX_EXPLAINED {
-            let source = source_line(project, failure, place.as_ref()).await;
+            let source = if index < MAX_QUOTED { source_line(project, failure, place.as_ref()).await } else { None };
+            let source = source.filter(|line| quoted.insert(line.clone()));
             details.extend(
                 source
                     .into_iter()
@@ -164,7 +168,7 @@ async fn source_line(project: &Project, failure: &Failure, told: Option<&Place>)
     if told != Some(&(path.clone(), line)) {
         return Some(format!("from {path}:{line}: {source}"));
     }
-    // pytest spells an assertion out, with its values.
-    let is_said = failure.message.starts_with("assert ") || failure.said.iter().any(|line| line.contains(&*source));
-    (!is_said && !source.is_empty()).then(|| format!("> {source}"))
+    // pytest spells an assertion out, with its values, and the place of a doctest is only its fence.
+    let is_said = failure.message.starts_with("assert ") || source.contains("```") || failure.said.iter().any(|line| line.contains(&*source));
+    (!is_said && !source.is_empty() && !source.ends_with(['(', '{'])).then(|| format!("> {source}"))
 }

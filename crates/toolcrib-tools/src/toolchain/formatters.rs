@@ -85,12 +85,7 @@ impl Formatter {
             Self::Gofmt => start(None, "gofmt", &["-w"]),
             Self::Rubocop => {
                 // Layout that it cannot correct is no failure to format.
-                let words = [
-                    "--fix-layout",
-                    "--force-exclusion",
-                    "--fail-level=error",
-                    "--format=emacs",
-                ];
+                let words = ["--fix-layout", "--force-exclusion", "--fail-level=error", "--format=emacs"];
                 start(project.rubocop().await, "rubocop", &words)
             }
             // It would otherwise go on into every module that a file declares.

@@ -256,4 +256,16 @@ fn a_commit_takes_paths_or_all_and_never_what_was_not_named() {
     assert_eq!(committed(), "d/b\nd/new\n");
     assert_contains(&tools.ok("git_commit", json!({"message": "Rest", "all": true})), "deny list (`deny_paths`): .env");
     assert_eq!(committed(), "a\ngone\n");
+
+    repo.write("a", "3\n");
+    let asked = std::sync::Arc::new(std::sync::Mutex::new(Vec::new()));
+    let log = asked.clone();
+    let builder = repo.builder().exec(true).set("env", repo.environment().into_iter().collect::<serde_json::Value>());
+    let asking = crate::support::Tools::new(builder.set("ask", "git_commit").approver(move |question| {
+        log.lock().unwrap().push(question.action.lines().next().unwrap().to_owned());
+        async { toolcrib::Approval::Once }
+    }));
+    let made = asking.call("git_commit", json!({"message": "Asked", "all": true})).unwrap();
+    assert_eq!((committed().as_str(), asked.lock().unwrap().join(", ").as_str()), ("a\n", "stage a, git commit"));
+    assert!(made.change().is_some());
 }

@@ -48,8 +48,7 @@ fn uv_and_poetry_supply_the_python() {
         return;
     }
     let test = "import sys, unittest\nclass T(unittest.TestCase):\n    def test_a(self): self.assertIn('/own-envs', sys.prefix)\n";
-    let manifest =
-        "[project]\nname = 'a'\nversion = '0'\ndependencies = []\nrequires-python = '>=3.8'\n[tool.poetry]\npackage-mode = false\n";
+    let manifest = "[project]\nname = 'a'\nversion = '0'\ndependencies = []\nrequires-python = '>=3.8'\n[tool.poetry]\npackage-mode = false\n";
     for manager in ["uv", "poetry"] {
         let workspace = Workspace::with(&[("pyproject.toml", manifest), ("test_a.py", test)]);
         let [envs, cache] = ["own-envs", "cache"].map(|name| workspace.base.join(name).display().to_string());

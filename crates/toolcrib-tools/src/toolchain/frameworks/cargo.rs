@@ -35,13 +35,15 @@ pub(super) fn read(printed: &str) -> Results {
     let counts = summaries.fold(None, |sum: Option<Counts>, found| Some(sum.unwrap_or_default().add(&found[1])));
     let failure = |(name, block): (&str, &str)| {
         let block = block.split("\nfailures:\n").next().unwrap_or_default();
-        // A doctest's name says where it is.
+        // A doctest's name says where it is. Its panic counts lines from the start of the example.
         let mut found = places(pattern!(r"^(.+?) - .*\(line (\d+)\)"), name);
-        found.extend(places(pattern!(r"(?:panicked at|did not panic as expected at) (.+?):(\d+):\d+"), block));
+        if found.is_empty() {
+            found = places(pattern!(r"(?:panicked at|did not panic as expected at) (.+?):(\d+):\d+"), block);
+        }
         let panic = pattern!(r"(?m)^thread .*panicked at .*:\n").find_iter(block).last();
         let (printed, said) = panic.map_or(("", block), |panic| (&block[..panic.start()], &block[panic.end()..]));
         let said = said.lines().take_while(|line| !line.starts_with("note: run") && *line != "stack backtrace:");
-        Failure::new(name, said, found).having_printed(printed.lines())
+        Failure::new(name, said, found).having_printed(printed.lines().filter(|line| !pattern!("^(Test executable failed|std(out|err):$)").is_match(line)))
     };
     let mut failures: Vec<Failure> =
         blocks(pattern!(r"(?m)^---- (.+) stdout ----$"), printed).into_iter().map(failure).collect();
