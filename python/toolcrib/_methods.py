@@ -26,12 +26,17 @@ class Methods(ABC):
         end_line: int | None = None,
         tail: int | None = None,
         encoding: str | None = None,
+        also: Sequence[str] | None = None,
+        raw: bool | None = None,
         unsafe: bool | None = None,
     ) -> Result[_data.Lines]:
-        """Read a text, PDF or DOCX file as numbered lines.
+        """Read a text, PDF, DOCX or notebook file.
 
+        path: Or with lines: `a.py:10-40,70-90`.
         tail: The last N lines.
         encoding: Detected by default.
+        also: More files, each like `path`.
+        raw: A notebook's JSON.
         unsafe: Read outside the workspace.
         """
         return self.call(
@@ -43,6 +48,8 @@ class Methods(ABC):
                     "end_line": end_line,
                     "tail": tail,
                     "encoding": encoding,
+                    "also": also,
+                    "raw": raw,
                     "unsafe": unsafe,
                 }
             ),
@@ -94,6 +101,8 @@ class Methods(ABC):
         limit: int | None = None,
         offset: int | None = None,
         no_ignore: bool | None = None,
+        enclosing: bool | None = None,
+        raw: bool | None = None,
     ) -> Result[_data.Matches]:
         """Search file contents by regex (Rust syntax).
 
@@ -111,6 +120,8 @@ class Methods(ABC):
         limit: Most results.
         offset: Results to skip.
         no_ignore: Include ignored files.
+        enclosing: Show each match's function and its line range.
+        raw: Notebooks' JSON.
         """
         return self.call(
             "grep_files",
@@ -132,16 +143,21 @@ class Methods(ABC):
                     "limit": limit,
                     "offset": offset,
                     "no_ignore": no_ignore,
+                    "enclosing": enclosing,
+                    "raw": raw,
                 }
             ),
         )
 
-    def read_media_file(self, *, path: str) -> Result[_data.Text]:
-        """Look at an image (PNG, JPEG, GIF, WebP), or load audio or video."""
-        return self.call("read_media_file", _given({"path": path}))
+    def read_media_file(self, *, path: str, image: int | None = None) -> Result[_data.Text]:
+        """Look at an image (PNG, JPEG, GIF, WebP), or load audio or video.
+
+        image: Its number in a notebook.
+        """
+        return self.call("read_media_file", _given({"path": path, "image": image}))
 
     def read_output(self, *, id: str, start_line: int | None = None, pattern: str | None = None) -> Result[_data.Text]:
-        """Page or search the whole of a truncated result.
+        """Page or search a truncated result or a log.
 
         pattern: Show only lines matching this regex.
         """
@@ -186,7 +202,9 @@ class Methods(ABC):
         replace_all: bool | None = None,
         dry_run: bool | None = None,
     ) -> Result[_data.Text]:
-        """Replace text that occurs exactly once in a file. Keeps its encoding and line endings."""
+        """Replace text that occurs exactly once in a file. Keeps its encoding and line endings. In a notebook, a `#
+        %%` line starts a cell.
+        """
         return self.call(
             "edit_file",
             _given(
@@ -287,7 +305,7 @@ class Methods(ABC):
 
     def outline(self, *, path: str) -> Result[_data.Symbols]:
         """List a file's classes, functions and other definitions with signatures and line ranges. Ruby, Python,
-        Rust, Go, JS, TS, Java, C, C++, Markdown.
+        Rust, Go, JS, TS, Java, C, C++, Markdown, notebooks.
         """
         return self.call("outline", _given({"path": path}))
 
@@ -295,13 +313,16 @@ class Methods(ABC):
         """Outline a file as Ruby, whatever its name: modules, classes, methods and constants with line ranges."""
         return self.call("parse_ruby", _given({"path": path}))
 
-    def find_symbol(self, *, name: str, path: str | None = None, body: bool | None = None) -> Result[_data.Symbols]:
+    def find_symbol(
+        self, *, name: str, path: str | None = None, body: bool | None = None, references: bool | None = None
+    ) -> Result[_data.Symbols]:
         """Find where a class, function, type or constant is defined.
 
-        name: Exact, such as `run` or `Server.run`
+        name: Such as `run`, `Server.run` or `*run*`
         body: Include the source
+        references: List its uses too
         """
-        return self.call("find_symbol", _given({"name": name, "path": path, "body": body}))
+        return self.call("find_symbol", _given({"name": name, "path": path, "body": body, "references": references}))
 
     def json_query(
         self, *, path: str | None = None, content: str | None = None, query: str | None = None
@@ -507,12 +528,15 @@ class Methods(ABC):
         """
         return self.call("git_add", _given({"paths": paths, "unstage": unstage, "repo": repo}))
 
-    def git_commit(self, *, message: str, repo: str | None = None) -> Result[_data.Commits]:
-        """Commit what git_add staged, as the user. Hooks do not run.
+    def git_commit(
+        self, *, message: str, paths: Sequence[str] | None = None, all: bool | None = None, repo: str | None = None
+    ) -> Result[_data.Commits]:
+        """Commit `paths`, `all` or what is staged, as the user. Hooks do not run.
 
+        all: Every change, new files too.
         repo: A repository below the root.
         """
-        return self.call("git_commit", _given({"message": message, "repo": repo}))
+        return self.call("git_commit", _given({"message": message, "paths": paths, "all": all, "repo": repo}))
 
     def git_checkout(self, *, ref: str, create: bool | None = None, repo: str | None = None) -> Result[_data.Text]:
         """Switch to a branch or commit. Never discards local changes.
@@ -634,12 +658,13 @@ class Methods(ABC):
         *,
         path: str | None = None,
         filter: str | None = None,
-        framework: Literal["rspec", "minitest", "pytest", "unittest", "cargo", "go", "npm"] | None = None,
+        framework: Literal["rspec", "minitest", "pytest", "unittest", "cargo", "go", "npm", "maven", "gradle"]
+        | None = None,
         args: Sequence[str] | None = None,
         cwd: str | None = None,
         timeout: float | None = None,
     ) -> Result[_data.Tests]:
-        """Run the project's tests. Leads with the counts and each failure's file and line.
+        """Run the project's tests. Gives the counts and explains each failure.
 
         filter: Part of a test's name.
         framework: Detected by default.
@@ -666,15 +691,27 @@ class Methods(ABC):
         self,
         *,
         path: str | None = None,
-        linter: Literal["rubocop", "ruff", "clippy", "eslint", "go_vet"] | None = None,
+        linter: Literal["rubocop", "ruff", "clippy", "eslint", "go_vet", "tsc", "mypy", "pyright"] | None = None,
         fix: bool | None = None,
     ) -> Result[_data.Problems]:
-        """Lint the project, or a file or directory.
+        """Lint and type-check the project, or a file or directory.
 
         linter: Detected by default.
-        fix: Apply safe fixes; undo does not cover them.
+        fix: Apply safe fixes.
         """
         return self.call("lint", _given({"path": path, "linter": linter, "fix": fix}))
+
+    def format(
+        self,
+        *,
+        path: str | None = None,
+        formatter: Literal["ruff", "black", "prettier", "rustfmt", "gofmt", "rubocop"] | None = None,
+    ) -> Result[_data.Text]:
+        """Format the files changed in this session, or a file or directory.
+
+        formatter: Detected by default.
+        """
+        return self.call("format", _given({"path": path, "formatter": formatter}))
 
     def bundle(
         self,
@@ -879,12 +916,17 @@ class AsyncMethods(ABC):
         end_line: int | None = None,
         tail: int | None = None,
         encoding: str | None = None,
+        also: Sequence[str] | None = None,
+        raw: bool | None = None,
         unsafe: bool | None = None,
     ) -> Result[_data.Lines]:
-        """Read a text, PDF or DOCX file as numbered lines.
+        """Read a text, PDF, DOCX or notebook file.
 
+        path: Or with lines: `a.py:10-40,70-90`.
         tail: The last N lines.
         encoding: Detected by default.
+        also: More files, each like `path`.
+        raw: A notebook's JSON.
         unsafe: Read outside the workspace.
         """
         return await self.call(
@@ -896,6 +938,8 @@ class AsyncMethods(ABC):
                     "end_line": end_line,
                     "tail": tail,
                     "encoding": encoding,
+                    "also": also,
+                    "raw": raw,
                     "unsafe": unsafe,
                 }
             ),
@@ -947,6 +991,8 @@ class AsyncMethods(ABC):
         limit: int | None = None,
         offset: int | None = None,
         no_ignore: bool | None = None,
+        enclosing: bool | None = None,
+        raw: bool | None = None,
     ) -> Result[_data.Matches]:
         """Search file contents by regex (Rust syntax).
 
@@ -964,6 +1010,8 @@ class AsyncMethods(ABC):
         limit: Most results.
         offset: Results to skip.
         no_ignore: Include ignored files.
+        enclosing: Show each match's function and its line range.
+        raw: Notebooks' JSON.
         """
         return await self.call(
             "grep_files",
@@ -985,18 +1033,23 @@ class AsyncMethods(ABC):
                     "limit": limit,
                     "offset": offset,
                     "no_ignore": no_ignore,
+                    "enclosing": enclosing,
+                    "raw": raw,
                 }
             ),
         )
 
-    async def read_media_file(self, *, path: str) -> Result[_data.Text]:
-        """Look at an image (PNG, JPEG, GIF, WebP), or load audio or video."""
-        return await self.call("read_media_file", _given({"path": path}))
+    async def read_media_file(self, *, path: str, image: int | None = None) -> Result[_data.Text]:
+        """Look at an image (PNG, JPEG, GIF, WebP), or load audio or video.
+
+        image: Its number in a notebook.
+        """
+        return await self.call("read_media_file", _given({"path": path, "image": image}))
 
     async def read_output(
         self, *, id: str, start_line: int | None = None, pattern: str | None = None
     ) -> Result[_data.Text]:
-        """Page or search the whole of a truncated result.
+        """Page or search a truncated result or a log.
 
         pattern: Show only lines matching this regex.
         """
@@ -1041,7 +1094,9 @@ class AsyncMethods(ABC):
         replace_all: bool | None = None,
         dry_run: bool | None = None,
     ) -> Result[_data.Text]:
-        """Replace text that occurs exactly once in a file. Keeps its encoding and line endings."""
+        """Replace text that occurs exactly once in a file. Keeps its encoding and line endings. In a notebook, a `#
+        %%` line starts a cell.
+        """
         return await self.call(
             "edit_file",
             _given(
@@ -1144,7 +1199,7 @@ class AsyncMethods(ABC):
 
     async def outline(self, *, path: str) -> Result[_data.Symbols]:
         """List a file's classes, functions and other definitions with signatures and line ranges. Ruby, Python,
-        Rust, Go, JS, TS, Java, C, C++, Markdown.
+        Rust, Go, JS, TS, Java, C, C++, Markdown, notebooks.
         """
         return await self.call("outline", _given({"path": path}))
 
@@ -1153,14 +1208,17 @@ class AsyncMethods(ABC):
         return await self.call("parse_ruby", _given({"path": path}))
 
     async def find_symbol(
-        self, *, name: str, path: str | None = None, body: bool | None = None
+        self, *, name: str, path: str | None = None, body: bool | None = None, references: bool | None = None
     ) -> Result[_data.Symbols]:
         """Find where a class, function, type or constant is defined.
 
-        name: Exact, such as `run` or `Server.run`
+        name: Such as `run`, `Server.run` or `*run*`
         body: Include the source
+        references: List its uses too
         """
-        return await self.call("find_symbol", _given({"name": name, "path": path, "body": body}))
+        return await self.call(
+            "find_symbol", _given({"name": name, "path": path, "body": body, "references": references})
+        )
 
     async def json_query(
         self, *, path: str | None = None, content: str | None = None, query: str | None = None
@@ -1368,12 +1426,15 @@ class AsyncMethods(ABC):
         """
         return await self.call("git_add", _given({"paths": paths, "unstage": unstage, "repo": repo}))
 
-    async def git_commit(self, *, message: str, repo: str | None = None) -> Result[_data.Commits]:
-        """Commit what git_add staged, as the user. Hooks do not run.
+    async def git_commit(
+        self, *, message: str, paths: Sequence[str] | None = None, all: bool | None = None, repo: str | None = None
+    ) -> Result[_data.Commits]:
+        """Commit `paths`, `all` or what is staged, as the user. Hooks do not run.
 
+        all: Every change, new files too.
         repo: A repository below the root.
         """
-        return await self.call("git_commit", _given({"message": message, "repo": repo}))
+        return await self.call("git_commit", _given({"message": message, "paths": paths, "all": all, "repo": repo}))
 
     async def git_checkout(
         self, *, ref: str, create: bool | None = None, repo: str | None = None
@@ -1499,12 +1560,13 @@ class AsyncMethods(ABC):
         *,
         path: str | None = None,
         filter: str | None = None,
-        framework: Literal["rspec", "minitest", "pytest", "unittest", "cargo", "go", "npm"] | None = None,
+        framework: Literal["rspec", "minitest", "pytest", "unittest", "cargo", "go", "npm", "maven", "gradle"]
+        | None = None,
         args: Sequence[str] | None = None,
         cwd: str | None = None,
         timeout: float | None = None,
     ) -> Result[_data.Tests]:
-        """Run the project's tests. Leads with the counts and each failure's file and line.
+        """Run the project's tests. Gives the counts and explains each failure.
 
         filter: Part of a test's name.
         framework: Detected by default.
@@ -1531,15 +1593,27 @@ class AsyncMethods(ABC):
         self,
         *,
         path: str | None = None,
-        linter: Literal["rubocop", "ruff", "clippy", "eslint", "go_vet"] | None = None,
+        linter: Literal["rubocop", "ruff", "clippy", "eslint", "go_vet", "tsc", "mypy", "pyright"] | None = None,
         fix: bool | None = None,
     ) -> Result[_data.Problems]:
-        """Lint the project, or a file or directory.
+        """Lint and type-check the project, or a file or directory.
 
         linter: Detected by default.
-        fix: Apply safe fixes; undo does not cover them.
+        fix: Apply safe fixes.
         """
         return await self.call("lint", _given({"path": path, "linter": linter, "fix": fix}))
+
+    async def format(
+        self,
+        *,
+        path: str | None = None,
+        formatter: Literal["ruff", "black", "prettier", "rustfmt", "gofmt", "rubocop"] | None = None,
+    ) -> Result[_data.Text]:
+        """Format the files changed in this session, or a file or directory.
+
+        formatter: Detected by default.
+        """
+        return await self.call("format", _given({"path": path, "formatter": formatter}))
 
     async def bundle(
         self,

@@ -73,6 +73,7 @@ export type RawOperation =
   | "run";
 
 export interface ReadFile {
+  /** Or with lines: `a.py:10-40,70-90`. */
   path: string;
   start_line?: number | undefined;
   end_line?: number | undefined;
@@ -80,6 +81,10 @@ export interface ReadFile {
   tail?: number | undefined;
   /** Detected by default. */
   encoding?: string | undefined;
+  /** More files, each like `path`. */
+  also?: ReadonlyArray<string> | undefined;
+  /** A notebook's JSON. */
+  raw?: boolean | undefined;
   /** Read outside the workspace. */
   unsafe?: boolean | undefined;
 }
@@ -137,10 +142,16 @@ export interface GrepFiles {
   offset?: number | undefined;
   /** Include ignored files. */
   no_ignore?: boolean | undefined;
+  /** Show each match's function and its line range. */
+  enclosing?: boolean | undefined;
+  /** Notebooks' JSON. */
+  raw?: boolean | undefined;
 }
 
 export interface ReadMediaFile {
   path: string;
+  /** Its number in a notebook. */
+  image?: number | undefined;
 }
 
 export interface ReadOutput {
@@ -247,11 +258,13 @@ export interface ParseRuby {
 }
 
 export interface FindSymbol {
-  /** Exact, such as `run` or `Server.run` */
+  /** Such as `run`, `Server.run` or `*run*` */
   name: string;
   path?: string | undefined;
   /** Include the source */
   body?: boolean | undefined;
+  /** List its uses too */
+  references?: boolean | undefined;
 }
 
 export interface JsonQuery {
@@ -384,6 +397,9 @@ export interface GitAdd {
 
 export interface GitCommit {
   message: string;
+  paths?: ReadonlyArray<string> | undefined;
+  /** Every change, new files too. */
+  all?: boolean | undefined;
   /** A repository below the root. */
   repo?: string | undefined;
 }
@@ -481,7 +497,7 @@ export interface RunTests {
   /** Part of a test's name. */
   filter?: string | undefined;
   /** Detected by default. */
-  framework?: "rspec" | "minitest" | "pytest" | "unittest" | "cargo" | "go" | "npm" | undefined;
+  framework?: "rspec" | "minitest" | "pytest" | "unittest" | "cargo" | "go" | "npm" | "maven" | "gradle" | undefined;
   args?: ReadonlyArray<string> | undefined;
   cwd?: string | undefined;
   /** Seconds */
@@ -499,9 +515,15 @@ export interface PythonTests {
 export interface Lint {
   path?: string | undefined;
   /** Detected by default. */
-  linter?: "rubocop" | "ruff" | "clippy" | "eslint" | "go_vet" | undefined;
-  /** Apply safe fixes; undo does not cover them. */
+  linter?: "rubocop" | "ruff" | "clippy" | "eslint" | "go_vet" | "tsc" | "mypy" | "pyright" | undefined;
+  /** Apply safe fixes. */
   fix?: boolean | undefined;
+}
+
+export interface Format {
+  path?: string | undefined;
+  /** Detected by default. */
+  formatter?: "ruff" | "black" | "prettier" | "rustfmt" | "gofmt" | "rubocop" | undefined;
 }
 
 export interface Bundle {

@@ -7,7 +7,7 @@ import type { CallOptions, Result } from "./results.js";
 export abstract class Methods {
   abstract call<Data>(name: string, given?: object, options?: CallOptions): Promise<Result<Data>>;
 
-  /** Read a text, PDF or DOCX file as numbered lines. */
+  /** Read a text, PDF, DOCX or notebook file. */
   readFile(given: args.ReadFile, options?: CallOptions): Promise<Result<data.Lines>> {
     return this.call("read_file", given, options);
   }
@@ -37,7 +37,7 @@ export abstract class Methods {
     return this.call("read_media_file", given, options);
   }
 
-  /** Page or search the whole of a truncated result. */
+  /** Page or search a truncated result or a log. */
   readOutput(given: args.ReadOutput, options?: CallOptions): Promise<Result<data.Text>> {
     return this.call("read_output", given, options);
   }
@@ -47,7 +47,10 @@ export abstract class Methods {
     return this.call("write_file", given, options);
   }
 
-  /** Replace text that occurs exactly once in a file. Keeps its encoding and line endings. */
+  /**
+   * Replace text that occurs exactly once in a file. Keeps its encoding and line endings. In a notebook, a `# %%`
+   * line starts a cell.
+   */
   editFile(given: args.EditFile, options?: CallOptions): Promise<Result<data.Text>> {
     return this.call("edit_file", given, options);
   }
@@ -94,7 +97,7 @@ export abstract class Methods {
 
   /**
    * List a file's classes, functions and other definitions with signatures and line ranges. Ruby, Python, Rust,
-   * Go, JS, TS, Java, C, C++, Markdown.
+   * Go, JS, TS, Java, C, C++, Markdown, notebooks.
    */
   outline(given: args.Outline, options?: CallOptions): Promise<Result<data.Symbols>> {
     return this.call("outline", given, options);
@@ -175,7 +178,7 @@ export abstract class Methods {
     return this.call("git_add", given, options);
   }
 
-  /** Commit what git_add staged, as the user. Hooks do not run. */
+  /** Commit `paths`, `all` or what is staged, as the user. Hooks do not run. */
   gitCommit(given: args.GitCommit, options?: CallOptions): Promise<Result<data.Commits>> {
     return this.call("git_commit", given, options);
   }
@@ -235,7 +238,7 @@ export abstract class Methods {
     return this.call("run_rust", given, options);
   }
 
-  /** Run the project's tests. Leads with the counts and each failure's file and line. */
+  /** Run the project's tests. Gives the counts and explains each failure. */
   runTests(given?: args.RunTests, options?: CallOptions): Promise<Result<data.Tests>> {
     return this.call("run_tests", given, options);
   }
@@ -245,9 +248,14 @@ export abstract class Methods {
     return this.call("python_tests", given, options);
   }
 
-  /** Lint the project, or a file or directory. */
+  /** Lint and type-check the project, or a file or directory. */
   lint(given?: args.Lint, options?: CallOptions): Promise<Result<data.Problems>> {
     return this.call("lint", given, options);
+  }
+
+  /** Format the files changed in this session, or a file or directory. */
+  format(given?: args.Format, options?: CallOptions): Promise<Result<data.Text>> {
+    return this.call("format", given, options);
   }
 
   /** Manage a Ruby project's gems with Bundler. */

@@ -4,7 +4,9 @@ use std::ffi::OsString;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use toolcrib_core::git::{AddRequest, Added, ChangeKind, ChangedFile, CommitRequest, DiffRequest, FileDiff, NewCommit, quoted};
+use toolcrib_core::git::{
+    AddRequest, Added, ChangeKind, ChangedFile, CommitRequest, DiffRequest, FileDiff, NewCommit, quoted,
+};
 use toolcrib_core::text::counted;
 use toolcrib_core::{Error, ErrorCode, Result};
 

@@ -11,8 +11,8 @@ use toolcrib_core::files::{
 };
 use toolcrib_core::files::{Review, Reviewed, Rewind};
 use toolcrib_core::git::{
-    AddRequest, Added, Blame, BlameRequest, Branch, CheckoutRequest, CommitRequest, Diff, DiffRequest, GitReader, GitWriter, Grep,
-    GrepRequest, Log, LogRequest, NewCommit, ShowRequest, ShownCommit, ShownPath, Status, Switched,
+    AddRequest, Added, Blame, BlameRequest, Branch, CheckoutRequest, CommitRequest, Diff, DiffRequest, GitReader,
+    GitWriter, Grep, GrepRequest, Log, LogRequest, NewCommit, ShowRequest, ShownCommit, ShownPath, Status, Switched,
 };
 use toolcrib_core::process::{
     Finished, Input, Poll, Polled, ProcessBackend, ProcessInfo, Received, Run, ScratchFile, Service, Snippet,

@@ -47,5 +47,8 @@ async fn run(args: GitCommit, git: GitChanges) -> Result<Output> {
     let place = branch.as_deref().unwrap_or("a detached HEAD");
     let stat = render::stat(&diff.files, MAX_LISTED_FILES);
     let output = Output::new(format!("Committed {} on {place}: {}\n{stat}", commit.id, commit.subject).trim_end());
-    Ok(output.notes(super::git_add::denied_note(&denied)).notes(notes).with_data(|| results::Commits::new(vec![commit])))
+    Ok(output
+        .notes(super::git_add::denied_note(&denied))
+        .notes(notes)
+        .with_data(|| results::Commits::new(vec![commit])))
 }

@@ -169,6 +169,8 @@ async fn source_line(project: &Project, failure: &Failure, told: Option<&Place>)
         return Some(format!("from {path}:{line}: {source}"));
     }
     // pytest spells an assertion out, with its values, and the place of a doctest is only its fence.
-    let is_said = failure.message.starts_with("assert ") || source.contains("```") || failure.said.iter().any(|line| line.contains(&*source));
+    let is_said = failure.message.starts_with("assert ")
+        || source.contains("```")
+        || failure.said.iter().any(|line| line.contains(&*source));
     (!is_said && !source.is_empty() && !source.ends_with(['(', '{'])).then(|| format!("> {source}"))
 }

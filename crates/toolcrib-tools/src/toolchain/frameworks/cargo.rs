@@ -43,7 +43,9 @@ pub(super) fn read(printed: &str) -> Results {
         let panic = pattern!(r"(?m)^thread .*panicked at .*:\n").find_iter(block).last();
         let (printed, said) = panic.map_or(("", block), |panic| (&block[..panic.start()], &block[panic.end()..]));
         let said = said.lines().take_while(|line| !line.starts_with("note: run") && *line != "stack backtrace:");
-        Failure::new(name, said, found).having_printed(printed.lines().filter(|line| !pattern!("^(Test executable failed|std(out|err):$)").is_match(line)))
+        Failure::new(name, said, found).having_printed(
+            printed.lines().filter(|line| !pattern!("^(Test executable failed|std(out|err):$)").is_match(line)),
+        )
     };
     let mut failures: Vec<Failure> =
         blocks(pattern!(r"(?m)^---- (.+) stdout ----$"), printed).into_iter().map(failure).collect();
