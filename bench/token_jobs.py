@@ -243,7 +243,8 @@ JOBS = [
         "itsdangerous",
         "Add hex_encode to src/itsdangerous/encoding.py, formatted and checked, and commit.",
         shell=[
-            f'echo "{HEX_ENCODE}" >> src/itsdangerous/encoding.py && ruff format -q src && ruff check -q && mypy | tail',
+            f'echo "{HEX_ENCODE}" >> src/itsdangerous/encoding.py'
+            " && ruff format -q src && ruff check -q && mypy | tail",
             "git commit -qam 'Add hex_encode'",
         ],
         toolcrib=[

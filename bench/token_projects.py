@@ -8,6 +8,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 
 HOME = Path(os.environ.get("TOOLCRIB_BENCH_DIR", Path(tempfile.gettempdir()) / "toolcrib-token-bench"))
@@ -59,7 +60,7 @@ def superjson(into: Path) -> None:
     sh("rm -r dist; npm install --silent --ignore-scripts", into)
 
 
-FETCH = {
+FETCH: dict[str, Callable[[Path], None]] = {
     "click": lambda into: from_pypi(into, "click", "8.1.8"),
     "nbconvert": lambda into: from_pypi(into, "nbconvert", "7.16.6"),
     "cachetools": lambda into: from_pypi(into, "cachetools", "5.5.2", PYTEST),
