@@ -17,10 +17,14 @@ pub struct Options {
     /// A command that `bash` may run, as a prefix such as "git status" (repeats; replaces the file's list)
     #[arg(long, global = true, value_name = "PREFIX")]
     allow_command: Vec<String>,
+    /// A host that sandboxed commands may reach, such as *.example.com or localhost:5432 (repeats; replaces the file's
+    /// list). With `serve --http` it is instead a name by which clients reach the server
+    #[arg(long, global = true, value_name = "HOST")]
+    pub allow_host: Vec<String>,
     /// Honour `unsafe: true`, which lifts one guard for one call
     #[arg(long, global = true)]
     allow_unsafe: bool,
-    /// Ask a person before calls of these tools or groups, or before any `exec` or `unsafe` call (comma-separated)
+    /// Ask a person before calls of these tools or groups, before any `exec` or `unsafe` call, or about new `hosts` (comma-separated)
     #[arg(long, global = true, value_name = "LIST", value_delimiter = ',')]
     ask: Vec<String>,
     /// Offer only these tools or groups, or a preset such as `coding` (comma-separated)
@@ -46,6 +50,7 @@ impl Options {
             ("--profile", Vec::from_iter(self.profile.clone())),
             ("--config", Vec::from_iter(config.map(|file| file.to_string_lossy().into_owned()))),
             ("--allow-command", self.allow_command.clone()),
+            ("--allow-host", self.allow_host.clone()),
             ("--ask", joined(&self.ask)),
             ("--tools", joined(&self.tools)),
             ("--disable", joined(&self.disable)),
@@ -80,6 +85,7 @@ impl Options {
         }
         for (key, list) in [
             ("allowed_commands", self.allow_command),
+            ("grants.commands.hosts", self.allow_host),
             ("ask", self.ask),
             ("tools", self.tools),
             ("disabled_tools", self.disable),

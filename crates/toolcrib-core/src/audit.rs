@@ -36,6 +36,26 @@ pub struct AuditRecord {
     pub approval: Option<&'static str>,
 }
 
+impl AuditRecord {
+    /// The record of a connection that a call's program asked the sandbox's proxy for.
+    #[doc(hidden)]
+    pub fn of_proxy(time_ms: u64, session: &str, call: u64, arguments: Value, outcome: &'static str) -> Self {
+        Self {
+            time_ms,
+            session: session.to_owned(),
+            call,
+            caller: None,
+            tool: "(proxy)".to_owned(),
+            arguments,
+            outcome,
+            duration_ms: 0,
+            unsafe_requested: false,
+            change: None,
+            approval: None,
+        }
+    }
+}
+
 /// Where the operator's settings send audit records.
 pub trait AuditLog: Send + Sync {
     fn record(&self, record: &AuditRecord);

@@ -1,7 +1,10 @@
-//! The supervisor and the worker are this program, or a `toolcrib` binary, started again with a marker argument.
+//! The supervisor, the keeper and the worker are this program, or a `toolcrib` binary, started again with a marker argument.
 
+use std::os::fd::OwnedFd;
 use std::os::unix::fs::PermissionsExt;
+use std::os::unix::net::UnixStream;
 use std::path::PathBuf;
+use std::process::Stdio;
 use std::sync::OnceLock;
 
 use toolcrib_core::worker::Job;
@@ -9,16 +12,18 @@ use toolcrib_core::worker::Job;
 use crate::Site;
 
 pub(crate) const SUPERVISOR_MARKER: &str = "__toolcrib-supervisor";
+pub(crate) const KEEPER_MARKER: &str = "__toolcrib-keeper";
 pub(crate) const WORKER_MARKER: &str = "__toolcrib-worker";
 
 /// This program, once it has shown that it answers to the markers.
 static OWN_PROGRAM: OnceLock<PathBuf> = OnceLock::new();
 
-/// Becomes the supervisor or the worker, and exits, if this process was started as one.
+/// Becomes one of those, and exits, if this process was started as one.
 pub fn run_if_helper(jobs: fn() -> Vec<Job>) {
     let mut arguments = std::env::args_os().skip(1);
     match arguments.next().as_ref().and_then(|first| first.to_str()) {
         Some(SUPERVISOR_MARKER) => std::process::exit(crate::process::supervisor_main(arguments.collect())),
+        Some(KEEPER_MARKER) => std::process::exit(crate::process::keeper::main()),
         Some(WORKER_MARKER) => std::process::exit(crate::worker::worker_main(arguments.collect(), &jobs())),
         _ => {}
     }
@@ -33,6 +38,16 @@ pub fn run_if_helper(jobs: fn() -> Vec<Job>) {
 /// The program to start with a marker: `worker_program`, this one, or `toolcrib` on the PATH.
 pub(crate) fn program(site: &Site) -> Option<PathBuf> {
     site.config.worker_program.clone().or_else(|| OWN_PROGRAM.get().cloned()).or_else(|| find_on_path("toolcrib", site))
+}
+
+/// A helper that talks to the server over `line`, and has no other stream.
+pub(crate) fn command(program: &std::path::Path, marker: &str, line: UnixStream) -> tokio::process::Command {
+    // The program that embeds us may need these to start at all.
+    let loader = ["LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH"].map(|name| Some((name, std::env::var_os(name)?)));
+    let mut command = tokio::process::Command::new(program);
+    command.arg(marker).env_clear().envs(loader.into_iter().flatten()).envs(crate::platform::helper_variable());
+    command.stdin(OwnedFd::from(line)).stdout(Stdio::null()).stderr(Stdio::null());
+    command
 }
 
 /// Looks `name` up on this process's PATH, passing over relative entries and whatever tools can write.

@@ -70,8 +70,8 @@ fn install_workspace(site: &Site, ports: &mut Ports) -> Result<Vec<String>> {
     let mut warnings: Vec<String> =
         site.jail.root_path().err().map(|error| error.message().to_owned()).into_iter().collect();
     warnings.extend(files::install(site, ports));
-    process::install(site, ports)?;
-    git::install(site, ports)?;
+    let confined = process::install(site, ports)?;
+    git::install(site, confined, ports)?;
     warnings.extend(skills::install(site, ports));
     warnings.extend(authoring::install(site, ports));
     Ok(warnings)

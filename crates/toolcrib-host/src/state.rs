@@ -49,7 +49,11 @@ pub struct Leftover {
 
 impl Leftover {
     pub fn remove(&self) -> Result<()> {
-        std::fs::remove_dir_all(&self.directory).map_err(|error| state_error(&self.directory, &error))
+        crate::process::remove_tree(&self.directory);
+        match std::fs::remove_dir_all(&self.directory) {
+            Err(error) if error.kind() != ErrorKind::NotFound => Err(state_error(&self.directory, &error)),
+            _ => Ok(()),
+        }
     }
 }
 

@@ -80,6 +80,8 @@ results! {
         stdout: String,
         /// What it printed as errors.
         stderr: String,
+        /// The id of the process that `background` started.
+        process: Option<String>,
     }
 
     /// From `process_start` and `process_list`.

@@ -49,6 +49,7 @@ struct Inner {
     tool: Option<String>,
     listener: Option<Listener>,
     consent: std::sync::OnceLock<Consent>,
+    host_approver: std::sync::OnceLock<Approver>,
     state: watch::Sender<State>,
     done: Mutex<Done>,
 }
@@ -128,6 +129,18 @@ impl Call {
             () = self.cancelled() => Err(cancellation()),
             answer = consent(action()) => answer,
         }
+    }
+
+    /// From now on, [`Call::ask_about_host`] asks `approver`.
+    pub(crate) fn ask_about_hosts_with(&self, approver: Approver) {
+        let _ = self.0.host_approver.set(approver);
+    }
+
+    /// Whether a person lets this call's program reach `host`. `None` if nobody can be asked.
+    pub async fn ask_about_host(&self, host: &str) -> Option<bool> {
+        let action = format!("Let sandboxed commands connect to {host} for the rest of this session.");
+        let question = Question { tool: self.tool()?.to_owned(), action, lifts_guard: false };
+        Some(!matches!(self.0.host_approver.get()?(question).await?, Approval::No(_)))
     }
 
     pub fn cancel(&self) {

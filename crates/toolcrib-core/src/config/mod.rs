@@ -21,7 +21,7 @@ pub use layer::{Layer, key_schema};
 pub use settings::Settings;
 pub use tables::{Grant, Grants, McpServer, ModelSettings, SubagentSettings};
 pub use values::{
-    FetchAdapter, LineNumbers, Profile, SandboxNetwork, SandboxRuntime, SearchAdapter, Secret, ShellMode, Size,
+    FetchAdapter, GitHooks, WorkspaceGrant, LineNumbers, Profile, SandboxNetwork, SandboxRuntime, SearchAdapter, Secret, ShellMode, Size,
 };
 
 macro_rules! config {
@@ -56,7 +56,8 @@ macro_rules! config {
 }
 
 const DENIED_PATHS: &str = ".env .env.* !.env/ !.env.*/ !.env*.example !.env*.sample !.env*.template .netrc id_rsa \
-                            id_ed25519 .ssh/ .aws/ .gnupg/";
+                            id_ed25519 .ssh/ .aws/ .gnupg/ id_dsa id_ecdsa id_ecdsa_sk id_ed25519_sk \
+                            .git-credentials .pypirc .pgpass";
 
 config! {
     /// Defaults for one kind of job, which every other setting overrides. `coding` edits, and runs any command in the
@@ -86,7 +87,7 @@ config! {
     /// tool search, which not every model has.
     defer_tools: bool = false,
     /// Calls that wait for a person's approval: tool names, group names, presets, `exec` for every call that needs the
-    /// gate, or `unsafe` for every call that lifts a guard.
+    /// gate, `unsafe` for every call that lifts a guard, or `hosts` for each new host that a confined command wants.
     ask: Vec<String> = Vec::new() => AddsUp,
     /// The operator's key to the `unsafe` argument.
     allow_unsafe: bool = false => Lower,
@@ -150,7 +151,7 @@ config! {
     env_passthrough: Vec<String> = words(
         "PATH LANG LC_ALL HOME TMPDIR TZ CI RUSTUP_HOME RUSTUP_TOOLCHAIN CARGO_HOME VIRTUAL_ENV CONDA_PREFIX PYENV_ROOT \
          PYENV_VERSION RBENV_ROOT RBENV_VERSION GEM_HOME GEM_PATH GOROOT GOPATH JAVA_HOME NVM_DIR SSL_CERT_FILE \
-         SSL_CERT_DIR NODE_EXTRA_CA_CERTS REQUESTS_CA_BUNDLE CURL_CA_BUNDLE"
+         SSL_CERT_DIR NODE_EXTRA_CA_CERTS REQUESTS_CA_BUNDLE CURL_CA_BUNDLE USER LOGNAME"
     ),
     /// Variables to set in children.
     env: BTreeMap<String, Secret> = BTreeMap::new() => Far,
@@ -158,6 +159,8 @@ config! {
     shell: ShellMode = ShellMode::Off => Lower,
     /// Runs `bash`, `process_start` and the toolchain tools in the sandbox too.
     confine_commands: bool = false,
+    /// Whether `git_commit` skips the repository's commit hooks, or runs them in the sandbox.
+    git_hooks: GitHooks = GitHooks::Off,
     /// The sandbox. `auto` takes the first that passes a trial run; `disabled` refuses every sandboxed call.
     sandbox_runtime: SandboxRuntime = SandboxRuntime::Auto,
     /// The container client. The default is `docker`, else `podman`.

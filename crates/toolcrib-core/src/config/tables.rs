@@ -4,7 +4,7 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Secret;
+use super::{Secret, WorkspaceGrant};
 
 /// The `[grants]` table.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
@@ -38,6 +38,12 @@ pub struct Grant {
     pub write_paths: Vec<PathBuf>,
     /// Whether it has the host's network.
     pub network: bool,
+    /// Hosts that it may reach through toolcrib's proxy, such as `example.com`, `*.example.com` or `localhost:5432`.
+    pub hosts: Vec<String>,
+    /// For commands only: ports of the sandbox's loopback that this machine's loopback leads to.
+    pub publish: Vec<u16>,
+    /// For authored tools only: they run in the workspace, and may `read` it or also `write` it.
+    pub workspace: Option<WorkspaceGrant>,
     /// Variables that it gets.
     pub env: BTreeMap<String, Secret>,
 }

@@ -117,3 +117,21 @@ choices! {
     /// The `fetch_adapter` setting.
     FetchAdapter { Direct Tavily Exa Firecrawl Jina }
 }
+
+/// What `git_commit` does with a repository's hooks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum GitHooks {
+    Off,
+    Confined,
+}
+
+/// What authored tools may do in the workspace.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum WorkspaceGrant {
+    Read,
+    Write,
+}

@@ -131,8 +131,11 @@ async fn execute(
             .await
             .map_err(|reason| ErrorCode::Refused.with(format!("the host refused this call: {reason}")))?;
     }
+    let approver = dispatcher.shared.observers.approver.clone().or(dispatcher.caller.approver.clone());
+    if let Some(approver) = approver.clone().filter(|_| config.ask.iter().any(|name| name == "hosts")) {
+        call.ask_about_hosts_with(approver);
+    }
     if selection::asks(&config.ask, &entry.tool, access.is_gated(), checked.wants_unsafe) {
-        let approver = dispatcher.shared.observers.approver.clone().or(dispatcher.caller.approver.clone());
         let (tool, recorder) = ((entry.tool.name(), checked.wants_unsafe), recorder.clone());
         let on_answer = move |answer| recorder.set_approval(answer);
         let consent =

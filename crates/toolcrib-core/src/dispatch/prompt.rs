@@ -33,9 +33,12 @@ fn bounds(registry: &Registry) -> Vec<String> {
         false => config.confine_commands && offers_any(&["bash", "process_start", "run_tests"]),
     };
     if is_confined {
-        let network = match config.grants.commands.network || config.sandbox_network != SandboxNetwork::None {
-            true => "",
-            false => ", and reach no other machine",
+        let grant = &config.grants.commands;
+        let network = match &grant.hosts[..] {
+            _ if grant.network || config.sandbox_network != SandboxNetwork::None => String::new(),
+            _ if config.ask.iter().any(|name| name == "hosts") => ", and reach only hosts that the user allows".into(),
+            [] => ", and reach no other machine".to_owned(),
+            hosts => format!(", and reach only {}", hosts.join(", ")),
         };
         sentences.push(format!("Commands run in a sandbox: they change nothing outside the workspace{network}."));
     }

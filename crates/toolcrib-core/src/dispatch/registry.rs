@@ -49,7 +49,7 @@ impl Registry {
     ) -> Result<Self> {
         check_names(&tools)?;
         let config = &runtime.config;
-        let asked = config.ask.iter().filter(|name| !["exec", "unsafe"].contains(&name.as_str()));
+        let asked = config.ask.iter().filter(|name| !["exec", "unsafe", "hosts"].contains(&name.as_str()));
         let switches = config.tools.iter().flatten().chain(&config.disabled_tools).chain(asked);
         check_switches(switches.chain(own_runtimes.iter().map(|(name, _)| name)), &tools, config)?;
         if let Some((name, _)) = own_runtimes.iter().find(|(name, _)| tools.iter().all(|tool| tool.name() != name)) {

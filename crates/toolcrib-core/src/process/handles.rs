@@ -75,6 +75,11 @@ impl Commands {
         self.backend.clone()?.start(self.guarded(request)).await
     }
 
+    /// Starts the request's `program` in the background, as a line for the shell.
+    pub async fn start_shell(&self, request: Run) -> Result<ProcessInfo> {
+        self.backend.clone()?.start(request.origin(Origin::Shell)).await
+    }
+
     /// Writes to a background process.
     pub async fn write(&self, request: Input) -> Result<()> {
         self.backend.clone()?.write(request).await

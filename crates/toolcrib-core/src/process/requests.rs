@@ -70,6 +70,8 @@ record! {
         pub stdin: Bytes,
         pub files: Vec<ScratchFile>,
         pub timeout: f64,
+        /// Globs for those of the files that it writes whose bytes are wanted.
+        pub save: Vec<String>,
     }
 
     /// A file to put in the scratch directory.
@@ -114,6 +116,19 @@ record! {
         pub timed_out: Option<f64>,
         pub stdout: Captured,
         pub stderr: Captured,
+        /// What a snippet wrote in its directory.
+        pub left: LeftFiles,
+    }
+
+    /// The files that a snippet made or changed.
+    pub struct LeftFiles {
+        /// Those that `save` names.
+        pub saved: Vec<ScratchFile>,
+        /// The first few pictures, whether or not they are saved.
+        pub pictures: Vec<ScratchFile>,
+        /// The first few names of those that are not saved.
+        pub unsaved: Vec<String>,
+        pub unsaved_count: usize,
     }
 
     /// A background process.
@@ -162,3 +177,6 @@ record! {
         pub exit: Option<Exit>,
     }
 }
+
+/// The note on an [`Exit`] whose process had started others and not waited for them.
+pub const LEFT_OTHERS: &str = "processes that it left running were ended";

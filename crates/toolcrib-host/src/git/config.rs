@@ -29,7 +29,7 @@ const SHARED: [&str; 10] =
 
 pub(super) struct Setting {
     /// From the repository, or a file that it includes, and not from the system or the user.
-    from_repository: bool,
+    pub from_repository: bool,
     pub key: String,
     /// `None` for a bare key, which means true.
     pub value: Option<Vec<u8>>,

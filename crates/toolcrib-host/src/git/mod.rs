@@ -11,6 +11,7 @@ mod diff;
 mod gaps;
 mod grep;
 mod history;
+mod hooks;
 mod markers;
 mod patch;
 mod repository;
@@ -31,11 +32,12 @@ use toolcrib_core::{Call, Ports, Result};
 use crate::Site;
 use crate::files::Journal;
 use crate::gate::Gate;
+use crate::process::Confined;
 use repository::{Purpose, Repository};
 use runner::Runner;
 
-pub(crate) fn install(site: &Site, ports: &mut Ports) -> Result<()> {
-    let (runner, journal) = (Arc::new(Runner::new(site)), Journal::new(site));
+pub(crate) fn install(site: &Site, confined: Confined, ports: &mut Ports) -> Result<()> {
+    let (runner, journal) = (Arc::new(Runner::new(site, confined)), Journal::new(site));
     let git = LocalGit { runner, journal, writing: site.session.state(), call: Call::default() };
     let writer = git.clone();
     ports.set::<dyn GitReader>(Arc::new(git));

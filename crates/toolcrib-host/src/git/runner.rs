@@ -53,6 +53,8 @@ const OVERRIDES: [&str; 10] = [
 pub(super) struct Runner {
     pub config: Arc<Config>,
     pub jail: Arc<Jail>,
+    /// For the repository's hooks.
+    pub confined: process::Confined,
     state: StateDir,
     processes: process::Runner,
     program: Option<PathBuf>,
@@ -60,8 +62,9 @@ pub(super) struct Runner {
 }
 
 impl Runner {
-    pub fn new(site: &Site) -> Self {
+    pub fn new(site: &Site, confined: process::Confined) -> Self {
         Self {
+            confined,
             config: site.config.clone(),
             jail: site.jail.clone(),
             state: site.state.clone(),

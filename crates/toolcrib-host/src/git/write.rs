@@ -1,7 +1,6 @@
 //! Staging and committing.
 
 use std::ffi::OsString;
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use toolcrib_core::git::{
@@ -15,8 +14,6 @@ use super::repository::{Repository, limited_to, pathspec};
 use super::runner::Command;
 use super::status::Entry;
 use crate::gate::Gate;
-
-const COMMIT_HOOKS: [&str; 4] = ["pre-commit", "prepare-commit-msg", "commit-msg", "post-commit"];
 
 impl Repository {
     /// Stages by plumbing, because `git add` starts a git in each submodule and cannot pass over denied files.
@@ -145,6 +142,7 @@ impl Repository {
         };
         let patch = |file: &FileDiff| format!("{:?} {}\n{}", file.file.kind, quoted(&file.file.path), file.hunks);
         gate.pass(|| format!("git commit\n\n{message}\n\n{}", shown.iter().map(patch).collect::<String>()))?;
+        let message = self.run_hooks_before_commit(message, &gate.call).await?;
         let markers = self.marker_warning(limited_to(&self.scope)).await;
         // Without `--allow-empty`, a git that finds nothing staged after all would report on submodules.
         let command = self.git("commit").args(["--quiet", "--no-verify", "--allow-empty", "--cleanup=whitespace"]);
@@ -154,7 +152,7 @@ impl Repository {
         let diff = self.commit_diff(&id, commit.parents.len() > 1, true).await?;
         let signer =
             self.config.has_own_signer().then(|| "the repository's own signing program was not run".to_owned());
-        let notes: Vec<String> = self.skipped_hooks(&COMMIT_HOOKS).into_iter().chain(signer).chain(markers).collect();
+        let notes: Vec<String> = self.run_hook_after_commit(&gate.call).await.into_iter().chain(signer).chain(markers).collect();
         Ok(NewCommit::default().branch(status.branch).commit(commit).diff(diff).notes(notes).denied(denied))
     }
 
@@ -196,17 +194,6 @@ impl Repository {
                 counted(hidden, "file")
             ))),
         }
-    }
-
-    /// A note on those of `hooks` that plain git would have run.
-    pub fn skipped_hooks(&self, hooks: &[&str]) -> Option<String> {
-        let directory = self.config.get("core.hookspath").map_or(self.common_dir.join("hooks"), |named| {
-            let in_home = decode::path(named).strip_prefix("~").ok().zip(std::env::home_dir());
-            in_home.map_or_else(|| self.top.join(decode::path(named)), |(rest, home)| home.join(rest))
-        });
-        let runnable = |hook: &&str| directory.join(hook).metadata().is_ok_and(|m| m.permissions().mode() & 0o111 != 0);
-        let present: Vec<&str> = hooks.iter().copied().filter(runnable).collect();
-        (!present.is_empty()).then(|| format!("hooks were skipped: {}", present.join(", ")))
     }
 }
 

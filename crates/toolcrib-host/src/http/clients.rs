@@ -22,6 +22,8 @@ pub(super) enum Route {
     /// To one of these addresses, whatever the URL's host would resolve to by then.
     Direct(Vec<IpAddr>),
     Proxy,
+    /// Over this Unix socket, to a port of the sandbox's loopback.
+    Sandbox(std::path::PathBuf),
 }
 
 #[derive(Clone, PartialEq, Eq)]
@@ -87,6 +89,7 @@ impl Clients {
         match (&kind.route, &self.proxy) {
             (Route::Proxy, Some(proxy)) => builder.proxy(Proxy::all(proxy.clone())?),
             (Route::Proxy, None) => builder.dns_resolver(Pinned(Vec::new())),
+            (Route::Sandbox(socket), _) => builder.unix_socket(socket.clone()),
             (Route::Direct(addresses), _) => builder.dns_resolver(Pinned(addresses.clone())),
         }
         .build()

@@ -40,7 +40,14 @@ pub(super) enum Name {
 }
 
 impl Name {
-    fn of(host: Host<impl AsRef<str>>) -> Self {
+    pub fn is_loopback(&self) -> bool {
+        match self {
+            Self::Domain(name) => name == "localhost",
+            Self::Address(address) => address.is_loopback() || address.is_unspecified(),
+        }
+    }
+
+    pub fn of(host: Host<impl AsRef<str>>) -> Self {
         match host {
             Host::Domain(name) => Self::Domain(name.as_ref().trim_end_matches('.').to_owned()),
             Host::Ipv4(address) => Self::Address(address.into()),
@@ -110,10 +117,10 @@ impl Pattern {
     }
 }
 
-struct HostList(Vec<Pattern>);
+pub(super) struct HostList(Vec<Pattern>);
 
 impl HostList {
-    fn parse(key: &str, entries: &[String]) -> Result<Self> {
+    pub fn parse(key: &str, entries: &[String]) -> Result<Self> {
         let pattern = |entry: &String| {
             Pattern::parse(entry).ok_or_else(|| {
                 let forms = "write example.com, *.example.com or localhost:3000, with no path";
@@ -123,7 +130,13 @@ impl HostList {
         entries.iter().map(pattern).collect::<Result<_>>().map(Self)
     }
 
-    fn holds(&self, endpoint: &Endpoint) -> bool {
+    /// The entries that name this machine's loopback, each with its port.
+    pub fn loopback(&self) -> impl Iterator<Item = (&Name, Option<u16>)> {
+        let exact = self.0.iter().filter(|pattern| !pattern.subdomains && pattern.name.is_loopback());
+        exact.map(|pattern| (&pattern.name, pattern.port))
+    }
+
+    pub fn holds(&self, endpoint: &Endpoint) -> bool {
         self.0.iter().any(|pattern| pattern.matches(endpoint))
     }
 }

@@ -5,6 +5,7 @@ mod body;
 mod clients;
 mod guard;
 mod hop;
+pub(crate) mod proxy;
 
 use std::collections::HashMap;
 use std::net::{IpAddr, Ipv4Addr, Ipv6Addr};
@@ -17,9 +18,10 @@ use reqwest::Response;
 use tokio::time::{sleep, timeout, timeout_at};
 use toolcrib_core::http::{BodyPart, Header, HttpBackend, HttpReply, HttpRequest, Screened, Trust};
 use toolcrib_core::text::shorten;
-use toolcrib_core::{Config, ErrorCode, Ports, Result};
+use toolcrib_core::{Config, Error, ErrorCode, Ports, Result};
 
 use crate::Site;
+use crate::process::keeper::{Keepers, Kind};
 use body::{Deadline, Incoming};
 pub use clients::operator_client;
 use clients::{Clients, Route};
@@ -31,7 +33,8 @@ const FIRST_BACKOFF: Duration = Duration::from_millis(400);
 const MAX_TIMEOUT_SECONDS: f64 = 86400.0;
 
 pub(crate) fn install(site: &Site, ports: &mut Ports) -> Result<()> {
-    ports.set::<dyn HttpBackend>(Arc::new(LocalHttp::new(site.config.clone(), Arc::new(SystemResolver))?));
+    let http = LocalHttp::new(site.config.clone(), Arc::new(SystemResolver))?;
+    ports.set::<dyn HttpBackend>(Arc::new(LocalHttp { keepers: Some(Keepers::of(&site.session)), ..http }));
     Ok(())
 }
 
@@ -61,12 +64,22 @@ pub struct LocalHttp {
     resolver: Arc<dyn Resolver>,
     streams: Mutex<HashMap<u64, Incoming>>,
     next_stream: AtomicU64,
+    /// With these, `localhost` is first of all the loopback of the session's confined commands.
+    keepers: Option<Arc<Keepers>>,
 }
 
 impl LocalHttp {
     pub fn new(config: Arc<Config>, resolver: Arc<dyn Resolver>) -> Result<Self> {
         let (guard, clients) = (Guard::new(&config)?, Clients::new(&config)?);
-        Ok(Self { config, guard, clients, resolver, streams: Mutex::default(), next_stream: AtomicU64::new(0) })
+        Ok(Self {
+            config,
+            guard,
+            clients,
+            resolver,
+            streams: Mutex::default(),
+            next_stream: AtomicU64::new(0),
+            keepers: None,
+        })
     }
 
     fn streams(&self) -> MutexGuard<'_, HashMap<u64, Incoming>> {
@@ -85,6 +98,22 @@ impl LocalHttp {
         };
         Err(ErrorCode::RequestFailed
             .with(format!("cannot find the host {}: {cause}. Check the URL", shorten(name, 253))))
+    }
+
+    /// The way to a server that a confined command runs. What the operator named, and may get keys, is never one.
+    async fn route_into_sandbox(&self, endpoint: &Endpoint, trust: Trust) -> Option<Route> {
+        let keeper = self.keepers.as_ref()?.running(Kind::Commands);
+        let keeper = keeper.filter(|_| endpoint.name.is_loopback() && trust != Trust::Operator)?;
+        keeper.socket_path(endpoint.port).await.map(Route::Sandbox)
+    }
+
+    /// A model that has started a server is most likely too early, or wrong about the port.
+    fn explain_blocked(&self, endpoint: &Endpoint, error: Error) -> Error {
+        let has_sandbox = self.keepers.as_ref().is_some_and(|keepers| keepers.running(Kind::Commands).is_some());
+        match has_sandbox && endpoint.name.is_loopback() {
+            true => error.context(format!("nothing in the sandbox listens on port {} yet", endpoint.port)),
+            false => error,
+        }
     }
 
     /// Applies the address guard. A private host that is allowed is dialled directly, since a proxy's loopback is not ours.
@@ -114,7 +143,11 @@ impl LocalHttp {
         }
         let server = endpoint.to_string();
         let attempt = async {
-            let route = self.route(&endpoint, request.trust, deadline).await?;
+            let route = match self.route_into_sandbox(&endpoint, request.trust).await {
+                Some(route) => route,
+                None => (self.route(&endpoint, request.trust, deadline).await)
+                    .map_err(|error| self.explain_blocked(&endpoint, error))?,
+            };
             let proxied = route == Route::Proxy;
             let client = self.clients.get(&hop.url, route, !request.keep_encoding).await?;
             let mut outgoing = client.request(hop.method.clone(), hop.url.clone()).headers(hop.headers.clone());
@@ -182,7 +215,10 @@ impl LocalHttp {
 impl HttpBackend for LocalHttp {
     async fn screen(&self, request: HttpRequest) -> Result<Screened> {
         let url = guard::parse_url(&request.url)?;
-        let private = self.guard.check_unresolved(&self.guard.check_url(&url, request.trust)?, request.trust)?;
+        let endpoint = self.guard.check_url(&url, request.trust)?;
+        let private = self.route_into_sandbox(&endpoint, request.trust).await.is_some()
+            || (self.guard.check_unresolved(&endpoint, request.trust))
+                .map_err(|error| self.explain_blocked(&endpoint, error))?;
         Ok(Screened::default().url(url.as_str()).private(private))
     }
 

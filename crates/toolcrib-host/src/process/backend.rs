@@ -1,16 +1,18 @@
+use std::path::Path;
 use std::sync::Arc;
 
 use async_trait::async_trait;
 use toolcrib_core::call::Event;
+use toolcrib_core::config::WorkspaceGrant;
 use toolcrib_core::process::{
     Finished, Input, Origin, Poll, Polled, ProcessBackend, ProcessInfo, Received, Run, Service, Snippet, words,
 };
-use toolcrib_core::{Call, Config, ErrorCode, Result};
+use toolcrib_core::{Call, Config, ErrorCode, Result, blocking};
 
 use super::background::{Role, Table};
 use super::guards::{Command, Guards};
 use super::runner::{Program, Runner, seconds};
-use super::sandbox::Sandbox;
+use super::sandbox::{Sandbox, Scratch, Wanted};
 use crate::Site;
 use crate::files::{Jail, Journal};
 
@@ -33,13 +35,17 @@ impl LocalProcesses {
         Ok(Self {
             config: site.config.clone(),
             jail: site.jail.clone(),
-            sandbox: Arc::new(Sandbox::new(site, guards.clone(), runner.clone())),
+            sandbox: Arc::new(Sandbox::new(site, guards.clone(), runner.clone())?),
             journal: Journal::new(site),
             call: Call::default(),
             table: Table::of(&site.session),
             guards,
             runner,
         })
+    }
+
+    pub fn confined(&self) -> Confined {
+        Confined(self.clone())
     }
 
     pub fn serving(&self, call: &Call) -> Self {
@@ -87,7 +93,7 @@ impl LocalProcesses {
         command.data_limit = background.then(|| self.config.process_memory.bytes());
         command.keeps_children = !background && request.keeps_children;
         if command.confined {
-            return Ok((self.sandbox.confine(command, cwd.absolute).await?, true));
+            return Ok((self.sandbox.confine(command, cwd.absolute, &self.call).await?, true));
         }
         let mut program = Program::new(self.guards.locate(&command, &cwd.absolute)?).args(command.args);
         (program.plan.terminal, program.plan.data_limit) = (command.terminal, command.data_limit);
@@ -124,14 +130,29 @@ impl ProcessBackend for LocalProcesses {
 
     async fn run_snippet(&self, request: Snippet) -> Result<Finished> {
         self.check_gate()?;
-        let program = self.sandbox.snippet(request.language, request.code.clone(), request.files.clone()).await?;
+        let wanted = Wanted::new(&request, &self.config)?;
+        let mut program =
+            self.sandbox.snippet(request.language, request.code.clone(), request.files.clone(), &self.call).await?;
         self.announce(|| shown_snippet(&request)).await?;
-        self.run_to_the_end(program, request.stdin.0, request.timeout, "").await
+        let _hold = self.call.hold()?;
+        let work = program.scratch.as_ref().map(Scratch::work).unwrap_or_default();
+        program.plan.keeps_scratch = true;
+        let program = program.stdin(request.stdin.0).timeout(self.bounded(request.timeout)).stopped_with(&self.call);
+        let (finished, kept) = self.runner.run_and_keep(program).await?;
+        let left = blocking(move || wanted.gather(&work, &request.files)).await;
+        if let Some(mut kept) = kept {
+            kept.child.stop();
+            kept.child.ended().await;
+        }
+        if finished.exit.code != 0 {
+            self.call.check()?;
+        }
+        Ok(finished.left(left?))
     }
 
     async fn finds(&self, request: Run) -> Result<bool> {
         let cwd = self.jail.open_directory(&request.cwd)?;
-        let command = self.guards.describe(&request);
+        let command = self.guards.describe(&request, &cwd.absolute);
         match command.confined {
             true => self.sandbox.finds(command, cwd.absolute).await,
             false => Ok(self.guards.locate(&command, &cwd.absolute).is_ok()),
@@ -140,7 +161,7 @@ impl ProcessBackend for LocalProcesses {
 
     async fn start(&self, request: Run) -> Result<ProcessInfo> {
         let program = self.prepare(&request, true).await?;
-        let command = words::join(std::iter::once(&request.program).chain(&request.args));
+        let command = line(&request);
         let role = Role::Background { name: request.name, command, max_processes: self.config.max_processes };
         self.journal.prepare_for_process(&self.call).await?;
         let _hold = self.call.hold()?;
@@ -153,7 +174,10 @@ impl ProcessBackend for LocalProcesses {
                 ErrorCode::BadRegex.with(format!("`until` is a regex; put \\ before punctuation that is text. {error}"))
             })
         });
-        Ok(self.table.background(&request.id)?.poll(seconds(self.bounded(request.wait)), until.transpose()?).await)
+        let process = self.table.background(&request.id)?;
+        let polled = process.poll(seconds(self.bounded(request.wait)), until.transpose()?).await;
+        process.refusals.report(&self.call);
+        Ok(polled)
     }
 
     async fn write(&self, request: Input) -> Result<()> {
@@ -179,6 +203,9 @@ impl ProcessBackend for LocalProcesses {
             Service::Mounted(name) => self.mounted_server(&name)?,
             Service::Authored(worker) => {
                 self.check_gate()?;
+                if self.config.grants.authored.workspace == Some(WorkspaceGrant::Write) {
+                    self.journal.prepare_for_process(&self.call).await?;
+                }
                 self.sandbox.python_worker(worker).await?
             }
             _ => return Err(ErrorCode::Unavailable.with("this backend does not know that kind of service")),
@@ -195,12 +222,29 @@ impl ProcessBackend for LocalProcesses {
     }
 }
 
-/// A command as a person is asked about it.
-fn shown(request: &Run, confined: bool) -> String {
-    let line = match request.origin {
+/// Runs a line in the sandbox for another backend, whose call has been approved and is being recorded.
+#[derive(Clone)]
+pub(crate) struct Confined(LocalProcesses);
+
+impl Confined {
+    pub async fn run(&self, script: &str, stdin: Vec<u8>, cwd: &Path, call: &Call) -> Result<Finished> {
+        let LocalProcesses { guards, sandbox, runner, config, .. } = &self.0;
+        let request = Run::default().origin(Origin::Tool).program("/bin/sh").args(["-c", script]);
+        let program = sandbox.confine(guards.describe(&request, cwd), cwd.to_owned(), call).await?;
+        runner.run(program.stdin(stdin).timeout(config.max_command_timeout).stopped_with(call)).await
+    }
+}
+
+fn line(request: &Run) -> String {
+    match request.origin {
         Origin::Shell => request.program.clone(),
         _ => words::join(std::iter::once(&request.program).chain(&request.args)),
-    };
+    }
+}
+
+/// A command as a person is asked about it.
+fn shown(request: &Run, confined: bool) -> String {
+    let line = line(request);
     let place = if request.cwd.is_empty() { "the root" } else { &request.cwd };
     let sandbox = if confined { "in the sandbox" } else { "with no sandbox" };
     format!("$ {line}\n(in {place}, {sandbox}){}", shown_input("stdin", &request.stdin))

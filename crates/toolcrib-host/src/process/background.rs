@@ -13,6 +13,7 @@ use toolcrib_core::{ErrorCode, Result, Session};
 
 use super::capture::Capture;
 use super::child::{CHUNK_BYTES, Child, Stream, Streams};
+use super::keeper::ports::Refusals;
 use super::limits::Limits;
 use super::runner::{Program, Runner, Running};
 
@@ -63,7 +64,7 @@ impl Table {
         }
         let (terminal, limits) = (program.plan.terminal, program.limits.clone());
         let (child, Streams { stdin, stdout, stderr }) = runner.start(program).await?;
-        Ok(self.enter(Running { child, stdout, stderr }, Some(stdin), role, terminal, limits))
+        Ok(self.enter(Running { child, stdout, stderr, limits }, Some(stdin), role, terminal))
     }
 
     /// Takes in what `command` left running, or ends it if there is no room. It returns a note that says which.
@@ -72,21 +73,14 @@ impl Table {
         if let Err(full) = self.make_room(max_processes) {
             kept.child.stop();
             kept.child.ended().await;
-            return format!("processes that it left running were ended: {}", full.message());
+            return format!("{}: {}", toolcrib_core::process::LEFT_OTHERS, full.message());
         }
         let role = Role::Background { name: None, command, max_processes };
-        format!("what it left running goes on as {}", self.enter(kept, None, role, false, Limits::default()).id)
+        format!("what it left running goes on as {}", self.enter(kept, None, role, false).id)
     }
 
-    fn enter(
-        &self,
-        running: Running,
-        stdin: Option<Stream>,
-        role: Role,
-        terminal: bool,
-        limits: Limits,
-    ) -> ProcessInfo {
-        let Running { child, stdout, stderr } = running;
+    fn enter(&self, running: Running, stdin: Option<Stream>, role: Role, terminal: bool) -> ProcessInfo {
+        let Running { child, stdout, stderr, limits } = running;
         let is_service = matches!(role, Role::Service);
         let about = match role {
             Role::Background { name, command, .. } => {
@@ -104,6 +98,7 @@ impl Table {
             began: Instant::now(),
             is_service,
             terminal,
+            refusals: limits.refusals.clone(),
             stdin: tokio::sync::Mutex::new(stdin),
             unread: Mutex::new(unread),
             changed: watch::Sender::new(()),
@@ -200,6 +195,7 @@ pub(super) struct Live {
     began: Instant,
     is_service: bool,
     terminal: bool,
+    pub refusals: Refusals,
     stdin: tokio::sync::Mutex<Option<Stream>>,
     unread: Mutex<Unread>,
     changed: watch::Sender<()>,
@@ -320,7 +316,8 @@ impl Pump {
         let mut unread = live.unread();
         Stream::drain(&stdout, &mut out_buffer, |bytes| unread.stdout.push(bytes));
         Stream::drain(&stderr, &mut err_buffer, |bytes| unread.stderr.push(bytes));
-        unread.exit = Some(limits.exit(ending, unread.stderr.tail()));
+        let Unread { stdout, stderr, exit } = &mut *unread;
+        *exit = Some(limits.exit(ending, &[stdout.tail(), stderr.tail()]));
     }
 }
 

@@ -4,7 +4,6 @@ use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
-use std::process::Stdio;
 use std::time::Duration;
 
 use rustix::fs::{Mode, OFlags};
@@ -16,7 +15,7 @@ use tokio::net::UnixStream;
 
 use super::plan::{Ending, Plan, Report};
 use super::supervisor::{self, descriptors};
-use crate::helper::SUPERVISOR_MARKER;
+use crate::helper::{self, SUPERVISOR_MARKER};
 
 pub(super) const CHUNK_BYTES: usize = 64 << 10;
 
@@ -114,18 +113,8 @@ impl Child {
         };
         let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
         descriptors::send(&ours, &[stdio[0].as_fd(), stdio[1].as_fd(), stdio[2].as_fd(), cwd.as_fd()])?;
-        // The program that embeds us may need these to start at all.
-        let loader = ["LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH"].map(|name| Some((name, std::env::var_os(name)?)));
-        let process = tokio::process::Command::new(supervisor)
-            .arg(SUPERVISOR_MARKER)
-            .env_clear()
-            .envs(loader.into_iter().flatten())
-            .envs(crate::platform::helper_variable())
-            .stdin(OwnedFd::from(theirs))
-            .stdout(Stdio::null())
-            .stderr(Stdio::null())
-            .spawn()
-            .map_err(|error| unusable(&error))?;
+        let process =
+            helper::command(supervisor, SUPERVISOR_MARKER, theirs).spawn().map_err(|error| unusable(&error))?;
         ours.set_nonblocking(true)?;
         let mut line = UnixStream::from_std(ours)?;
         let mut message = serde_json::to_vec(plan)?;

@@ -4,13 +4,17 @@ use std::sync::Arc;
 
 use toolcrib_core::config::{SandboxNetwork, SandboxRuntime, Settings, ShellMode};
 use toolcrib_core::process::{Language, Run, words};
-use toolcrib_core::{Result, Session};
+use toolcrib_core::{Call, Result, Session};
 
 use super::guards::Guards;
+use super::keeper::Kind;
 use super::runner::{Program, Runner};
 use super::sandbox::{Backend, Sandbox, runtime_name};
 use super::supervisor::landlock_version;
 use crate::Site;
+
+const WITHOUT_NAMESPACES: &str = "it allows no host, publishes no port, shares no loopback between commands, and \
+                                  cannot add to your package caches";
 
 /// How one thing stands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -53,6 +57,7 @@ pub async fn diagnose(settings: &Settings) -> Result<Vec<Finding>> {
     for language in [Language::Python, Language::Ruby, Language::Rust] {
         findings.push(doctor.snippet(language).await);
     }
+    doctor.site.session.close().await;
     Ok(findings)
 }
 
@@ -60,7 +65,7 @@ pub async fn diagnose(settings: &Settings) -> Result<Vec<Finding>> {
 pub async fn sandbox_advice(settings: &Settings) -> Result<Option<String>> {
     let Doctor { site, sandbox, .. } = Doctor::new(settings)?;
     Ok(match sandbox.choose(&site.config.docker_image).await {
-        Ok(Backend::Landlock) => Some(format!(
+        Ok(Backend::Landlock) if lack_of_namespaces(&sandbox, &Backend::Landlock).await.is_some() => Some(format!(
             "The sandbox here is Landlock, which cannot hide denied files or protect git's hooks. For one that can, {}.",
             fix(SandboxRuntime::Bubblewrap)
         )),
@@ -69,6 +74,12 @@ pub async fn sandbox_advice(settings: &Settings) -> Result<Option<String>> {
             Some(format!("No sandbox works here, so commands will be refused. {}.", how_to_get_one(&site.config)))
         }
     })
+}
+
+/// Why this backend's commands cannot join a keeper's namespaces, if they cannot.
+async fn lack_of_namespaces(sandbox: &Sandbox, backend: &Backend) -> Option<String> {
+    let keeper = sandbox.keeper(backend, Kind::Commands).await;
+    keeper.map_or_else(|error| Some(error.message().to_owned()), |keeper| keeper.failure.clone())
 }
 
 /// For when no sandbox works.
@@ -92,7 +103,7 @@ impl Doctor {
     fn new(settings: &Settings) -> Result<Self> {
         let site = Site::new(crate::settings::load(settings)?, &Session::default())?;
         let (guards, runner) = (Arc::new(Guards::new(&site)?), Runner::new(&site));
-        Ok(Self { sandbox: Sandbox::new(&site, guards.clone(), runner.clone()), site, guards, runner })
+        Ok(Self { sandbox: Sandbox::new(&site, guards.clone(), runner.clone())?, site, guards, runner })
     }
 
     fn workspace(&self) -> Finding {
@@ -142,7 +153,7 @@ impl Doctor {
         let root = self.site.jail.root_path().unwrap_or("/".as_ref());
         let check = |entry: &String| {
             let program = words::split(entry).unwrap_or_default().into_iter().next().unwrap_or_default();
-            match self.guards.locate(&self.guards.describe(&Run::default().program(program)), root) {
+            match self.guards.locate(&self.guards.describe(&Run::default().program(program), root), root) {
                 Ok(path) => Finding::new(Health::Works, "command", format!("`{entry}` runs {}", path.display())),
                 Err(error) => Finding::new(Health::Broken, "command", error.message())
                     .detail("fix", "install it, or set PATH in `[env]`"),
@@ -158,12 +169,16 @@ impl Doctor {
             let name = runtime_name(runtime);
             findings.push(match self.sandbox.try_out(runtime, &config.docker_image).await {
                 Ok(backend) => {
+                    let lack = lack_of_namespaces(&self.sandbox, &backend).await;
                     if config.sandbox_runtime == runtime || config.sandbox_runtime == SandboxRuntime::Auto {
-                        in_use.get_or_insert(name.clone());
+                        in_use.get_or_insert((name.clone(), lack.is_none()));
                     }
-                    let (enforced, shortfalls) = promises(&backend);
-                    let finding =
+                    let (enforced, shortfalls) = promises(&backend, lack.is_none());
+                    let mut finding =
                         Finding::new(Health::Works, name, "it passed a trial run").detail("enforces", enforced);
+                    if let Some(reason) = lack {
+                        finding = finding.detail("falls short", format_args!("{reason}, so {WITHOUT_NAMESPACES}"));
+                    }
                     shortfalls.into_iter().fold(finding, |finding, shortfall| finding.detail("falls short", shortfall))
                 }
                 Err(reason) => Finding::new(Health::Lacking, name, reason).detail("fix", fix(runtime)),
@@ -173,8 +188,8 @@ impl Doctor {
         let is_named = !matches!(config.sandbox_runtime, SandboxRuntime::Auto | SandboxRuntime::Disabled);
         let needed =
             is_named || config.confine_commands || config.shell == ShellMode::Confined || config.authored_tools;
-        let mut verdict = match in_use {
-            Some(name) => Finding::new(Health::Works, "sandbox", format!("{name} is in use ({setting})")),
+        let mut verdict = match &in_use {
+            Some((name, _)) => Finding::new(Health::Works, "sandbox", format!("{name} is in use ({setting})")),
             None => {
                 let health = if needed { Health::Broken } else { Health::Lacking };
                 Finding::new(health, "sandbox", format!("none is in use ({setting}), so sandboxed calls are refused"))
@@ -186,6 +201,10 @@ impl Doctor {
         {
             if grant.network || config.sandbox_network != SandboxNetwork::None {
                 verdict = verdict.detail(kind, "the host's network is granted");
+            }
+            if !(grant.hosts.is_empty() && grant.publish.is_empty()) && matches!(in_use, Some((_, false))) {
+                verdict.health = Health::Broken;
+                verdict = verdict.detail(kind, "`hosts` and `publish` cannot be enforced here, so nothing is allowed");
             }
             for path in grant.read_paths.iter().chain(&grant.write_paths).filter(|path| !path.exists()) {
                 verdict = verdict.detail(kind, format_args!("{} is granted but does not exist", path.display()));
@@ -203,7 +222,9 @@ impl Doctor {
             Language::Ruby => ("run_ruby", r#"puts "Ruby #{RUBY_VERSION} at #{RbConfig.ruby}""#),
             Language::Rust => ("run_rust", r#"fn main() { println!("a program compiled and ran") }"#),
         };
-        let ran = async { self.runner.run(self.sandbox.snippet(language, code.to_owned(), Vec::new()).await?).await };
+        let ran = async {
+            self.runner.run(self.sandbox.snippet(language, code.to_owned(), Vec::new(), &Call::default()).await?).await
+        };
         match ran.await {
             Ok(ran) if ran.exit.code == 0 => Finding::new(Health::Works, tool, ran.stdout.text().trim()),
             Ok(ran) => {
@@ -217,7 +238,7 @@ impl Doctor {
 }
 
 /// What a working backend enforces on this machine, and where it falls short.
-fn promises(backend: &Backend) -> (&'static str, Vec<&'static str>) {
+fn promises(backend: &Backend, has_namespaces: bool) -> (&'static str, Vec<&'static str>) {
     const WATCHED: &str = "memory and processes are checked every 20 ms, so they can overshoot for that long";
     let is_root = rustix::process::geteuid().is_root();
     let (enforced, shortfalls): (_, &[(bool, &str)]) = match backend {
@@ -229,12 +250,12 @@ fn promises(backend: &Backend) -> (&'static str, Vec<&'static str>) {
             "files, network, other processes' memory and variables, memory, processes, processors",
             &[
                 (true, WATCHED),
-                (true, "confined commands can read denied files and change git's hooks and config"),
+                (!has_namespaces, "confined commands can read denied files and change git's hooks and config"),
                 (
                     true,
                     "confined commands can read and change a configuration file or state that lies in the workspace",
                 ),
-                (true, "there is no /tmp, /dev/shm or loopback, so process pools and local servers fail"),
+                (true, "there is no /tmp or /dev/shm, so process pools fail, and snippets have no loopback"),
                 (true, "the names and sizes of files outside, and other processes' command lines, can be seen"),
                 (landlock_version() < 6, "before Linux 6.12, sandboxed code can signal this user's other processes"),
                 (landlock_version() < 2, "before Linux 5.19, a file cannot be renamed into another directory"),

@@ -10,6 +10,7 @@ use toolcrib_core::text::shorten;
 use toolcrib_core::{Config, ErrorCode, Result};
 
 use super::plan::Environment;
+use super::project::Project;
 use crate::Site;
 use crate::files::Jail;
 use crate::helper::is_executable;
@@ -42,6 +43,8 @@ pub(super) struct Command {
     pub terminal: bool,
     pub data_limit: Option<u64>,
     pub keeps_children: bool,
+    /// The project's virtual environment, which leads the PATH.
+    pub python_environment: Option<PathBuf>,
 }
 
 impl Command {
@@ -96,11 +99,11 @@ impl Guards {
                 self.check_allowed(request, cwd)?;
             }
         }
-        Ok(self.describe(request))
+        Ok(self.describe(request, cwd))
     }
 
     /// The command that a request stands for, whether or not it may run.
-    pub fn describe(&self, request: &Run) -> Command {
+    pub fn describe(&self, request: &Run, cwd: &Path) -> Command {
         let mut command = Command {
             program: request.program.clone(),
             args: request.args.clone(),
@@ -116,6 +119,11 @@ impl Guards {
             command.program = if self.find("bash").is_some() { "bash" } else { "/bin/sh" }.to_owned();
             command.args = vec!["-c".to_owned(), "--".to_owned(), request.program.clone()];
             command.confined = self.config.shell != ShellMode::Host;
+        }
+        if request.origin == Origin::Tool || (command.is_shell && command.confined) {
+            let project = Project::around(cwd, &self.jail, &command.env);
+            project.lead(&mut command.env);
+            command.python_environment = project.python_environment;
         }
         command
     }
@@ -178,7 +186,24 @@ impl Guards {
     }
 
     pub fn is_outside_workspace(&self, file: &Path) -> bool {
-        file.ancestors().all(|path| path.canonicalize().is_ok_and(|real| !self.jail.is_writable_area(&real)))
+        let is_outside = |real: PathBuf| !self.jail.is_writable_area(&real);
+        match file.canonicalize() {
+            // With no link on the way, what holds for the file holds for its directories.
+            Ok(real) if real == file => is_outside(real),
+            Ok(_) => file.ancestors().all(|path| path.canonicalize().is_ok_and(is_outside)),
+            Err(_) => false,
+        }
+    }
+
+    pub fn root(&self) -> Option<&Path> {
+        self.jail.root_path().ok()
+    }
+
+    /// Whether showing a directory would show the home directory, the workspace or toolcrib's state.
+    pub fn holds_private(&self, directory: &Path) -> bool {
+        let private = self.config.fs_root.iter().chain(&self.config.state_dir).cloned().chain(std::env::home_dir());
+        let real = directory.canonicalize().unwrap_or_default();
+        private.filter_map(|path| path.canonicalize().ok()).any(|path| path.starts_with(&real))
     }
 
     /// What every command gets.

@@ -1,11 +1,15 @@
 //! Says how a process ended, and which of its limits was the cause.
 
 use std::os::unix::process::ExitStatusExt;
+use std::path::PathBuf;
+use std::sync::Arc;
 
-use toolcrib_core::process::Exit;
+use toolcrib_core::process::{Exit, LEFT_OTHERS};
 use toolcrib_core::text::human_size;
 
+use super::keeper::ports::{Door, Refusals};
 use super::plan::{Cap, Caps, Ending};
+use super::sandbox::Sight;
 use super::supervisor::MAX_FILE_BYTES;
 
 const OUT_OF_MEMORY: &[&str] =
@@ -21,7 +25,8 @@ const NO_NETWORK: &[&str] = &[
     "Connection refused",
     "EAI_AGAIN",
 ];
-const OUT_OF_SIGHT: &[&str] = &["No such file or directory", "Permission denied", "Read-only file system"];
+/// How much of the end of each stream is read for a cause.
+const LAST_WORDS_BYTES: usize = 2000;
 
 /// What a process was held to.
 #[derive(Clone, Default)]
@@ -31,23 +36,29 @@ pub(super) struct Limits {
     pub in_container: bool,
     pub process_memory: Option<u64>,
     pub offline: bool,
-    /// What to say when a sandboxed process fails to reach a file.
-    pub sight: Option<&'static str>,
+    pub sight: Option<Arc<Sight>>,
+    /// Its port of the proxy, which is open for as long as this lives.
+    pub proxy: Option<Arc<Door>>,
+    pub refusals: Refusals,
+    /// A file that the sandbox makes if processes were left running, which its supervisor cannot see.
+    pub left_mark: Option<PathBuf>,
 }
 
 impl Limits {
-    pub fn exit(&self, ending: Ending, stderr: &[u8]) -> Exit {
+    /// `printed` is the pieces of its output, with stderr last. Models often send errors to stdout.
+    pub fn exit(&self, ending: Ending, printed: &[&[u8]]) -> Exit {
         let status = std::process::ExitStatus::from_raw(ending.status);
         let mut exit = match status.signal() {
             Some(signal) => Exit::default().code(128 + signal).signal(signal_name(signal)),
             None => Exit::default().code(status.code().unwrap_or(1)),
         };
         if exit.code != 0 {
-            let last_words = String::from_utf8_lossy(&stderr[stderr.len().saturating_sub(2000)..]);
-            exit.notes.extend(self.cause(ending.cap, exit.code, &last_words));
+            let ends = printed.iter().map(|piece| &piece[piece.len().saturating_sub(LAST_WORDS_BYTES)..]);
+            let last_words = ends.collect::<Vec<_>>().join(&b'\n');
+            exit.notes.extend(self.cause(ending.cap, exit.code, &String::from_utf8_lossy(&last_words)));
         }
-        if ending.left_others {
-            exit.notes.push("processes that it left running were ended".to_owned());
+        if self.left_mark.as_ref().is_some_and(|mark| std::fs::remove_file(mark).is_ok()) || ending.left_others {
+            exit.notes.push(LEFT_OTHERS.to_owned());
         }
         exit
     }
@@ -70,10 +81,15 @@ impl Limits {
             (None, Some(_), _) if !self.in_container && (code == 128 + libc::SIGXFSZ || says(&["File too large"])) => {
                 Some(format!("a file may be at most {} here; write smaller ones", human_size(MAX_FILE_BYTES)))
             }
+            _ if self.proxy.is_some() && says(NO_NETWORK) => Some(
+                "the sandbox has a loopback of its own, and no network but its proxy ($HTTPS_PROXY). The user can let \
+                 a host through with --allow-host, such as localhost:5432, or all with `grants.commands.network`"
+                    .to_owned(),
+            ),
             _ if self.offline && says(NO_NETWORK) => {
                 Some("the sandbox has no network unless the operator's `grants` give it one".to_owned())
             }
-            _ => self.sight.filter(|_| says(OUT_OF_SIGHT)).map(str::to_owned),
+            _ => self.sight.as_ref()?.explain(last_words),
         }
     }
 }

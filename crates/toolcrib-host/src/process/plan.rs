@@ -27,6 +27,30 @@ pub(super) struct Plan {
     pub teardown: Vec<Vec<OsString>>,
     /// A directory to remove at the end, even if the server has died by then.
     pub scratch: Option<PathBuf>,
+    /// The server reads `scratch` after the end, so it stays until the server speaks again or is gone.
+    pub keeps_scratch: bool,
+    /// The session's directory, which its keeper removes only when no supervisor holds it.
+    pub shared: Option<PathBuf>,
+    pub entry: Option<Entry>,
+}
+
+/// The way into the namespaces that a keeper holds.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Entry {
+    pub keeper: u32,
+    /// Without it, the child keeps the host's network.
+    pub private_network: bool,
+    /// Made in this order, for this child alone.
+    pub binds: Vec<Bind>,
+    pub cwd: PathBuf,
+}
+
+#[derive(Serialize, Deserialize)]
+pub(super) struct Bind {
+    pub source: OsString,
+    /// A link is covered itself, not followed.
+    pub target: OsString,
+    pub read_only: bool,
 }
 
 /// Limits on the child and its descendants together.

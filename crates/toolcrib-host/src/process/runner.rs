@@ -99,6 +99,7 @@ pub(super) struct Running {
     pub child: Child,
     pub stdout: Option<Stream>,
     pub stderr: Option<Stream>,
+    pub limits: Limits,
 }
 
 #[derive(Clone)]
@@ -120,9 +121,10 @@ impl Runner {
         Ok(self.run_and_keep(program).await?.0)
     }
 
-    /// Also gives what it left running, if its plan keeps that.
+    /// Also gives its supervisor, if the plan keeps what it left running or its scratch directory.
     pub(super) async fn run_and_keep(&self, mut program: Program) -> Result<(Finished, Option<Running>)> {
         let (limits, call) = (std::mem::take(&mut program.limits), program.call.clone());
+        let keeps_scratch = program.plan.keeps_scratch;
         let (input, timeout, stdout_limit) =
             (std::mem::take(&mut program.stdin), program.timeout, program.stdout_limit);
         let (mut child, Streams { stdin, mut stdout, mut stderr }) = self.start(program).await?;
@@ -151,10 +153,12 @@ impl Runner {
         };
         Stream::drain(&stdout, &mut out_buffer, |bytes| out.push(bytes));
         Stream::drain(&stderr, &mut err_buffer, |bytes| err.push(bytes));
-        let kept = ending.kept_others.then_some(Running { child, stdout, stderr });
-        let stderr = err.take();
-        let exit = limits.exit(ending, if stderr.tail.is_empty() { &stderr.head } else { &stderr.tail });
-        Ok((Finished::default().exit(exit).timed_out(timed_out).stdout(out.take()).stderr(stderr), kept))
+        let (printed, complained) = (out.take(), err.take());
+        let last_words = [&printed.head, &printed.tail, &complained.head, &complained.tail].map(|end| &end[..]);
+        let exit = limits.exit(ending, &last_words);
+        limits.refusals.report(&call);
+        let kept = (ending.kept_others || keeps_scratch).then_some(Running { child, stdout, stderr, limits });
+        Ok((Finished::default().exit(exit).timed_out(timed_out).stdout(printed).stderr(complained), kept))
     }
 
     pub(super) async fn start(&self, Program { mut plan, cwd, scratch, .. }: Program) -> Result<(Child, Streams)> {

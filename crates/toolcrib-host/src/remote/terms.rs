@@ -5,7 +5,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
-use toolcrib_core::config::{Fact, Grant, Layer, SandboxNetwork, SandboxRuntime};
+use toolcrib_core::config::{Fact, Grant, Layer, SandboxNetwork, SandboxRuntime, WorkspaceGrant};
 use toolcrib_core::process::words;
 use toolcrib_core::{Config, Result};
 
@@ -24,6 +24,13 @@ pub(super) struct Terms {
     sandbox_disabled: bool,
     /// Whether snippets, authored tools and confined commands may have the network.
     network: [bool; 3],
+    /// The hosts that each of those may reach.
+    #[serde(default)]
+    hosts: [Vec<String>; 3],
+    #[serde(default)]
+    publish: Vec<u16>,
+    #[serde(default)]
+    authored_workspace: Option<WorkspaceGrant>,
     skills_disabled: bool,
     tools_version: Option<u64>,
     /// The near end's configuration and records, which the far end may share through a mount.
@@ -44,6 +51,10 @@ impl Terms {
             confine_commands: near.confine_commands,
             sandbox_disabled: near.sandbox_runtime == SandboxRuntime::Disabled,
             network: network(near),
+            hosts: [&near.grants.snippets, &near.grants.authored, &near.grants.commands]
+                .map(|grant| grant.hosts.clone()),
+            publish: near.grants.commands.publish.clone(),
+            authored_workspace: near.grants.authored.workspace,
             skills_disabled: disables_skills(near),
             tools_version: near.tools_version,
             own_files: own_files.filter_map(|path| path.to_str().map(str::to_owned)).collect(),
@@ -82,7 +93,14 @@ impl Terms {
         let grants = [&mut far.grants.snippets, &mut far.grants.authored, &mut far.grants.commands];
         for (index, grant) in grants.into_iter().enumerate() {
             grant.network = own[index] && self.network[index];
+            match (own[index], self.network[index]) {
+                (true, false) => grant.hosts.clone_from(&self.hosts[index]),
+                (false, false) => grant.hosts.retain(|host| self.hosts[index].contains(host)),
+                (_, true) => {}
+            }
         }
+        far.grants.commands.publish.retain(|port| self.publish.contains(port));
+        far.grants.authored.workspace = far.grants.authored.workspace.min(self.authored_workspace);
         far.sandbox_network = SandboxNetwork::None;
         if self.skills_disabled {
             far.skill_dirs = Some(Vec::new());
@@ -154,6 +172,19 @@ mod tests {
             assert_eq!(both.allowed_commands, ["git status", "cargo test --lib", "./run", "echo 'a b'"]);
             assert_eq!((both.blocked_commands, both.env_passthrough), (vec!["rm".into()], vec!["PATH".into()]));
             assert_eq!(both.skill_dirs, Some(Vec::new()));
+        }
+    }
+
+    #[test]
+    fn a_host_needs_both_ends() {
+        let grant = |grant: Value| json!({"grants": {"commands": grant}});
+        let (one, two) = (grant(json!({"hosts": ["a", "b"], "publish": [1]})), grant(json!({"hosts": ["b", "c"]})));
+        for (other, hosts) in [(two, vec!["b"]), (grant(json!({"network": true})), vec!["a", "b"]), (json!({}), vec![])]
+        {
+            for both in [combined(&one, &other), combined(&other, &one)].map(|both| both.grants.commands) {
+                assert_eq!(both.hosts, hosts);
+                assert!(!both.network && both.publish.is_empty());
+            }
         }
     }
 

@@ -74,7 +74,10 @@ impl Pool {
             };
             // What an earlier call left running may have ended the worker while it was idle.
             if !(was_idle && worker.missed_request()) {
-                self.put_back(worker, &files);
+                // A worker's masks are those of its start, and would miss a denied file that came later.
+                if means.2.grants.authored.workspace.is_none() {
+                    self.put_back(worker, &files);
+                }
                 return result;
             }
         }

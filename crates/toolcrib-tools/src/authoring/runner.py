@@ -167,7 +167,7 @@ def main() -> None:
             output = open_output()
         sys.stdout = sys.stderr = output
         try:
-            os.chdir(HOME)
+            os.chdir(os.environ.get("TOOLCRIB_WORKSPACE", HOME))
             reply = {"value": OPERATIONS[request["operation"]](request)}
         except BaseException as error:
             reply = {"error": explain(error)}

@@ -20,7 +20,11 @@ arguments! {
 }
 
 pub(super) fn tool() -> Tool {
-    Tool::typed(run).alias("input", "text").example(json!({"id": "proc_1", "text": "1 + 1\n"})).into()
+    Tool::typed(run)
+        .alias("input", "text")
+        .available_when(super::request::a_process_can_start)
+        .example(json!({"id": "proc_1", "text": "1 + 1\n"}))
+        .into()
 }
 
 async fn run(args: ProcessInput, commands: Commands) -> Result<Output> {

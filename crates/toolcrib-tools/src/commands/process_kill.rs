@@ -16,7 +16,12 @@ arguments! {
 }
 
 pub(super) fn tool() -> Tool {
-    Tool::typed(run).returns::<results::Run>().paths(|_| Vec::new()).example(json!({"id": "proc_1"})).into()
+    Tool::typed(run)
+        .returns::<results::Run>()
+        .paths(|_| Vec::new())
+        .available_when(super::request::a_process_can_start)
+        .example(json!({"id": "proc_1"}))
+        .into()
 }
 
 async fn run(args: ProcessKill, processes: Processes<true>) -> Result<Output> {

@@ -13,7 +13,12 @@ arguments! {
 }
 
 pub(super) fn tool() -> Tool {
-    Tool::typed(run).returns::<results::Processes>().paths(|_| Vec::new()).example(json!({})).into()
+    Tool::typed(run)
+        .returns::<results::Processes>()
+        .paths(|_| Vec::new())
+        .available_when(super::request::a_process_can_start)
+        .example(json!({}))
+        .into()
 }
 
 async fn run(_: ProcessList, processes: Processes) -> Result<Output> {

@@ -1,6 +1,7 @@
 //! What `bash` and `process_start` share.
 
 use serde_json::{Map, Value};
+use toolcrib_core::config::ShellMode;
 use toolcrib_core::process::{Run, words};
 use toolcrib_core::{Config, ErrorCode, Result};
 
@@ -32,6 +33,13 @@ pub(super) fn something_is_allowed(config: &Config) -> Result<()> {
     match config.allowed_commands.is_empty() {
         true => Err(ErrorCode::CommandDenied
             .with("no command is allowed yet. The operator can allow some with --allow-command or `allowed_commands`")),
+        false => Ok(()),
+    }
+}
+
+pub(super) fn a_process_can_start(config: &Config) -> Result<()> {
+    match config.shell == ShellMode::Off && !config.allow_unsafe {
+        true => something_is_allowed(config).map_err(|error| error.context("nothing can start a process")),
         false => Ok(()),
     }
 }

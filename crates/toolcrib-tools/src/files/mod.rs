@@ -10,7 +10,7 @@ pub(crate) mod numbering;
 #[cfg(feature = "media")]
 mod picture;
 pub(crate) mod read_file;
-mod read_media_file;
+pub(crate) mod read_media_file;
 mod read_output;
 mod tree;
 pub(crate) mod view;

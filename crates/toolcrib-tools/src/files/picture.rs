@@ -15,7 +15,7 @@ const MAX_ENCODED_BYTES: usize = 3_000_000;
 const MIN_ENCODED_BYTES: usize = 2000;
 const MAX_DECODED_BYTES: u64 = 512 << 20;
 
-pub(super) fn prepare(path: &str, bytes: Vec<u8>, mime_type: &str, most: usize) -> Result<Output> {
+pub(crate) fn prepare(path: &str, bytes: Vec<u8>, mime_type: &str, most: usize) -> Result<Output> {
     let most = most.clamp(MIN_ENCODED_BYTES, MAX_ENCODED_BYTES);
     let failed = |error: ImageError| match error {
         ImageError::Limits(_) => {

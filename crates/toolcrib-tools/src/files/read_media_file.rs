@@ -71,9 +71,9 @@ fn notebook_image(path: &str, bytes: &[u8], number: usize) -> Result<(String, Ve
 }
 
 #[cfg(feature = "media")]
-use super::picture::prepare as picture;
+pub(crate) use super::picture::prepare as picture;
 
 #[cfg(not(feature = "media"))]
-fn picture(path: &str, _: Vec<u8>, mime_type: &str, _: usize) -> Result<Output> {
+pub(crate) fn picture(path: &str, _: Vec<u8>, mime_type: &str, _: usize) -> Result<Output> {
     Err(ErrorCode::Unavailable.with(format!("{path} is {mime_type}, but this build lacks toolcrib's `media` feature")))
 }

@@ -1,5 +1,6 @@
 //! The `sandbox` group.
 
+mod left_files;
 mod run_python;
 mod run_ruby;
 mod run_rust;

@@ -15,7 +15,7 @@ pub(super) fn tool() -> Tool {
         .returns::<crate::results::Run>()
         .ignore("description")
         .available_when(sandbox_is_on)
-        .guidance("Use run_python to compute or to analyse copies of files; it cannot change the workspace.")
+        .guidance("Use run_python to compute, plot or analyse copies of files; only `save` changes the workspace.")
         .example(json!({"code": "print(sum(range(101)))"}))
         .into()
 }

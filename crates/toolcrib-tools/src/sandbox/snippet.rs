@@ -3,14 +3,14 @@
 use std::sync::Arc;
 
 use toolcrib_core::config::SandboxRuntime;
-use toolcrib_core::files::Files;
+use toolcrib_core::files::Changes;
 use toolcrib_core::internal::*;
 use toolcrib_core::process::{Commands, ScratchFile, Snippet};
 use toolcrib_core::{Config, ErrorCode, Output, Result};
 
 use crate::commands::report::{Timeout, render};
 
-pub(super) type Handles = (Commands, Files, Arc<Config>);
+pub(super) type Handles = (Commands, Changes, Arc<Config>);
 
 /// Defines a snippet tool's arguments, which are the same for every language.
 macro_rules! snippet_arguments {
@@ -25,6 +25,8 @@ macro_rules! snippet_arguments {
                     stdin: String,
                     /// Workspace files to copy in, at the same relative paths
                     files: Vec<String>,
+                    /// Globs of files that it writes, to copy into the workspace
+                    save: Vec<String>,
                     /// Seconds
                     timeout: Option<f64>,
                 }
@@ -38,6 +40,7 @@ macro_rules! snippet_arguments {
                 handles: super::snippet::Handles,
             ) -> toolcrib_core::Result<toolcrib_core::Output> {
                 let snippet = toolcrib_core::process::Snippet::default().language(language).code(self.code);
+                let snippet = snippet.save(self.save);
                 super::snippet::run(snippet.stdin(self.stdin.into_bytes()), self.files, self.timeout, handles).await
             }
         }
@@ -59,12 +62,12 @@ pub(super) async fn run(
     mut snippet: Snippet,
     paths: Vec<String>,
     timeout: Option<f64>,
-    (commands, files, config): Handles,
+    (commands, changes, config): Handles,
 ) -> Result<Output> {
     let timeout = Timeout::new(timeout, config.command_timeout, &config)?;
     let (mut copied, mut total, mut notes) = (Vec::new(), 0, Vec::new());
     for given in paths {
-        let file = files.read(&given).await?;
+        let file = changes.files().read(&given).await?;
         // A link keeps the name that the code will use for it.
         let plain = Some(given.trim_start_matches("./"))
             .filter(|path| path.split('/').all(|part| !matches!(part, "" | "." | ".." | "~")));
@@ -90,5 +93,9 @@ pub(super) async fn run(
         snippet.files.push(ScratchFile::default().path(&copy.1).content(file.bytes));
         copied.push(copy);
     }
-    Ok(render(commands.run_snippet(snippet.timeout(timeout.seconds)).await?, &timeout).await?.notes(notes))
+    let wanted = !snippet.save.is_empty();
+    let mut finished = commands.run_snippet(snippet.timeout(timeout.seconds)).await?;
+    let (left, succeeded) = (std::mem::take(&mut finished.left), finished.exit.code == 0);
+    let output = render(finished, &timeout).await?.notes(notes);
+    super::left_files::bring_back(output, left, (wanted, succeeded), &changes, &config).await
 }

@@ -108,7 +108,18 @@ fn isolates(rig: &Rig, client: &mut McpClient) {
     assert!(udp.recv(&mut [0]).is_err());
 }
 
-macro_rules! on_each {
+/// Makes a test of the `keeps_the_contract` in scope for each backend and user.
+macro_rules! on_each_backend {
+    () => {
+        $crate::sandbox::contract::on_each_backend! {
+            bubblewrap_as_root: "bubblewrap", true;
+            bubblewrap_as_a_user: "bubblewrap", false;
+            landlock_as_root: "landlock", true;
+            landlock_as_a_user: "landlock", false;
+            podman_as_root: "docker", true;
+            podman_as_a_user: "docker", false;
+        }
+    };
     ($($name:ident: $runtime:literal, $as_root:literal;)*) => {$(
         #[test]
         fn $name() {
@@ -117,11 +128,6 @@ macro_rules! on_each {
     )*};
 }
 
-on_each! {
-    bubblewrap_as_root: "bubblewrap", true;
-    bubblewrap_as_a_user: "bubblewrap", false;
-    landlock_as_root: "landlock", true;
-    landlock_as_a_user: "landlock", false;
-    podman_as_root: "docker", true;
-    podman_as_a_user: "docker", false;
-}
+pub(super) use on_each_backend;
+
+on_each_backend!();

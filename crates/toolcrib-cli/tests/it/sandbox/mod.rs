@@ -4,4 +4,5 @@ mod confined;
 mod contract;
 mod doctor;
 pub mod rig;
+mod session;
 mod snippets;

@@ -124,8 +124,9 @@ fn the_first_baseline_of_many_files_reports_progress() {
     let workspace = Workspace::new();
     by_hand(&workspace, "seq 5001 | xargs touch");
     let mut server = workspace.serve(&SERVE);
-    server
-        .send("tools/call", json!({"name": "shell", "arguments": {"command": "true"}, "_meta": {"progressToken": 1}}));
-    let progress = server.receive(|message| message["method"] == "notifications/progress");
-    assert_contains(progress["params"]["message"].as_str().unwrap(), "saving files for undo");
+    server.send(
+        "tools/call",
+        json!({"name": "shell", "arguments": {"command": "sleep 20"}, "_meta": {"progressToken": 1}}),
+    );
+    server.receive(|message| message["params"]["message"].as_str().is_some_and(|said| said.contains("files for undo")));
 }

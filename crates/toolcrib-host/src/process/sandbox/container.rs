@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use toolcrib_core::{Config, ErrorCode, Result};
 
-use super::view::Mount;
+use super::view::{Mount, covers_in_tmp};
 use super::{Job, Sandbox, complaint, sandbox_user};
 use crate::process::plan::Environment;
 use crate::process::runner::Program;
@@ -71,7 +71,7 @@ impl Client {
             !["Resource limits are not supported", "Limitation discarded"].iter().any(|w| warnings.contains(w));
     }
 
-    pub(super) fn program(&self, job: &Job, config: &Config) -> Result<Program> {
+    pub(super) fn program(&self, job: &Job, mounts: &[(PathBuf, Mount)], config: &Config) -> Result<Program> {
         let name = format!("toolcrib-{:016x}", fastrand::u64(..));
         let mut options = format!(
             "run --rm --interactive --name {name} --pull never --log-driver none --read-only --cap-drop ALL \
@@ -99,14 +99,18 @@ impl Client {
                 .map_or_else(String::new, |bytes| format!(" --ulimit data={bytes}:{bytes}")),
         };
         let mut program = Program::new(&self.path).args(options.split_whitespace()).env(&self.env);
-        program = program.args(bind(&job.scratch.tmp(), "/tmp".as_ref(), false));
-        for (path, mount) in job.view.mounts(false) {
+        program = program.args(bind(&job.tmp, "/tmp".as_ref(), false));
+        for cover in covers_in_tmp(mounts) {
+            // The runtime makes the mount points, so it must be writable.
+            program = program.args(bind(&job.scratch.make(&format!("cover-{}", fastrand::u64(..)))?, &cover, false));
+        }
+        for (path, mount) in mounts {
             program = program.args(match mount {
                 Mount::Hide if path.is_dir() => {
-                    bind(&job.scratch.make(&format!("empty-{}", fastrand::u64(..)))?, &path, true)
+                    bind(&job.scratch.make(&format!("empty-{}", fastrand::u64(..)))?, path, true)
                 }
-                Mount::Hide => bind("/dev/null".as_ref(), &path, false),
-                _ => bind(&path, &path, mount == Mount::Read),
+                Mount::Hide => bind(&job.scratch.mask_for(path)?, path, true),
+                _ => bind(path, path, *mount == Mount::Read),
             });
         }
         // Values stay off the command line, which every user can read.

@@ -5,8 +5,10 @@ use std::path::{Path, PathBuf};
 use toolcrib_core::process::Language;
 use toolcrib_core::{ErrorCode, Result};
 
+use super::toolchains::python_of;
 use super::{Sandbox, complaint};
 use crate::process::guards::on_path;
+use crate::process::project::Project;
 use crate::process::runner::Program;
 
 const ASK_PYTHON: &str =
@@ -42,6 +44,20 @@ impl Sandbox {
                 directories: base.directories.into_iter().chain([environment]).collect(),
             },
             None => base,
+        })
+    }
+
+    /// The Python of the project's own virtual environment. Nothing of it is run to find that out.
+    pub(super) fn project_python(&self) -> Option<Interpreter> {
+        let root = self.jail.root_path().ok()?;
+        let environment = Project::around(root, &self.jail, &self.guards.environment()).python_environment?;
+        let mut directories = python_of(&environment);
+        directories.retain(|path| self.guards.is_outside_workspace(path));
+        // A link must not make it stand for the root, or for a directory outside.
+        let is_itself = !environment.is_symlink() && !environment.join("bin").is_symlink();
+        (is_itself && !directories.is_empty()).then(|| Interpreter {
+            program: environment.join("bin/python"),
+            directories: directories.into_iter().chain([environment]).collect(),
         })
     }
 

@@ -1,15 +1,14 @@
 //! Keeps a confined command from git's hooks and settings and from denied files, without changing what git records.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 
 use toolcrib_core::{Result, blocking};
 
-use super::view::View;
-use super::{Job, Sandbox};
-use crate::files::Jail;
+use super::survey::{self, Stamp, entries};
+use super::{Backend, Job, Sandbox};
 use crate::process::runner::Program;
 
 /// The user's git settings that decide what is recorded. The rest may hold credentials, and stays outside.
@@ -25,22 +24,37 @@ pub(super) struct GitSettings {
     excludes: Vec<u8>,
 }
 
+/// For each repository, the last denied paths that were asked about and the tracked files among them.
+#[derive(Default)]
+pub(super) struct Tracked(parking_lot::Mutex<HashMap<PathBuf, (Question, Vec<PathBuf>)>>);
+
+/// The state of the index, and the paths.
+type Question = (Stamp, Vec<PathBuf>);
+
 impl Sandbox {
-    pub(super) async fn protect_workspace(&self, job: &mut Job, roots: &[PathBuf], can_mask: bool) -> Result<()> {
+    pub(super) async fn protect_workspace(&self, job: &mut Job, roots: &[PathBuf], backend: &Backend) -> Result<()> {
+        let can_mask = !matches!(backend, Backend::Landlock) || job.namespaces().is_some();
+        roots.iter().for_each(|root| survey::add_main_repository(root, can_mask, &mut job.view));
         let settings = self.git_settings.get_or_init(|| self.read_git_settings()).await;
         let mut excludes = settings.excludes.clone();
         if can_mask {
             let (jail, roots, skipped) = (self.jail.clone(), roots.to_vec(), self.config.ignored_dirs.clone());
-            let mut view = std::mem::take(&mut job.view);
+            let (survey, mut view) = (self.survey.clone(), std::mem::take(&mut job.view));
             let (view, denied) = blocking(move || {
-                let denied = survey(&jail, &roots, &skipped, &mut view);
+                let denied = survey.run(&jail, &roots, &skipped, &mut view);
                 Ok((view, denied))
             })
             .await?;
             job.view = view;
+            // Where a link cannot be covered itself, what it leads to is.
+            let covers_links = job.namespaces().is_some();
+            let covered = |path: PathBuf| match !covers_links && path.is_symlink() {
+                true => path.canonicalize().ok().filter(|real| real.is_file() && self.jail.is_writable_area(real)),
+                false => Some(path),
+            };
+            let denied = denied.into_iter().filter_map(covered);
             // Git can record nothing in a read-only root.
-            let (denied, read_only): (Vec<_>, Vec<_>) =
-                denied.into_iter().partition(|path| self.jail.is_writable_area(path));
+            let (denied, read_only): (Vec<_>, Vec<_>) = denied.partition(|path| self.jail.is_writable_area(path));
             job.view.masked.extend(read_only);
             // A configuration file without keys is only kept from change, so that git still sees it as it is.
             let is_open =
@@ -59,12 +73,11 @@ impl Sandbox {
                 }
             }
         }
-        let directory = job.scratch.make("git")?;
-        let excludes = job.scratch.write_private("git/ignore", &excludes)?;
+        let excludes = job.scratch.write_setting("gitignore", &excludes)?;
         let config = settings.config.clone() + &setting("core.excludesfile", &excludes.to_string_lossy());
-        let config = job.scratch.write_private("git/config", config.as_bytes())?;
+        let config = job.scratch.write_setting("gitconfig", config.as_bytes())?;
         job.env.insert("GIT_CONFIG_GLOBAL".into(), config.into());
-        job.view.read.push(directory);
+        job.view.read.push(job.scratch.settings());
         Ok(())
     }
 
@@ -78,6 +91,12 @@ impl Sandbox {
     }
 
     async fn tracked(&self, repository: &Path, paths: &[PathBuf]) -> Vec<PathBuf> {
+        let question = Stamp::of(&survey::git_directory(repository).join("index")).map(|index| (index, paths.to_vec()));
+        if let Some((_, tracked)) =
+            self.tracked.0.lock().get(repository).filter(|(asked, _)| Some(asked) == question.as_ref())
+        {
+            return tracked.clone();
+        }
         let mut tracked = Vec::new();
         for some in paths.chunks(500) {
             let relative = some.iter().filter_map(|path| path.strip_prefix(repository).ok()).map(Path::as_os_str);
@@ -86,6 +105,7 @@ impl Sandbox {
             let names = listed.split(|byte| *byte == 0).filter(|name| !name.is_empty());
             tracked.extend(names.map(|name| repository.join(OsStr::from_bytes(name))));
         }
+        self.tracked.0.lock().extend(question.map(|question| (repository.to_owned(), (question, tracked.clone()))));
         tracked
     }
 
@@ -121,54 +141,6 @@ fn exclusion(relative: &Path) -> Vec<u8> {
         _ => vec![*byte],
     });
     b"\n/".iter().copied().chain(escaped).collect()
-}
-
-/// What is in a directory, links aside, and whether each is a directory.
-fn entries(directory: &Path) -> Vec<(PathBuf, bool)> {
-    let typed =
-        std::fs::read_dir(directory).into_iter().flatten().flatten().filter_map(|e| Some((e.file_type().ok()?, e)));
-    typed.filter(|(kind, _)| !kind.is_symlink()).map(|(kind, entry)| (entry.path(), kind.is_dir())).collect()
-}
-
-/// Freezes each writable repository's hooks and settings in `view`, and returns the denied paths.
-fn survey(jail: &Jail, roots: &[PathBuf], skipped: &[String], view: &mut View) -> Vec<PathBuf> {
-    let (mut pending, mut denied) = (roots.to_vec(), Vec::new());
-    while let Some(directory) = pending.pop() {
-        let entries = entries(&directory);
-        let is_generated =
-            entries.iter().any(|(path, _)| path.ends_with("CACHEDIR.TAG") || path.ends_with("pyvenv.cfg"));
-        if is_generated && !roots.contains(&directory) {
-            continue;
-        }
-        for (path, is_directory) in entries {
-            match is_directory {
-                // It has its own turn.
-                true if roots.contains(&path) => {}
-                _ if path.ends_with(".git") && !jail.is_writable_area(&path) => {}
-                true if path.ends_with(".git") => freeze(&path, view),
-                false if path.ends_with(".git") => view.frozen.push(path),
-                _ if jail.denies_entry(&path, is_directory) => denied.push(path),
-                true if !skipped.iter().any(|name| path.ends_with(name)) => pending.push(path),
-                _ => {}
-            }
-        }
-    }
-    denied
-}
-
-/// `directory` is git's own, or holds those of submodules or worktrees.
-fn freeze(directory: &Path, view: &mut View) {
-    view.pinned.push(directory.to_owned());
-    let is_repository = directory.join("HEAD").is_file();
-    for (path, is_directory) in entries(directory) {
-        match path.file_name().and_then(OsStr::to_str) {
-            Some("hooks" | "config" | "config.worktree" | "commondir") if is_repository => view.frozen.push(path),
-            name if is_directory && (!is_repository || matches!(name, Some("modules" | "worktrees"))) => {
-                freeze(&path, view)
-            }
-            _ => {}
-        }
-    }
 }
 
 fn by_repository(paths: Vec<PathBuf>) -> BTreeMap<Option<PathBuf>, Vec<PathBuf>> {

@@ -1,18 +1,25 @@
 //! Chooses a sandbox by trying it, and turns a job into the program that runs it there.
 
 mod bubblewrap;
+mod caches;
 mod confined;
 mod container;
 mod interpreters;
+mod left_files;
 mod masks;
+mod registries;
 mod scratch;
 mod seatbelt;
+mod shared;
+mod sight;
 mod snippets;
+mod survey;
+mod toolchains;
 mod view;
 
 use std::collections::HashMap;
 use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use toolcrib_core::config::{Grant, SandboxNetwork, SandboxRuntime};
@@ -21,13 +28,17 @@ use toolcrib_core::text::shorten;
 use toolcrib_core::{Config, ErrorCode, Result};
 
 pub(super) use container::Client;
+pub(super) use left_files::Wanted;
+pub use registries::registry_hosts;
 pub(super) use scratch::Scratch;
+pub(super) use sight::Sight;
 pub(crate) use snippets::LASTING_HOME;
 use view::View;
 
 use super::guards::{Guards, unattended};
+use super::keeper::{Keeper, Keepers};
 use super::limits::Limits;
-use super::plan::{Caps, Environment, Lockdown};
+use super::plan::{Bind, Caps, Environment, Lockdown};
 use super::runner::{Program, Runner};
 use crate::Site;
 use crate::files::Jail;
@@ -66,8 +77,21 @@ struct Job {
     terminal: bool,
     keeps_children: bool,
     image: String,
-    sight: Option<&'static str>,
+    /// What it is held to, besides the caps.
+    limits: Limits,
     scratch: Scratch,
+    /// Its `/tmp`, which may be the session's.
+    tmp: PathBuf,
+    keeper: Option<Arc<Keeper>>,
+    /// The mounts that its supervisor makes, in the keeper's namespaces.
+    binds: Vec<Bind>,
+}
+
+impl Job {
+    /// The keeper, if it has namespaces for the job to join.
+    fn namespaces(&self) -> Option<&Arc<Keeper>> {
+        self.keeper.as_ref().filter(|keeper| keeper.failure.is_none())
+    }
 }
 
 pub(super) struct Sandbox {
@@ -81,11 +105,24 @@ pub(super) struct Sandbox {
     interpreters: tokio::sync::Mutex<HashMap<Language, interpreters::Interpreter>>,
     git_settings: tokio::sync::OnceCell<masks::GitSettings>,
     system: OnceLock<Vec<PathBuf>>,
+    keepers: Arc<Keepers>,
+    proxies: shared::Proxies,
+    survey: Arc<survey::Survey>,
+    tracked: masks::Tracked,
+    links: toolchains::Links,
+    registries: OnceLock<registries::Carried>,
 }
 
 impl Sandbox {
-    pub fn new(site: &Site, guards: Arc<Guards>, runner: Runner) -> Self {
-        Self {
+    pub fn new(site: &Site, guards: Arc<Guards>, runner: Runner) -> Result<Self> {
+        let keepers = Keepers::of(&site.session);
+        Ok(Self {
+            proxies: shared::Proxies::new(site, &keepers)?,
+            keepers,
+            survey: Arc::default(),
+            tracked: Default::default(),
+            links: Default::default(),
+            registries: OnceLock::new(),
             config: site.config.clone(),
             jail: site.jail.clone(),
             state: site.state.clone(),
@@ -95,7 +132,7 @@ impl Sandbox {
             interpreters: Default::default(),
             git_settings: Default::default(),
             system: OnceLock::new(),
-        }
+        })
     }
 
     /// What `auto` tries, in order.
@@ -165,7 +202,7 @@ impl Sandbox {
     }
 
     async fn trial(&self, backend: &Backend, image: &str) -> Result<Finished> {
-        let mut job = self.job(backend, &Grant::default(), image)?;
+        let mut job = self.job(backend, &Grant::default(), image, None)?;
         let decoy = job.scratch.write_private("decoy", b"")?;
         (job.program, job.args) = ("/bin/sh".into(), vec!["-c".into(), TRIAL.into(), decoy.into()]);
         // The caps are set, so that it shows whether they can be, but not so low that the trial hits them.
@@ -173,21 +210,23 @@ impl Sandbox {
         self.runner.run(self.wrap(backend, job)?.timeout(60.0)).await
     }
 
-    /// A job that sees the system, a fresh scratch directory and what `grant` adds.
-    fn job(&self, backend: &Backend, grant: &Grant, image: &str) -> Result<Job> {
-        let scratch = Scratch::new(&self.jail, &self.state)?;
+    /// A job that sees the system, a fresh scratch directory and what `grant` adds. With `shared`, the session's
+    /// directory, it has the session's `/tmp`.
+    fn job(&self, backend: &Backend, grant: &Grant, image: &str, shared: Option<&Path>) -> Result<Job> {
+        let scratch = shared.map_or_else(|| Scratch::new(&self.jail, &self.state), Scratch::within)?;
+        let tmp = shared.map_or_else(|| scratch.tmp(), |shared| shared.join("tmp"));
         let config = &self.config;
         let mut view = View::new(config, self.system.get_or_init(view::system).clone());
         view.grant(&grant.read_paths, &grant.write_paths);
         view.write.extend([scratch.work(), scratch.home()]);
         let has_own_tmp = matches!(backend, Backend::Bubblewrap(_) | Backend::Container(_));
         if !has_own_tmp {
-            view.write.push(scratch.tmp());
+            view.write.push(tmp.clone());
         }
         let mut env = unattended();
         env.extend(self.guards.inherited(["TZ"]));
         env.insert("HOME".into(), scratch.home().into());
-        env.insert("TMPDIR".into(), if has_own_tmp { "/tmp".into() } else { scratch.tmp().into() });
+        env.insert("TMPDIR".into(), if has_own_tmp { "/tmp".into() } else { tmp.clone().into() });
         Ok(Job {
             program: PathBuf::new(),
             args: Vec::new(),
@@ -200,25 +239,32 @@ impl Sandbox {
             terminal: false,
             keeps_children: false,
             image: image.to_owned(),
-            sight: None,
+            limits: Limits::default(),
             scratch,
+            tmp,
+            keeper: None,
+            binds: Vec::new(),
         })
     }
 
-    fn wrap(&self, backend: &Backend, job: Job) -> Result<Program> {
+    fn wrap(&self, backend: &Backend, mut job: Job) -> Result<Program> {
+        let mut mounts = job.view.mounts(!backend.is_container());
+        let sight = || Sight::Command { mounts: mounts.clone(), cwd: job.cwd.clone() };
+        job.limits.sight = job.limits.sight.take().or_else(|| Some(Arc::new(sight())));
+        let entry = shared::entry(&mut job, &mut mounts)?;
         let mut program = match backend {
             Backend::Bubblewrap(bwrap) => {
-                let mut program = Program::new(bwrap).args(bubblewrap::arguments(&job, &self.config)?);
+                let mut program = Program::new(bwrap).args(bubblewrap::arguments(&job, &mounts, &self.config)?);
                 program.plan.lockdown = Lockdown::Bubblewrap;
                 program
             }
             Backend::Landlock => {
                 let mut program = Program::new(&job.program).args(&job.args).cwd(&job.cwd);
                 let (read, write) = (job.view.readable_pieces(), job.view.write.clone());
-                program.plan.lockdown = Lockdown::Landlock { read, write, network: job.network };
+                program.plan.lockdown = Lockdown::Landlock { read, write, network: job.network || entry.is_some() };
                 program
             }
-            Backend::Container(client) => client.program(&job, &self.config)?,
+            Backend::Container(client) => client.program(&job, &mounts, &self.config)?,
             Backend::Seatbelt => {
                 Program::new(seatbelt::PROGRAM).args(seatbelt::arguments(&job, &self.config)).cwd(&job.cwd)
             }
@@ -229,8 +275,9 @@ impl Sandbox {
             in_container,
             process_memory: job.data_limit,
             offline: !job.network,
-            sight: job.sight,
+            ..job.limits
         };
+        (program.plan.entry, program.plan.shared) = (entry, job.keeper.map(|keeper| keeper.scratch.clone()));
         program.plan.terminal = job.terminal;
         if !in_container {
             (program.plan.caps, program.plan.data_limit) = (job.caps, job.data_limit);

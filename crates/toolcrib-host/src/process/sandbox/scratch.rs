@@ -1,4 +1,4 @@
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::{Component, Path, PathBuf};
 
 use toolcrib_core::process::ScratchFile;
@@ -17,7 +17,10 @@ impl Scratch {
     pub fn new(jail: &Jail, state: &StateDir) -> Result<Self> {
         // Never where a confined command could tamper with it.
         let system = std::env::temp_dir().canonicalize().ok().filter(|real| !jail.is_writable_area(real));
-        let base = system.map_or_else(|| state.make("scratch"), Ok)?;
+        Self::within(&system.map_or_else(|| state.make("scratch"), Ok)?)
+    }
+
+    pub fn within(base: &Path) -> Result<Self> {
         let create = || {
             let private = std::fs::Permissions::from_mode(0o700);
             let top =
@@ -26,7 +29,7 @@ impl Scratch {
             [scratch.work(), scratch.home(), scratch.tmp()].iter().try_for_each(std::fs::create_dir)?;
             Ok(scratch)
         };
-        create().map_err(|error| failure(&base, &error))
+        create().map_err(|error| failure(base, &error))
     }
 
     pub fn top(&self) -> &Path {
@@ -57,6 +60,33 @@ impl Scratch {
         let path = self.top.join(name);
         std::fs::write(&path, content).map_err(|error| failure(&path, &error))?;
         Ok(path)
+    }
+
+    /// Holds the settings that a confined command may read.
+    pub fn settings(&self) -> PathBuf {
+        self.top.join("settings")
+    }
+
+    pub fn write_setting(&self, name: &str, content: &[u8]) -> Result<PathBuf> {
+        let path = self.settings().join(name);
+        let written =
+            path.parent().map_or(Ok(()), std::fs::create_dir_all).and_then(|()| std::fs::write(&path, content));
+        written.map_err(|error| failure(&path, &error)).map(|()| path)
+    }
+
+    /// An empty file or directory, to put in place of `hidden`.
+    pub fn mask_for(&self, hidden: &Path) -> Result<PathBuf> {
+        let is_directory = hidden.symlink_metadata().is_ok_and(|about| about.is_dir());
+        let path = self.top.join(if is_directory { "empty-directory" } else { "empty-file" });
+        let mut file = std::fs::File::options();
+        let made = match is_directory {
+            true => std::fs::create_dir(&path),
+            false => file.write(true).create_new(true).mode(0o444).open(&path).map(drop),
+        };
+        match made {
+            Err(error) if error.kind() != std::io::ErrorKind::AlreadyExists => Err(failure(&path, &error)),
+            _ => Ok(path),
+        }
     }
 
     /// Leaves the removal to a supervisor.

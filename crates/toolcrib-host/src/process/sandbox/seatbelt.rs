@@ -41,7 +41,7 @@ const NETWORK: &str = r#"(allow system-socket (require-all (socket-domain AF_SYS
 /// The arguments of `sandbox-exec`.
 pub(super) fn arguments(job: &Job, config: &Config) -> Vec<OsString> {
     let mut args = policy(&job.view, job.network, config.sandbox_seatbelt_profile.as_deref());
-    let named = [("SCRATCH", job.scratch.work()), ("TMP", job.scratch.tmp()), ("CWD", job.cwd.clone())];
+    let named = [("SCRATCH", job.scratch.work()), ("TMP", job.tmp.clone()), ("CWD", job.cwd.clone())];
     args.extend(named.iter().flat_map(|(name, path)| parameter(name, path)));
     args.extend(["--".into(), job.program.clone().into()]);
     args.extend(job.args.iter().cloned());

@@ -3,12 +3,13 @@
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use toolcrib_core::config::Grant;
+use toolcrib_core::config::WorkspaceGrant;
 use toolcrib_core::process::{Language, PythonWorker, ScratchFile};
-use toolcrib_core::{ErrorCode, Result, blocking};
+use toolcrib_core::{Call, ErrorCode, Result, blocking};
 
 use super::interpreters::program_name;
-use super::{Backend, Job, Sandbox, scratch};
+use super::{Backend, Job, Sandbox, Sight, scratch};
+use crate::process::keeper::Kind;
 use crate::process::plan::Caps;
 use crate::process::runner::Program;
 
@@ -28,14 +29,16 @@ impl Sandbox {
         }
     }
 
-    pub async fn snippet(&self, language: Language, code: String, mut files: Vec<ScratchFile>) -> Result<Program> {
-        let source = match language {
-            Language::Python => "snippet.py",
-            Language::Ruby => "snippet.rb",
-            Language::Rust => "snippet.rs",
-        };
+    pub async fn snippet(
+        &self,
+        language: Language,
+        code: String,
+        mut files: Vec<ScratchFile>,
+        call: &Call,
+    ) -> Result<Program> {
+        let source = source_name(language);
         files.push(ScratchFile::default().path(source).content(code.into_bytes()));
-        let (backend, mut job) = self.capped_job(language, &self.config.grants.snippets, files).await?;
+        let (backend, mut job) = self.capped_job(language, Kind::Snippets, files, call).await?;
         job.args = match language {
             Language::Rust => {
                 let compiler = std::mem::replace(&mut job.program, "/bin/sh".into());
@@ -43,19 +46,29 @@ impl Sandbox {
             }
             _ => vec![source.into()],
         };
-        job.sight =
-            Some("a snippet sees only the workspace files named in `files`, and writes only in its own directory");
+        job.limits.sight = Some(Sight::Snippet.into());
         self.wrap(&backend, job)
     }
 
     pub async fn python_worker(&self, worker: PythonWorker) -> Result<Program> {
-        let (backend, mut job) = self.capped_job(Language::Python, &self.config.grants.authored, worker.files).await?;
+        let (backend, mut job) =
+            self.capped_job(Language::Python, Kind::Authored, worker.files, &Call::default()).await?;
         job.args = worker.args.into_iter().map(OsString::from).collect();
         for path in &worker.read_paths {
             job.view.read.push(self.worker_path(path)?);
         }
         if worker.lasting_home {
             self.keep_home(&mut job, LASTING_HOME)?;
+        }
+        if let Some(grant) = self.config.grants.authored.workspace {
+            if matches!(backend, Backend::Landlock) && job.namespaces().is_none() {
+                let reason = "`grants.authored.workspace` needs a sandbox that can hide denied files";
+                return Err(ErrorCode::SandboxUnavailable.with(format!("{reason}; see `toolcrib doctor`")));
+            }
+            let root = self.jail.root_path()?.to_owned();
+            if grant == WorkspaceGrant::Write { &mut job.view.write } else { &mut job.view.read }.push(root.clone());
+            job.env.insert("TOOLCRIB_WORKSPACE".into(), root.clone().into());
+            self.protect_workspace(&mut job, &[root], &backend).await?;
         }
         self.wrap(&backend, job)
     }
@@ -77,16 +90,31 @@ impl Sandbox {
         Ok(())
     }
 
-    async fn capped_job(&self, language: Language, grant: &Grant, files: Vec<ScratchFile>) -> Result<(Backend, Job)> {
-        let config = &self.config;
+    async fn capped_job(
+        &self,
+        language: Language,
+        kind: Kind,
+        files: Vec<ScratchFile>,
+        call: &Call,
+    ) -> Result<(Backend, Job)> {
+        let (config, grant) = (&self.config, kind.grant(&self.config));
         let backend = self.choose(self.image(language)).await?;
-        let mut job = self.job(&backend, grant, self.image(language))?;
+        let mut job = self.job(&backend, grant, self.image(language), None)?;
+        if !grant.hosts.is_empty() || grant.workspace.is_some() {
+            job.keeper = Some(self.keeper(&backend, kind).await?);
+            self.connect(&mut job, kind, call).await?;
+        }
         let (memory, tasks) = (config.sandbox_memory.bytes(), config.sandbox_pids.into());
         job.caps = Some(Caps { memory, tasks, cpus: config.sandbox_cpus });
         job.env.insert("USER".into(), "sandbox".into());
         job.program = program_name(language).into();
         if !backend.is_container() {
-            let interpreter = self.interpreter(language).await?;
+            // A published tool must not change with a virtual environment that a command has made.
+            let own = (language == Language::Python && kind == Kind::Snippets).then(|| self.project_python()).flatten();
+            let interpreter = match own {
+                Some(own) => own,
+                None => self.interpreter(language).await?,
+            };
             let system = ["/usr/local/bin", "/usr/bin", "/bin"].map(std::path::Path::new);
             let path = std::env::join_paths(interpreter.program.parent().into_iter().chain(system));
             job.env.insert("PATH".into(), path.unwrap_or_default());
@@ -101,5 +129,13 @@ impl Sandbox {
         job.env.extend(self.guards.given(&grant.env));
         let job = blocking(move || scratch::fill(&job.scratch.work(), &files).map(|()| job)).await?;
         Ok((backend, job))
+    }
+}
+
+pub(super) fn source_name(language: Language) -> &'static str {
+    match language {
+        Language::Python => "snippet.py",
+        Language::Ruby => "snippet.rb",
+        Language::Rust => "snippet.rs",
     }
 }

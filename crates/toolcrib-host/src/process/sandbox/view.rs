@@ -12,7 +12,7 @@ const SYSTEM: &str = "/usr /bin /sbin /lib /lib32 /lib64 /nix/store /home/linuxb
 const ETC: &str = "alternatives ld.so.cache ld.so.conf ld.so.conf.d localtime timezone passwd group nsswitch.conf hosts \
                    resolv.conf gai.conf services protocols mime.types os-release fonts terminfo gitconfig perl rubocop \
                    ssl/certs ssl/cert.pem ssl/openssl.cnf ca-certificates pki/tls/certs pki/tls/cert.pem \
-                   pki/tls/openssl.cnf pki/ca-trust crypto-policies";
+                   pki/tls/openssl.cnf pki/ca-trust crypto-policies maven gradle groovy php R erlang mono";
 
 /// The parts of an installation that shares its directory with other things.
 pub(super) const INSTALLED_PARTS: [&str; 6] = ["bin", "lib", "lib64", "libexec", "include", "pyvenv.cfg"];
@@ -38,7 +38,7 @@ pub(super) struct View {
 
 /// One step in building a view from mounts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Mount {
+pub(in crate::process) enum Mount {
     Hide,
     Read,
     Write,
@@ -94,10 +94,12 @@ impl View {
         all.extend(readable.map(|path| (path.clone(), Mount::Read)));
         all.extend(self.write.iter().chain(&self.pinned).map(|path| (path.clone(), Mount::Write)));
         all.sort();
-        let mut needed: Vec<(PathBuf, Mount)> = Vec::new();
+        // `around` holds the places in `needed` of the mounts that the next path may lie in.
+        let (mut needed, mut around) = (Vec::<(PathBuf, Mount)>::new(), Vec::<usize>::new());
         for (path, mount) in all {
-            let around = needed.iter().rev().find(|(outer, _)| path.starts_with(outer));
-            if around.map_or(Mount::Hide, |(_, outer)| *outer) != mount || self.pinned.contains(&path) {
+            while around.pop_if(|outer| !path.starts_with(&needed[*outer].0)).is_some() {}
+            if around.last().map_or(Mount::Hide, |outer| needed[*outer].1) != mount || self.pinned.contains(&path) {
+                around.push(needed.len());
                 needed.push((path, mount));
             }
         }
@@ -124,6 +126,16 @@ impl View {
         }
         pieces
     }
+}
+
+/// The entries of `/tmp` that mounts lie beneath. Each is made a mount point, which no command can move, so that one
+/// that shares this `/tmp` cannot put a link in the way of another's mounts.
+pub(super) fn covers_in_tmp(mounts: &[(PathBuf, Mount)]) -> Vec<PathBuf> {
+    let tops = mounts.iter().filter_map(|(path, _)| path.ancestors().find(|top| top.parent() == Some("/tmp".as_ref())));
+    let mut covers: Vec<&Path> = tops.collect();
+    covers.dedup();
+    covers.retain(|cover| !mounts.iter().any(|(path, _)| cover.starts_with(path)));
+    covers.into_iter().map(Path::to_owned).collect()
 }
 
 /// The system's directories and settings that exist here.

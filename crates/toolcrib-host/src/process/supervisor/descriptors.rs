@@ -39,11 +39,15 @@ pub fn send(socket: &UnixStream, descriptors: &[BorrowedFd]) -> io::Result<()> {
     if sent == 1 { Ok(()) } else { Err(io::Error::last_os_error()) }
 }
 
-/// Only for a process with one thread, since the descriptors are inheritable for a moment.
+/// Outside Linux the descriptors are inheritable for a moment, so there it is only for a process with one thread.
 pub fn receive<const N: usize>(socket: &UnixStream) -> io::Result<[OwnedFd; N]> {
     // SAFETY: the buffers outlive the call, and a slot that is no longer -1 holds a new descriptor that nobody owns.
     let received: Vec<OwnedFd> = with_message(N, |message, slots| unsafe {
-        libc::recvmsg(socket.as_raw_fd(), message, 0);
+        #[cfg(target_os = "linux")]
+        let flags = libc::MSG_CMSG_CLOEXEC;
+        #[cfg(not(target_os = "linux"))]
+        let flags = 0;
+        libc::recvmsg(socket.as_raw_fd(), message, flags);
         let numbers = (0..N).map(|index| slots.add(index).read());
         numbers.filter(|number| *number >= 0).map(|number| OwnedFd::from_raw_fd(number)).collect()
     });

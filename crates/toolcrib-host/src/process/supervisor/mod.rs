@@ -14,6 +14,8 @@ mod filter;
     path = "no_lockdown.rs"
 )]
 mod lockdown;
+#[cfg_attr(not(target_os = "linux"), path = "no_namespaces.rs")]
+pub(super) mod namespaces;
 mod signals;
 
 use std::io::{self, BufRead, BufReader, PipeReader, Read, Write};
@@ -56,6 +58,7 @@ const GIVE_UP: Duration = Duration::from_secs(10);
 pub(crate) fn main(_arguments: Vec<std::ffi::OsString>) -> i32 {
     let Ok(line) = io::stdin().as_fd().try_clone_to_owned().map(UnixStream::from) else { return 2 };
     let Ok((plan, [stdin, stdout, stderr, cwd])) = read_plan(&line) else { return 2 };
+    let _held = plan.shared.iter().flat_map(std::fs::File::open).find(|shared| shared.lock_shared().is_ok());
     let report = match Supervisor::start(&line, &plan, [stdin, stdout, stderr], cwd) {
         Ok(supervisor) => {
             send(&line, &Report::Started { pid: supervisor.child.as_raw_pid().unsigned_abs() });
@@ -63,6 +66,10 @@ pub(crate) fn main(_arguments: Vec<std::ffi::OsString>) -> i32 {
         }
         Err(error) => Report::Failed { errno: error.raw_os_error(), reason: error.to_string() },
     };
+    if plan.keeps_scratch {
+        send(&line, &report);
+        let _ = (&line).read(&mut [0]);
+    }
     plan.scratch.iter().for_each(|scratch| remove_tree(scratch));
     send(&line, &report);
     0
@@ -119,7 +126,7 @@ pub(super) fn lower_limit(resource: Resource, value: u64) {
 }
 
 /// Removes a directory, even if its owner has taken away its own permissions somewhere inside.
-pub(super) fn remove_tree(top: &Path) {
+pub(crate) fn remove_tree(top: &Path) {
     use std::os::unix::fs::PermissionsExt;
     if std::fs::remove_dir_all(top).is_ok() {
         return;
@@ -159,6 +166,11 @@ impl<'a> Supervisor<'a> {
         if owns_orphans && is_linux() {
             rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
         }
+        let cwd = match &plan.entry {
+            Some(entry) => namespaces::enter(entry)
+                .map_err(|error| io::Error::other(format!("cannot enter the session's sandbox: {error}")))?,
+            None => cwd,
+        };
         let (child, broker) = lockdown::spawn(command(plan, stdio, cwd), plan)?;
         let is_wrapper = matches!(plan.lockdown, Lockdown::Bubblewrap);
         Ok(Self {

@@ -30,6 +30,7 @@ const MAX_ENTRIES: usize = 500_000;
 const BASELINE_SHARE: u64 = 4;
 /// When that is too little, the largest files are skipped, but never one smaller than this.
 const MIN_SKIPPED_BYTES: u64 = 1 << 20;
+const PROGRESS_STEP: usize = 5000;
 const MAX_THREADS: usize = 8;
 /// Directories that a tool can make again, whether or not an ignore file names them.
 const REBUILT_NAMES: [&str; 2] = ["node_modules", "__pycache__"];
@@ -295,12 +296,15 @@ impl Scan<'_> {
             }
         }
         let entries = in_parallel(&files, |at, (_, file)| {
-            if at % 5000 == 0 && files.len() > 5000 {
+            if at % PROGRESS_STEP == 0 && files.len() > PROGRESS_STEP {
                 self.call.report(Event::Progress(format!("saving files for undo: {at} of {}", files.len())));
             }
             self.call.check()?;
             self.read(&file.path).map_err(|error| os::failure(&file.path.to_string_lossy(), error))
         })?;
+        if files.len() > PROGRESS_STEP {
+            self.call.report(Event::Progress(format!("saved {} files for undo", files.len())));
+        }
         entries.into_iter().for_each(|(at, entry)| files[at].1.entry = entry);
         all.differences.extend(
             files
