@@ -1,12 +1,17 @@
-"""What the supervisor and each sandbox add to a command's start, and the server's memory under a flood of output."""
+"""What the supervisor and each sandbox add to a command's start, and the server's memory under a flood of output.
+
+An argument names a large tree in which to time a confined command too.
+"""
 
 from __future__ import annotations
 
 import subprocess
+import sys
 import tempfile
 import time
 from contextlib import ExitStack
 from functools import partial
+from pathlib import Path
 
 from harness import interleave, report, toolcrib
 
@@ -41,6 +46,25 @@ def start_up(root: str) -> None:
         report("an empty Python snippet", interleave(snippets, ROUNDS // 2), "landlock", "bubblewrap")
 
 
+def later_commands(root: str, name: str) -> None:
+    with toolcrib(root, "--profile", "coding") as server:
+
+        def confined() -> None:
+            said = server.call("shell", command="true")
+            assert said == "exit code 0", said
+
+        confined()
+        medians = interleave({"confined": confined, "bare bwrap": partial(subprocess.run, BARE_BUBBLEWRAP, check=True)}, ROUNDS)
+        report(f"`true` under the coding profile, in {name}", medians, "confined", "bare bwrap")
+
+
+def lay_out_project(root: Path) -> None:
+    for number in range(5000):
+        (root / f"d{number % 250}").mkdir(exist_ok=True)
+        (root / f"d{number % 250}/f{number}.py").write_text(f"value = {number}\n")
+    subprocess.run("git init -q && git add -A && touch .env", shell=True, cwd=root, check=True)
+
+
 def flood(root: str) -> None:
     with toolcrib(root, "--exec", "--set=shell=host") as server:
         began = time.perf_counter()
@@ -54,3 +78,7 @@ if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as directory:
         start_up(directory)
         flood(directory)
+        lay_out_project(Path(directory))
+        later_commands(directory, "5,000 files")
+    for tree in sys.argv[1:]:
+        later_commands(tree, tree)

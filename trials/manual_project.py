@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from support import REPOSITORY
 
 
 def pdf(*pages: str) -> str:
@@ -64,7 +63,6 @@ PYTHON_FILES = {
 
 # More files, by page.
 PAGE_FILES = {
-    "README.md": {"rustfmt.toml": (REPOSITORY / "rustfmt.toml").read_text()},
     "docs/commands.md": DEV_SERVER,
     "docs/data.md": DATA,
     "docs/recipes.md": {

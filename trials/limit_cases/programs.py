@@ -127,6 +127,48 @@ def sandbox_file(t: Attempt) -> None:
     snippet(t, grow(t.value()), grow(t.value() + 1), ["File too large", t.row.written])
 
 
+@case("Files that a snippet saves")
+def saved_files(t: Attempt) -> None:
+    code = f"for number in range({t.value() + 1}): open(f'{{number}}.txt', 'w')"
+    t.past([str(t.value()), "save less"], "run_python", code=code, save=["*.txt"])
+    require(not any(t.root.iterdir()), "some were saved all the same")
+
+
+@case("Pictures shown from a snippet")
+def shown_pictures(t: Attempt) -> None:
+    dot = "__import__('base64').b64decode('R0lGODlhAQABAIAAAAAAAP///yH5BAEAAAAALAAAAAABAAEAAAIBRAA7')"
+    code = f"for number in range({t.value() + 1}): open(f'{{number}}.gif', 'wb').write({dot})"
+    said = t.past([rf"it left .*{t.value()}\.gif"], "run_python", code=code)
+    require(said.count("image/gif") == t.value(), f"it showed {said}")
+
+
+@case("Refused hosts named in a result")
+def refused_hosts(t: Attempt) -> None:
+    t.settings["shell"] = "confined"
+    said = t.past(["--allow-host"], "shell", command=f"curl -s 'host[0-{t.value()}].invalid' > /dev/null")
+    require(said.count("--allow-host") == t.value(), f"it named {said}")
+
+
+CROWD = """
+import os, select, socket
+def ask():
+    client = socket.create_connection(("127.0.0.1", int(os.environ["http_proxy"].split(":")[-1])))
+    client.send(b"GET http://refused.invalid/ HTTP/1.1\\r\\n\\r\\n")
+    return client
+served, last = [ask() for _ in range({})], ask()
+assert all(client.recv(1) for client in served) and not select.select([last], [], [], 0.5)[0]
+served[0].close()
+print("it waited for", last.recv(12))
+"""
+
+
+@case("Connections at once to one port of the sandbox's proxy")
+def proxy_connections(t: Attempt) -> None:
+    t.settings["shell"] = "confined"
+    t.write("crowd.py", CROWD.format(t.value()))
+    t.past(["it waited for .*403"], "shell", command="python3 crowd.py")
+
+
 def repository(t: Attempt) -> None:
     t.git("init")
     t.git("commit", "--allow-empty", "-m", "First")

@@ -1,4 +1,4 @@
-//! Every version must open the state directory that the first release wrote. See `stored_state/README.md`.
+//! Every version must open the state that each format wrote. See `stored_state/README.md`.
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
@@ -48,11 +48,14 @@ fn files_beneath(directory: &Path) -> BTreeMap<PathBuf, Vec<u8>> {
 
 /// The interrupted workspace, and its part of the state directory.
 fn installed() -> (Workspace, PathBuf) {
-    let workspace = workspace_at("interrupted");
+    install(workspace_at("interrupted"), "state")
+}
+
+fn install(workspace: Workspace, fixture: &str) -> (Workspace, PathBuf) {
     // Where a root's state is found is part of the format.
     let hash = blake3::hash(workspace.root.as_os_str().as_bytes()).to_hex();
     let state = workspace.base.join(format!("state/toolcrib/roots/root-{}", &hash[..16]));
-    for (path, bytes) in files_beneath(&Path::new(FIXTURE).join("state")) {
+    for (path, bytes) in files_beneath(&Path::new(FIXTURE).join(fixture)) {
         workspace.write(state.join(path).to_str().unwrap(), bytes);
     }
     (workspace, state)
@@ -94,6 +97,29 @@ fn the_journal_lists_recovers_and_undoes_to_exact_bytes() {
     assert_eq!(workspace.snapshot(), workspace_at("original").snapshot());
     let owner = |path| workspace.path(path).metadata().unwrap().uid();
     assert_eq!(owner("README.md"), owner("."), "undoing an edit must leave a file with its present owner");
+}
+
+#[test]
+fn format_1_migrates_at_the_first_command_and_keeps_its_history() {
+    let (workspace, state) = installed();
+    let tools = workspace.tools_with(json!({"shell": "host"}));
+    assert_contains(&tools.ok("shell", json!({"command": "rm -r *"})), "undo id=chg_8");
+    assert_eq!(std::fs::read_to_string(state.join("journal/format")).unwrap(), "toolcrib-journal 2\n");
+    tools.ok("undo", json!({"since": "chg_2"}));
+    assert_eq!(workspace.snapshot(), workspace_at("original").snapshot());
+}
+
+#[test]
+fn format_2_gives_back_what_its_records_and_its_baseline_hold() {
+    let (workspace, _) = install(Workspace::new(), "format2");
+    assert_eq!(workspace.cli(&["checkpoint"]).ok(), "chg_6\n");
+    assert_contains(&workspace.cli(&["changes"]).ok(), "outside: note (undone)");
+    for id in ["chg_6", "chg_5", "chg_2"] {
+        workspace.cli(&["undo", id]).ok();
+    }
+    assert_eq!([workspace.text("kept"), workspace.text("note")], ["only in the baseline\n", "one"]);
+    assert!(workspace.text("d/link") == "a line\n".repeat(100_000)[..600_000]);
+    assert_eq!(workspace.mode("d/run.sh"), 0o750);
 }
 
 #[test]
