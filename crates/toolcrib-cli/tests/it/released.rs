@@ -43,14 +43,16 @@ fn tool_facts(workspace: &Workspace, facts: &mut Facts) {
     }
 }
 
-fn command_facts(workspace: &Workspace, facts: &mut Facts) {
+fn command_facts(workspace: &Workspace, released: &Facts, facts: &mut Facts) {
     let main_help = workspace.cli(&["-h"]).ok();
     let listed = main_help.lines().skip_while(|line| *line != "Commands:").skip(1).take_while(|line| !line.is_empty());
     let global = flags(&main_help);
     for command in listed.filter_map(|line| line.split_whitespace().next()).filter(|command| *command != "help") {
         facts.insert(format!("command {command}"));
         let own = flags(&workspace.cli(&[command, "-h"]).ok());
-        facts.extend(own.difference(&global).map(|flag| format!("command {command} {flag}")));
+        // A command's own flag may have become one of every command.
+        let named = own.iter().map(|flag| (global.contains(flag), format!("command {command} {flag}")));
+        facts.extend(named.filter(|(is_global, fact)| !is_global || released.contains(fact)).map(|(_, fact)| fact));
     }
     facts.extend(global.iter().map(|flag| format!("flag {flag}")));
 }
@@ -93,14 +95,14 @@ fn breaks(released: &Facts, present: &Facts) -> Vec<String> {
 #[test]
 fn all_that_was_released_is_still_there() {
     let (workspace, mut present) = (Workspace::new(), Facts::new());
+    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../released/interface.txt");
+    let released: Facts = std::fs::read_to_string(&path).unwrap().lines().map(str::to_owned).collect();
     tool_facts(&workspace, &mut present);
-    command_facts(&workspace, &mut present);
+    command_facts(&workspace, &released, &mut present);
     route_facts(&workspace, &mut present);
     schema_facts("settings", toolcrib_core::config::key_schema(), &mut present);
     present.extend(ErrorCode::ALL.iter().map(|code| format!("code {code}")));
 
-    let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("../../released/interface.txt");
-    let released: Facts = std::fs::read_to_string(&path).unwrap().lines().map(str::to_owned).collect();
     let breaks = breaks(&released, &present);
     assert!(breaks.is_empty(), "this would break programs that use toolcrib: {breaks:#?}");
     if std::env::var_os("UPDATE_RELEASED").is_some() {

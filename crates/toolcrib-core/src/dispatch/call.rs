@@ -101,7 +101,7 @@ fn admit(entry: &Entry, arguments: Value) -> Result<Checked> {
     let checked = entry.tool.check(arguments)?;
     entry.check_gate(checked.needs.access.is_gated())?;
     if !checked.wants_unsafe {
-        entry.check_available()?;
+        entry.check_available().or_else(|error| if entry.tool.0.about.always_answers { Ok(()) } else { Err(error) })?;
     } else if !entry.runtime.config.allow_unsafe {
         return Err(
             ErrorCode::Refused.with("`unsafe` needs the operator's --allow-unsafe, which is off; call without it")

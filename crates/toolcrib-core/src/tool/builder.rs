@@ -207,6 +207,12 @@ pub impl<A> ToolBuilder<A> {
         self.available_given(move |config, _| check(config))
     }
 
+    /// As `available_when`, but a call is still answered.
+    fn offered_when(mut self, check: impl Fn(&Config) -> Result<()> + Send + Sync + 'static) -> Self {
+        self.about.always_answers = true;
+        self.available_when(check)
+    }
+
     /// As `available_when`, for a check that also looks at the backends.
     fn available_given(mut self, check: impl Fn(&Config, &Ports) -> Result<()> + Send + Sync + 'static) -> Self {
         self.about.availability = Some(Box::new(check));

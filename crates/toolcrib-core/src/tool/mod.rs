@@ -100,6 +100,8 @@ pub(crate) struct About {
     pub guidance: Option<String>,
     pub rewrites: Vec<Rewrite>,
     pub availability: Option<Availability>,
+    /// `availability` only hides it, and refuses no call.
+    pub always_answers: bool,
 }
 
 /// What one call needs, given its arguments.

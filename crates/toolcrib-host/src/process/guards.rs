@@ -24,6 +24,8 @@ const UNATTENDED: &[(&str, &str)] = &[
     ("EDITOR", "false"),
     ("GIT_EDITOR", "false"),
     ("GIT_TERMINAL_PROMPT", "0"),
+    // Git's housekeeping would detach itself, and be ended halfway when the command exits.
+    ("GIT_CONFIG_PARAMETERS", "'gc.autoDetach=false'"),
     ("TERM", "dumb"),
     ("NO_COLOR", "1"),
     ("PYTHONUNBUFFERED", "1"),

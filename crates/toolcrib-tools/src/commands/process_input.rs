@@ -22,7 +22,7 @@ arguments! {
 pub(super) fn tool() -> Tool {
     Tool::typed(run)
         .alias("input", "text")
-        .available_when(super::request::a_process_can_start)
+        .offered_when(super::request::a_process_can_start)
         .example(json!({"id": "proc_1", "text": "1 + 1\n"}))
         .into()
 }

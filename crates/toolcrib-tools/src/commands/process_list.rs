@@ -16,7 +16,7 @@ pub(super) fn tool() -> Tool {
     Tool::typed(run)
         .returns::<results::Processes>()
         .paths(|_| Vec::new())
-        .available_when(super::request::a_process_can_start)
+        .offered_when(super::request::a_process_can_start)
         .example(json!({}))
         .into()
 }

@@ -29,7 +29,7 @@ pub(super) fn tool() -> Tool {
         .returns::<results::Run>()
         .alias("timeout", "wait")
         .paths(|_| Vec::new())
-        .available_when(super::request::a_process_can_start)
+        .offered_when(super::request::a_process_can_start)
         .example(json!({"id": "proc_1", "until": "Listening on"}))
         .into()
 }

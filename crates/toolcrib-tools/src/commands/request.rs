@@ -37,6 +37,7 @@ pub(super) fn something_is_allowed(config: &Config) -> Result<()> {
     }
 }
 
+/// A process from before a reload may still be running, so the tools that reach one answer even when this fails.
 pub(super) fn a_process_can_start(config: &Config) -> Result<()> {
     match config.shell == ShellMode::Off && !config.allow_unsafe {
         true => something_is_allowed(config).map_err(|error| error.context("nothing can start a process")),

@@ -24,7 +24,9 @@ fn a_call_ends_with_its_program_and_leaves_nothing() {
     let tools = unconfined(&workspace);
     for start in ["", detached(), &format!("trap '' TERM; {}", detached())] {
         let printed = tools.ok("shell", json!({"command": format!("{start} {sleep} & sleep 0.2; echo ok")}));
-        assert_eq!(printed, "exit code 0\nstdout:\nok\n[processes that it left running were ended]");
+        let note =
+            "processes that it left running were ended; to keep one running, pass `background` and leave out the &";
+        assert_eq!(printed, format!("exit code 0\nstdout:\nok\n[{note}]"));
         assert_eq!(sleep.running(), 0);
     }
 }

@@ -14,8 +14,11 @@ fn assert_hidden(text: &str, case: &str) {
 #[test]
 fn a_key_is_hidden_wherever_a_cut_falls() {
     let workspace = Workspace::new();
-    let settings =
-        json!({"brave_api_key": KEY, "max_line_length": 100, "max_output_tokens": 60, "allowed_commands": ["cat"]});
+    // Undo would keep the file itself, key and all, as it must.
+    let settings = json!({
+        "brave_api_key": KEY, "max_line_length": 100, "max_output_tokens": 60, "allowed_commands": ["cat"],
+        "undo_commands": false,
+    });
     let tools = workspace.tools_with(settings);
     for offset in (60..260).step_by(7) {
         workspace.write("f", format!("find {}{KEY} {}\n", "a ".repeat(offset / 2), "b ".repeat(200)));

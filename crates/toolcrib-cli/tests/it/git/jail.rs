@@ -71,7 +71,10 @@ fn denied_files_are_neither_staged_nor_rewritten() {
     [".env.test", ".env", "a"].iter().for_each(|name| drop(repo.write(name, "2\n")));
     let tools = repo.tools();
     let expected = "Staged 1 file:\n  modified a\n[skipped, on the deny list (`deny_paths`): .env.test, .env]";
-    assert_eq!(tools.ok("git_add", json!({"paths": ["."]})), expected);
+    assert_eq!(
+        tools.ok("git_add", json!({"paths": ["."]})),
+        format!("{expected}\n[changed git's state; undo id=chg_1]")
+    );
     tools.ok("git_commit", json!({"message": "Only a"}));
     assert_eq!(repo.git(&["show", "--name-only", "--format="]), "a\n");
     repo.commit("By hand");
@@ -182,7 +185,11 @@ fn no_value_becomes_an_option_or_a_pattern() {
         assert_eq!(tools.ok("git_show", json!({"path": name})), "--open-files-in-pager\n");
         let found = tools.ok("git_grep", json!({"pattern": "--open-files-in-pager", "path": name}));
         assert_eq!(found, format!("{name}\n1:--open-files-in-pager\n"));
-        assert_eq!(tools.ok("git_add", json!({"paths": [name]})), format!("Staged 1 file:\n  modified {name}"));
+        assert!(
+            tools
+                .ok("git_add", json!({"paths": [name]}))
+                .starts_with(&format!("Staged 1 file:\n  modified {name}\n[changed git"))
+        );
     }
     assert!(!repo.path("written").exists());
 }

@@ -190,7 +190,10 @@ fn a_repository_with_no_commits_below_the_root() {
     assert_eq!(tools.ok("git_log", app.clone()), "No commits yet.");
     assert_eq!(tools.ok("git_branch", app.clone()), "* main (no commits yet)");
     assert_contains(&tools.fails(GitFailed, "git_show", app), "no commits yet");
-    assert_eq!(tools.ok("git_add", json!({"repo": "app", "paths": ["a"]})), "Staged 1 file:\n  added app/a");
+    assert_eq!(
+        tools.ok("git_add", json!({"repo": "app", "paths": ["a"]})),
+        "Staged 1 file:\n  added app/a\n[changed app/.git; undo id=chg_1]"
+    );
     assert_contains(&tools.ok("git_diff", json!({"repo": "app", "staged": true})), "+++ b/app/a\n");
     assert_contains(&tools.ok("git_add", json!({"repo": "app", "paths": ["app/a"], "unstage": true})), "Unstaged 1");
     tools.ok("git_add", json!({"repo": "app", "paths": ["."]}));

@@ -15,17 +15,17 @@ fn confines(runtime: &'static str) {
     let mut client = rig.serve(&["shell=confined", "confine_commands=true", r#"allowed_commands=["cat", "python3"]"#]);
     let mut shell = |line: &str| client.ok("shell", json!({"command": line, "timeout": 120}));
 
-    assert_eq!(shell("echo 2 > a && chmod +x a && git commit -qam x"), "exit code 0");
+    assert_eq!(
+        shell("echo 2 > a && chmod +x a && git commit -qam x"),
+        "exit code 0\n[changed a and git's state; undo id=chg_1]"
+    );
     assert_eq!(rig.shell("git show --name-only --format=%an"), "A \"B\" C\n\na\n");
     assert_eq!(rig.workspace.mode("a") & 0o100, 0o100);
-    if runtime != "landlock" {
-        let config = rig.workspace.text(".git/config");
-        let printed =
-            shell("cat .env; echo x > .git/hooks/decoy; git config a.b c; mv .git moved; echo > b; git add -A");
-        assert!(printed.starts_with("exit code 0") && !printed.contains("untracked-decoy"), "{printed}");
-        assert!(!rig.workspace.path(".git/hooks/decoy").exists() && rig.workspace.text(".git/config") == config);
-        assert_eq!(rig.shell("git status --short; cat .env"), "A  b\n?? .env\nuntracked-decoy\n");
-    }
+    let config = rig.workspace.text(".git/config");
+    let printed = shell("cat .env; echo x > .git/hooks/decoy; git config a.b c; mv .git moved; echo > b; git add -A");
+    assert!(printed.starts_with("exit code 0") && !printed.contains("untracked-decoy"), "{printed}");
+    assert!(!rig.workspace.path(".git/hooks/decoy").exists() && rig.workspace.text(".git/config") == config);
+    assert_eq!(rig.shell("git status --short; cat .env"), "A  b\n?? .env\nuntracked-decoy\n");
     let outside = client.ok("bash", json!({"command": "cat a ../home/decoy", "timeout": 120}));
     assert!(outside.starts_with("exit code 1\nstdout:\n2\nstderr:"), "{outside}");
 
@@ -36,7 +36,8 @@ fn confines(runtime: &'static str) {
     let after = client.ok("process_output", json!({"id": "proc_1", "until": "interrupted"}));
     assert!(after.starts_with("proc_1: running") && after.contains("interrupted"), "{after}");
     client.ok("process_kill", json!({"id": "proc_1"}));
-    assert!(rig.scratch_is_empty());
+    client.close_stdin();
+    crate::support::eventually("the session's scratch space is gone", || rig.scratch_is_empty());
 }
 
 #[test]
@@ -64,7 +65,10 @@ fn this_machines_toolchains_work() {
         let workspace = Workspace::with(&[("Cargo.toml", manifest), ("src/main.rs", "fn main() { print!(\"1\") }")]);
         let tools = workspace.tools_with(json!({"shell": "confined", "sandbox_runtime": runtime}));
         let line = "cargo run -q && python3 -c 'print(2)' && ruby -e 'p 3'";
-        assert_eq!(tools.ok("shell", json!({"command": line, "timeout": 120})), "exit code 0\nstdout:\n12\n3");
+        assert_eq!(
+            tools.ok("shell", json!({"command": line, "timeout": 120})),
+            "exit code 0\nstdout:\n12\n3\n[changed Cargo.lock; undo id=chg_1]"
+        );
     }
 }
 

@@ -66,7 +66,10 @@ fn mend(project: &Project, sandbox: Option<&str>) {
     assert_starts_with(&client.ok("run_tests", json!({})), "PASSED: 1 passed (");
     assert_starts_with(&client.ok("lint", json!({})), "No problems (");
     assert_contains(&client.ok("git_diff", json!({})), "left + right\n");
-    assert_eq!(client.ok("git_add", json!({"paths": ["."]})), format!("Staged 1 file:\n  modified {source}"));
+    assert_starts_with(
+        &client.ok("git_add", json!({"paths": ["."]})),
+        &format!("Staged 1 file:\n  modified {source}\n[changed git's state;"),
+    );
     client.ok("git_commit", json!({"message": "Add, not subtract"}));
     assert_eq!(repo.git(&["show", "--name-only", "--format=%s"]), format!("Add, not subtract\n\n{source}\n"));
     assert_contains(&client.ok("git_status", json!({})), "clean");
