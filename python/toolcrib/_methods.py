@@ -570,13 +570,18 @@ class Methods(ABC):
             ),
         )
 
-    def shell(self, *, command: str, cwd: str | None = None, timeout: float | None = None) -> Result[_data.Run]:
-        """Run a shell line. Each call is a new shell, and nothing that it starts outlives it.
+    def shell(
+        self, *, command: str, cwd: str | None = None, timeout: float | None = None, background: bool | None = None
+    ) -> Result[_data.Run]:
+        """Run a shell line. Each call is a new shell, and what it starts ends with it.
 
         command: Such as `make 2>&1 | tail`
         timeout: Seconds
+        background: For a server: returns a process id at once
         """
-        return self.call("shell", _given({"command": command, "cwd": cwd, "timeout": timeout}))
+        return self.call(
+            "shell", _given({"command": command, "cwd": cwd, "timeout": timeout, "background": background})
+        )
 
     def process_start(
         self,
@@ -624,34 +629,61 @@ class Methods(ABC):
         return self.call("process_kill", _given({"id": id}))
 
     def run_python(
-        self, *, code: str, stdin: str | None = None, files: Sequence[str] | None = None, timeout: float | None = None
+        self,
+        *,
+        code: str,
+        stdin: str | None = None,
+        files: Sequence[str] | None = None,
+        save: Sequence[str] | None = None,
+        timeout: float | None = None,
     ) -> Result[_data.Run]:
         """Run Python in a throw-away sandbox with no network or workspace. Print what you need.
 
         files: Workspace files to copy in, at the same relative paths
+        save: Globs of files that it writes, to copy into the workspace
         timeout: Seconds
         """
-        return self.call("run_python", _given({"code": code, "stdin": stdin, "files": files, "timeout": timeout}))
+        return self.call(
+            "run_python", _given({"code": code, "stdin": stdin, "files": files, "save": save, "timeout": timeout})
+        )
 
     def run_ruby(
-        self, *, code: str, stdin: str | None = None, files: Sequence[str] | None = None, timeout: float | None = None
+        self,
+        *,
+        code: str,
+        stdin: str | None = None,
+        files: Sequence[str] | None = None,
+        save: Sequence[str] | None = None,
+        timeout: float | None = None,
     ) -> Result[_data.Run]:
         """Run Ruby in a throw-away sandbox with no network or workspace. Print what you need.
 
         files: Workspace files to copy in, at the same relative paths
+        save: Globs of files that it writes, to copy into the workspace
         timeout: Seconds
         """
-        return self.call("run_ruby", _given({"code": code, "stdin": stdin, "files": files, "timeout": timeout}))
+        return self.call(
+            "run_ruby", _given({"code": code, "stdin": stdin, "files": files, "save": save, "timeout": timeout})
+        )
 
     def run_rust(
-        self, *, code: str, stdin: str | None = None, files: Sequence[str] | None = None, timeout: float | None = None
+        self,
+        *,
+        code: str,
+        stdin: str | None = None,
+        files: Sequence[str] | None = None,
+        save: Sequence[str] | None = None,
+        timeout: float | None = None,
     ) -> Result[_data.Run]:
         """Compile and run Rust (std only) in a throw-away sandbox with no network or workspace.
 
         files: Workspace files to copy in, at the same relative paths
+        save: Globs of files that it writes, to copy into the workspace
         timeout: Seconds
         """
-        return self.call("run_rust", _given({"code": code, "stdin": stdin, "files": files, "timeout": timeout}))
+        return self.call(
+            "run_rust", _given({"code": code, "stdin": stdin, "files": files, "save": save, "timeout": timeout})
+        )
 
     def run_tests(
         self,
@@ -1470,13 +1502,18 @@ class AsyncMethods(ABC):
             ),
         )
 
-    async def shell(self, *, command: str, cwd: str | None = None, timeout: float | None = None) -> Result[_data.Run]:
-        """Run a shell line. Each call is a new shell, and nothing that it starts outlives it.
+    async def shell(
+        self, *, command: str, cwd: str | None = None, timeout: float | None = None, background: bool | None = None
+    ) -> Result[_data.Run]:
+        """Run a shell line. Each call is a new shell, and what it starts ends with it.
 
         command: Such as `make 2>&1 | tail`
         timeout: Seconds
+        background: For a server: returns a process id at once
         """
-        return await self.call("shell", _given({"command": command, "cwd": cwd, "timeout": timeout}))
+        return await self.call(
+            "shell", _given({"command": command, "cwd": cwd, "timeout": timeout, "background": background})
+        )
 
     async def process_start(
         self,
@@ -1526,34 +1563,61 @@ class AsyncMethods(ABC):
         return await self.call("process_kill", _given({"id": id}))
 
     async def run_python(
-        self, *, code: str, stdin: str | None = None, files: Sequence[str] | None = None, timeout: float | None = None
+        self,
+        *,
+        code: str,
+        stdin: str | None = None,
+        files: Sequence[str] | None = None,
+        save: Sequence[str] | None = None,
+        timeout: float | None = None,
     ) -> Result[_data.Run]:
         """Run Python in a throw-away sandbox with no network or workspace. Print what you need.
 
         files: Workspace files to copy in, at the same relative paths
+        save: Globs of files that it writes, to copy into the workspace
         timeout: Seconds
         """
-        return await self.call("run_python", _given({"code": code, "stdin": stdin, "files": files, "timeout": timeout}))
+        return await self.call(
+            "run_python", _given({"code": code, "stdin": stdin, "files": files, "save": save, "timeout": timeout})
+        )
 
     async def run_ruby(
-        self, *, code: str, stdin: str | None = None, files: Sequence[str] | None = None, timeout: float | None = None
+        self,
+        *,
+        code: str,
+        stdin: str | None = None,
+        files: Sequence[str] | None = None,
+        save: Sequence[str] | None = None,
+        timeout: float | None = None,
     ) -> Result[_data.Run]:
         """Run Ruby in a throw-away sandbox with no network or workspace. Print what you need.
 
         files: Workspace files to copy in, at the same relative paths
+        save: Globs of files that it writes, to copy into the workspace
         timeout: Seconds
         """
-        return await self.call("run_ruby", _given({"code": code, "stdin": stdin, "files": files, "timeout": timeout}))
+        return await self.call(
+            "run_ruby", _given({"code": code, "stdin": stdin, "files": files, "save": save, "timeout": timeout})
+        )
 
     async def run_rust(
-        self, *, code: str, stdin: str | None = None, files: Sequence[str] | None = None, timeout: float | None = None
+        self,
+        *,
+        code: str,
+        stdin: str | None = None,
+        files: Sequence[str] | None = None,
+        save: Sequence[str] | None = None,
+        timeout: float | None = None,
     ) -> Result[_data.Run]:
         """Compile and run Rust (std only) in a throw-away sandbox with no network or workspace.
 
         files: Workspace files to copy in, at the same relative paths
+        save: Globs of files that it writes, to copy into the workspace
         timeout: Seconds
         """
-        return await self.call("run_rust", _given({"code": code, "stdin": stdin, "files": files, "timeout": timeout}))
+        return await self.call(
+            "run_rust", _given({"code": code, "stdin": stdin, "files": files, "save": save, "timeout": timeout})
+        )
 
     async def run_tests(
         self,

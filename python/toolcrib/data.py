@@ -206,6 +206,8 @@ class Run(TypedDict):
     """What it printed."""
     stderr: str
     """What it printed as errors."""
+    process: str | None
+    """The id of the process that `background` started."""
 
 
 class Status(TypedDict):

@@ -431,6 +431,8 @@ export interface Shell {
   cwd?: string | undefined;
   /** Seconds */
   timeout?: number | undefined;
+  /** For a server: returns a process id at once */
+  background?: boolean | undefined;
 }
 
 export interface ProcessStart {
@@ -470,6 +472,8 @@ export interface RunPython {
   stdin?: string | undefined;
   /** Workspace files to copy in, at the same relative paths */
   files?: ReadonlyArray<string> | undefined;
+  /** Globs of files that it writes, to copy into the workspace */
+  save?: ReadonlyArray<string> | undefined;
   /** Seconds */
   timeout?: number | undefined;
 }
@@ -479,6 +483,8 @@ export interface RunRuby {
   stdin?: string | undefined;
   /** Workspace files to copy in, at the same relative paths */
   files?: ReadonlyArray<string> | undefined;
+  /** Globs of files that it writes, to copy into the workspace */
+  save?: ReadonlyArray<string> | undefined;
   /** Seconds */
   timeout?: number | undefined;
 }
@@ -488,6 +494,8 @@ export interface RunRust {
   stdin?: string | undefined;
   /** Workspace files to copy in, at the same relative paths */
   files?: ReadonlyArray<string> | undefined;
+  /** Globs of files that it writes, to copy into the workspace */
+  save?: ReadonlyArray<string> | undefined;
   /** Seconds */
   timeout?: number | undefined;
 }

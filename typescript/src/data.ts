@@ -182,6 +182,8 @@ export interface Run {
   stdout: string;
   /** What it printed as errors. */
   stderr: string;
+  /** The id of the process that `background` started. */
+  process: string | null;
 }
 
 /** From `git_status`. */

@@ -193,7 +193,7 @@ export abstract class Methods {
     return this.call("bash", given, options);
   }
 
-  /** Run a shell line. Each call is a new shell, and nothing that it starts outlives it. */
+  /** Run a shell line. Each call is a new shell, and what it starts ends with it. */
   shell(given: args.Shell, options?: CallOptions): Promise<Result<data.Run>> {
     return this.call("shell", given, options);
   }

@@ -85,7 +85,10 @@ fn every_example_is_accepted() {
     let tools = Tools::new(workspace.builder().exec(true).hook(|_| async { Err("only checking".to_owned()) }));
     for tool in tools.toolbox.catalogue() {
         let example = tool.example.unwrap_or_else(|| panic!("{} has no example", tool.name));
-        tools.fails(tool.hidden.map_or(ErrorCode::Refused, |reason| reason.code()), &tool.name, example);
+        // The tools that reach a running process answer even when they are not offered.
+        let always_answers = tool.name.starts_with("process_") && tool.name != "process_start";
+        let refusal = tool.hidden.filter(|_| !always_answers);
+        tools.fails(refusal.map_or(ErrorCode::Refused, |reason| reason.code()), &tool.name, example);
     }
 }
 

@@ -21,7 +21,8 @@ pub use layer::{Layer, key_schema};
 pub use settings::Settings;
 pub use tables::{Grant, Grants, McpServer, ModelSettings, SubagentSettings};
 pub use values::{
-    FetchAdapter, GitHooks, WorkspaceGrant, LineNumbers, Profile, SandboxNetwork, SandboxRuntime, SearchAdapter, Secret, ShellMode, Size,
+    FetchAdapter, GitHooks, LineNumbers, Profile, SandboxNetwork, SandboxRuntime, SearchAdapter, Secret, ShellMode,
+    Size, WorkspaceGrant,
 };
 
 macro_rules! config {

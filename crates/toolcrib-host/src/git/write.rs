@@ -152,7 +152,8 @@ impl Repository {
         let diff = self.commit_diff(&id, commit.parents.len() > 1, true).await?;
         let signer =
             self.config.has_own_signer().then(|| "the repository's own signing program was not run".to_owned());
-        let notes: Vec<String> = self.run_hook_after_commit(&gate.call).await.into_iter().chain(signer).chain(markers).collect();
+        let notes: Vec<String> =
+            self.run_hook_after_commit(&gate.call).await.into_iter().chain(signer).chain(markers).collect();
         Ok(NewCommit::default().branch(status.branch).commit(commit).diff(diff).notes(notes).denied(denied))
     }
 
