@@ -108,5 +108,6 @@ fn definitions_are_lean() {
     println!("{} tools average {average} tokens; the {} of `core` total {core_total}", all.len(), core.len());
     assert!(core.len() == 16 && average <= 110 && core_total <= 2000);
     let coding: usize = costs("coding").iter().sum();
+    println!("those of `coding` total {coding}");
     assert!(coding <= 2400, "those of `coding` total {coding}");
 }

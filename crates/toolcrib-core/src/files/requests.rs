@@ -400,7 +400,8 @@ record! {
         pub since: Option<String>,
         /// Also what they did, but for later ones marked `outside`.
         pub diff: bool,
-        /// In place of all that, this session's changes that stand and left git alone, each with all of its paths.
+        /// In place of all that, this session's changes that stand and left git alone, each with all of its paths. If
+        /// it has none, the latest of sessions that have ended.
         pub own: bool,
     }
 

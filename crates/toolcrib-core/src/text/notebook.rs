@@ -68,7 +68,7 @@ struct Stored<'a> {
     #[serde(borrow)]
     cells: &'a RawValue,
     #[serde(default)]
-    nbformat_minor: u64,
+    nbformat_minor: Value,
     #[serde(default)]
     metadata: Value,
 }
@@ -101,6 +101,10 @@ fn joined(value: &Value) -> Option<String> {
 impl Notebook {
     /// `None` unless `json` is a notebook in format 4.
     pub fn parse(json: &str) -> Option<Self> {
+        Self::parse_strictly(json).or_else(|| Self::parse_strictly(&without_odd_numbers(json)?))
+    }
+
+    fn parse_strictly(json: &str) -> Option<Self> {
         let Stored { cells, nbformat_minor, metadata } = serde_json::from_str(json).ok()?;
         let cell = |raw: &RawValue| {
             let StoredCell { cell_type, source, mut outputs, attachments } = serde_json::from_str(raw.get()).ok()?;
@@ -123,7 +127,7 @@ impl Notebook {
                 .map(cell)
                 .collect::<Option<_>>()?,
             list: range_in(json, cells),
-            has_ids: nbformat_minor >= 5,
+            has_ids: nbformat_minor.as_f64().is_some_and(|minor| minor >= 5.0),
             is_python: language.is_none_or(|name| name.to_ascii_lowercase().starts_with("python")),
         })
     }
@@ -158,6 +162,19 @@ impl Notebook {
     pub fn images(&self) -> impl Iterator<Item = String> {
         self.cells.iter().flat_map(|cell| &cell.outputs).filter_map(image).map(|data| joined(data).unwrap_or_default())
     }
+}
+
+/// Python writes `NaN` and `Infinity` into outputs, which JSON lacks. They become numbers of the same length.
+fn without_odd_numbers(json: &str) -> Option<String> {
+    let (mut bytes, mut at, mut in_string) = (json.as_bytes().to_vec(), 0, false);
+    while let Some(byte) = bytes.get(at) {
+        let odd = ["NaN", "Infinity"].into_iter().find(|odd| !in_string && bytes[at..].starts_with(odd.as_bytes()));
+        in_string ^= *byte == b'"';
+        let next = at + if *byte == b'\\' { 2 } else { 1 };
+        bytes[at..at + odd.map_or(0, str::len)].fill(b'1');
+        at = next;
+    }
+    String::from_utf8(bytes).ok().filter(|mended| mended != json)
 }
 
 fn image(output: &Value) -> Option<&Value> {

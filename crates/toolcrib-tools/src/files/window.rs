@@ -53,8 +53,10 @@ pub(super) async fn read(files: &Files, worker: &Worker, request: ReadLines, raw
 }
 
 async fn read_one(files: &Files, worker: &Worker, request: &ReadLines, raw: bool) -> Result<Window> {
-    let cells = if is_notebook(&request.path) && !raw { read_cells(files, request).await? } else { None };
-    let (lines, unshortened) = match cells {
+    let wants_cells = is_notebook(&request.path) && !raw;
+    let cells = if wants_cells { read_cells(files, request).await? } else { None };
+    let as_json = (wants_cells && cells.is_none()).then(|| "no cells could be read from it, so this is its text".to_owned());
+    let (mut lines, unshortened) = match cells {
         Some(cells) => cells,
         None => match files.read_lines(request.clone()).await {
             Err(error) if error.code() == ErrorCode::BinaryFile => {
@@ -63,6 +65,7 @@ async fn read_one(files: &Files, worker: &Worker, request: &ReadLines, raw: bool
             lines => (lines?, None),
         },
     };
+    lines.notes.extend(as_json);
     match lines.total_lines {
         Some(total @ 1..) if lines.lines.is_empty() => Err(ErrorCode::BadArguments.with(format!(
             "`start_line` is {}, but {} has only {}",

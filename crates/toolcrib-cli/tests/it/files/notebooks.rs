@@ -50,7 +50,7 @@ fn reads_searches_and_outlines_agree_on_the_cells_and_their_lines() {
     assert_contains(&read, "20│plot(x)\n21│#> [image 1]\n[long outputs are truncated");
     let id = &read[read.find("out_").unwrap()..][..14];
     assert_contains(&tools.ok("read_output", json!({"id": id})), "#> step 17\n");
-    assert_eq!(tools.ok("read_file", json!({"path": "broken.ipynb"})), "1│{\"cells\": [");
+    assert_eq!(tools.ok("read_file", json!({"path": "broken.ipynb"})), "1│{\"cells\": [\n[no cells could be read from it, so this is its text]");
     assert_eq!(tools.ok("read_file", json!({"path": "a.ipynb:2", "raw": true})), "2│ \"cells\": [");
 
     let found = tools.ok("grep_files", json!({"pattern": "print\\(\"step", "enclosing": true}));
@@ -67,7 +67,8 @@ fn reads_searches_and_outlines_agree_on_the_cells_and_their_lines() {
 
 #[test]
 fn an_edit_of_a_cell_changes_no_other_byte_however_the_json_is_spelled() {
-    let spellings: [fn(&Value) -> String; 4] = [
+    let spellings: [fn(&Value) -> String; 5] = [
+        |notebook| saved(notebook).replace("\"execution_count\": 1", "\"x\": [NaN, -Infinity, \"\\\"NaN\"]"),
         saved,
         Value::to_string,
         |notebook| format!("\u{feff}{notebook:#}").replace('\n', "\r\n"),

@@ -2,7 +2,7 @@ use serde_json::json;
 use toolcrib::ErrorCode::{NoChange, PathDenied};
 
 use super::assert_starts_with;
-use crate::support::{Workspace, assert_contains, have};
+use crate::support::{Ran, Workspace, assert_contains, have};
 
 #[test]
 fn only_what_the_session_changed_is_formatted_and_undo_takes_it_back() {
@@ -11,7 +11,8 @@ fn only_what_the_session_changed_is_formatted_and_undo_takes_it_back() {
     }
     let manifest = ("crate/Cargo.toml", "[package]\nname = 'a'\nedition = '2021'\n");
     let workspace = Workspace::with(&[("old.py", "x=1\n"), manifest, ("crate/src/old.rs", "fn  f(){}\n")]);
-    workspace.tools().ok("write_file", json!({"path": "earlier.py", "content": "x=1\n"}));
+    let other = workspace.tools();
+    other.ok("write_file", json!({"path": "earlier.py", "content": "x=1\n"}));
     let tools = workspace.tools_with(json!({"shell": "host"}));
     tools.fails(NoChange, "format", json!({}));
     let files = [
@@ -67,4 +68,18 @@ fn the_projects_settings_choose_black_and_prettier() {
         "FAILED to format in full. Changed 0 of 1 file (black)\nblack in api, exit code 123:\n",
     );
     assert_eq!(broken.exit_code(), Some(123));
+}
+
+#[test]
+fn on_the_command_line_it_takes_what_earlier_calls_changed_since_the_last_commit() {
+    if !have(&["ruff", "git"]) {
+        return;
+    }
+    let repo = crate::git::Repo::with(&[("old.py", "x=1\n")]);
+    let call = |words: &[&str]| Ran::of(repo.command(&[&["call", "--exec"], words].concat()).envs(repo.environment())).ok();
+    call(&["write_file", "path=done.py", "content=x=1"]);
+    call(&["git_commit", "message=Done", "all=true"]);
+    call(&["write_file", "path=new.py", "content=x=1"]);
+    assert_starts_with(&call(&["format"]), "Changed 1 of 1 file (ruff)");
+    assert_eq!(["done.py", "new.py"].map(|path| repo.text(path)), ["x=1", "x = 1\n"]);
 }

@@ -60,16 +60,25 @@ impl<'a> History<'a> {
         })
     }
 
-    /// What `session` wrote itself and has not undone. The files of a checkout or a merge are other people's work.
+    /// What `session` wrote itself and has not undone. If that is nothing, as on the command line, where each call is a
+    /// session: what those that have ended wrote since git's state last changed.
     pub fn own(&self, session: &str) -> Vec<Change> {
-        let standing =
-            self.entries().filter(|(_, change)| !change.undone && change.undoes.is_none() && change.tool != OUTSIDE);
-        let own = standing.filter_map(|(record, change)| {
-            let header = record.ok().map(|record| record.header).filter(|header| header.session == session)?;
+        let (mut own, mut earlier, mut is_recent) = (Vec::new(), Vec::new(), true);
+        for (record, change) in self.entries() {
+            let Ok(Record { header, .. }) = record else { continue };
             let paths = self.paths(&header.steps);
-            (!paths.iter().any(|path| Path::new(path).ends_with(".git"))).then(|| change.paths(paths))
-        });
-        own.collect()
+            // The files of a checkout or a merge are other people's work.
+            if paths.iter().any(|path| Path::new(path).ends_with(".git")) {
+                is_recent = false;
+            } else if change.undone || change.undoes.is_some() || change.tool == OUTSIDE {
+                continue;
+            } else if header.session == session {
+                own.push(change.paths(paths));
+            } else if is_recent && !lock::is_running(self.store.directory(), &header.session) {
+                earlier.push(change.paths(paths));
+            }
+        }
+        if own.is_empty() { earlier } else { own }
     }
 
     pub fn pending(&self) -> Change {
