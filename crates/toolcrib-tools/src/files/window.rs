@@ -12,6 +12,9 @@ use crate::documents;
 /// The most ranges of one file in one read.
 const MAX_RANGES: usize = 20;
 
+/// The first line, and the last unless that is the file's.
+type Range = (u64, Option<u64>);
+
 pub(super) struct Window {
     pub lines: Lines,
     /// The last line that was asked for.
@@ -21,7 +24,7 @@ pub(super) struct Window {
 }
 
 /// `a.py:10-40,60` as the path and its ranges. `10-` runs to the end.
-pub(super) fn split_ranges(given: &str) -> Option<(&str, Vec<(u64, Option<u64>)>)> {
+pub(super) fn split_ranges(given: &str) -> Option<(&str, Vec<Range>)> {
     let (path, ranges) = given.rsplit_once(':')?;
     let range = |text: &str| {
         let (first, last) = text.trim().split_once('-').unwrap_or((text.trim(), text.trim()));
@@ -55,7 +58,8 @@ pub(super) async fn read(files: &Files, worker: &Worker, request: ReadLines, raw
 async fn read_one(files: &Files, worker: &Worker, request: &ReadLines, raw: bool) -> Result<Window> {
     let wants_cells = is_notebook(&request.path) && !raw;
     let cells = if wants_cells { read_cells(files, request).await? } else { None };
-    let as_json = (wants_cells && cells.is_none()).then(|| "no cells could be read from it, so this is its text".to_owned());
+    let as_json =
+        (wants_cells && cells.is_none()).then(|| "no cells could be read from it, so this is its text".to_owned());
     let (mut lines, unshortened) = match cells {
         Some(cells) => cells,
         None => match files.read_lines(request.clone()).await {

@@ -50,7 +50,10 @@ fn reads_searches_and_outlines_agree_on_the_cells_and_their_lines() {
     assert_contains(&read, "20│plot(x)\n21│#> [image 1]\n[long outputs are truncated");
     let id = &read[read.find("out_").unwrap()..][..14];
     assert_contains(&tools.ok("read_output", json!({"id": id})), "#> step 17\n");
-    assert_eq!(tools.ok("read_file", json!({"path": "broken.ipynb"})), "1│{\"cells\": [\n[no cells could be read from it, so this is its text]");
+    assert_eq!(
+        tools.ok("read_file", json!({"path": "broken.ipynb"})),
+        "1│{\"cells\": [\n[no cells could be read from it, so this is its text]"
+    );
     assert_eq!(tools.ok("read_file", json!({"path": "a.ipynb:2", "raw": true})), "2│ \"cells\": [");
 
     let found = tools.ok("grep_files", json!({"pattern": "print\\(\"step", "enclosing": true}));

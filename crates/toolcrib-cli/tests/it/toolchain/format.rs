@@ -76,7 +76,8 @@ fn on_the_command_line_it_takes_what_earlier_calls_changed_since_the_last_commit
         return;
     }
     let repo = crate::git::Repo::with(&[("old.py", "x=1\n")]);
-    let call = |words: &[&str]| Ran::of(repo.command(&[&["call", "--exec"], words].concat()).envs(repo.environment())).ok();
+    let call =
+        |words: &[&str]| Ran::of(repo.command(&[&["call", "--exec"], words].concat()).envs(repo.environment())).ok();
     call(&["write_file", "path=done.py", "content=x=1"]);
     call(&["git_commit", "message=Done", "all=true"]);
     call(&["write_file", "path=new.py", "content=x=1"]);

@@ -156,7 +156,11 @@ fn failure(name: &str, block: &str, directory: Option<&str>) -> Failure {
     let said: Vec<&str> = said.take_while(|line| !pattern!(r"^ *(at |❯ |>? *\d+ ?\||⎯{3})").is_match(line)).collect();
     // The legend of a diff is four lines, and says the same every time.
     let legend = pattern!(r"(?m)(?: // .*)?\s*^ *- Expected(?: +- \d+)?\n *\+ Received(?: +\+ \d+)?$");
-    Failure::new(name, legend.replace(&said.join("\n"), " (- expected, + received)").lines(), found)
+    let said = said.join("\n");
+    // Mocha adds a diff of its own to that of Node's `assert`.
+    let once = said.split_once("+ expected - actual").filter(|(first, _)| first.contains("+ actual - expected"));
+    let said = once.map_or(said.as_str(), |(first, _)| first);
+    Failure::new(name, legend.replace(said, " (- expected, + received)").lines(), found)
 }
 
 type Read<'a> = Option<(Counts, Vec<(&'a str, &'a str)>)>;
