@@ -54,7 +54,9 @@ def later_commands(root: str, name: str) -> None:
             assert said == "exit code 0", said
 
         confined()
-        medians = interleave({"confined": confined, "bare bwrap": partial(subprocess.run, BARE_BUBBLEWRAP, check=True)}, ROUNDS)
+        medians = interleave(
+            {"confined": confined, "bare bwrap": partial(subprocess.run, BARE_BUBBLEWRAP, check=True)}, ROUNDS
+        )
         report(f"`true` under the coding profile, in {name}", medians, "confined", "bare bwrap")
 
 

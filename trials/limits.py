@@ -12,7 +12,7 @@ from limit_cases.attempt import CASES, MIB, Attempt, Pace
 from limit_cases.table import Row, figures, read_table
 from support import REPOSITORY, Fault, options, require, scratch
 
-NOT_LIMITS = {"tools_version"}
+NOT_LIMITS = {"tools_version", "max_sent_media_bytes"}  # Neither has a default.
 
 
 def defaults() -> dict[str, float]:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 
-
 def pdf(*pages: str) -> str:
     """A PDF with these content streams."""
     kids = " ".join(f"{3 + 2 * number} 0 R" for number in range(len(pages)))
