@@ -38,8 +38,9 @@ pub(super) fn apply(edit: &Edit, bytes: &[u8], encoding: Encoding, max_bytes: u6
     let (json, (old, new)) = (document.text(), edit.strings());
     let of_json = || edit.apply(bytes, encoding, max_bytes);
     let Some(notebook) = Notebook::parse(json) else { return of_json() };
-    let holds = |outputs: &Outputs| notebook.text(*outputs).contains(old);
-    let sources_hold_it = holds(&Outputs::None);
+    let masked = without_headings(notebook.rows(Outputs::None));
+    let is_in_a_cell = !old.contains(HEADING) && text_of(&masked).contains(old);
+    let sources_hold_it = is_in_a_cell || (old.contains(HEADING) && notebook.text(Outputs::None).contains(old));
     let is_valid = |edited: &Edited| Notebook::parse(Document::new(&edited.bytes, encoding).text()).is_some();
     if json.contains(old) && (!sources_hold_it || is_spelled_as_json(&notebook, old, new)) {
         match of_json() {
@@ -49,9 +50,10 @@ pub(super) fn apply(edit: &Edit, bytes: &[u8], encoding: Encoding, max_bytes: u6
         }
     }
     let has_output = !sources_hold_it && old.lines().any(|line| line.starts_with(OUTPUT.trim_end()));
-    let outputs = if has_output { Outputs::Short } else { Outputs::None };
-    let of_cells = edit.apply(notebook.text(outputs).as_bytes(), Encoding::UTF8, max_bytes).and_then(|edited| {
-        let cells = cells_in(&notebook, &notebook.rows(outputs), &String::from_utf8_lossy(&edited.bytes))?;
+    let rows =
+        if is_in_a_cell { masked } else { notebook.rows(if has_output { Outputs::Short } else { Outputs::None }) };
+    let of_cells = edit.apply(text_of(&rows).as_bytes(), Encoding::UTF8, max_bytes).and_then(|edited| {
+        let cells = cells_in(&notebook, &rows, &String::from_utf8_lossy(&edited.bytes))?;
         let list = Splice::new(notebook.list.clone(), spell_list(json, &notebook, &cells));
         Ok(Edited { bytes: document.apply([list])?, note: edited.note })
     });
@@ -62,6 +64,18 @@ pub(super) fn apply(edit: &Edit, bytes: &[u8], encoding: Encoding, max_bytes: u6
         },
         outcome => outcome,
     }
+}
+
+fn text_of(rows: &[Row]) -> String {
+    rows.iter().flat_map(|row| [row.text.as_str(), "\n"]).collect()
+}
+
+/// Each heading becomes a character of private use, so that an edit of `2` or `markdown` cannot match in it.
+fn without_headings(mut rows: Vec<Row>) -> Vec<Row> {
+    for row in rows.iter_mut().filter(|row| row.part == Part::Heading) {
+        row.text = char::from_u32(0xF0000 + (row.cell % 0xFFFE) as u32).into_iter().collect();
+    }
+    rows
 }
 
 /// Where `old` is in a cell and in the JSON alike, only the backslashes of `new` can tell which was meant. In source,
@@ -104,7 +118,8 @@ fn cells_in(notebook: &Notebook, rows: &[Row], edited: &str) -> Result<Vec<Wante
     for (index, line) in new.iter().enumerate() {
         let row = kept.get(&index).map(|old| &rows[*old]);
         let was = row.filter(|row| row.part == Part::Heading).map(|row| row.cell);
-        match (heading_kind(line).filter(|_| row.is_none() || was.is_some()), cells.last_mut()) {
+        let kind = was.map(|was| notebook.cells[was].kind.as_str()).or(heading_kind(line).filter(|_| row.is_none()));
+        match (kind, cells.last_mut()) {
             (Some(kind), _) => cells.push(Wanted { was, kind: kind.to_owned(), lines: Vec::new() }),
             (None, cell) if row.is_some_and(|row| row.part == Part::Output) => {
                 cell.and_then(|cell| cell.was).into_iter().for_each(|was| outputs[was] -= 1);

@@ -133,3 +133,12 @@ fn cells_are_added_and_removed_and_the_others_keep_their_outputs() {
     let check = "import json, nbformat; nbformat.validate(json.load(open('a.ipynb')))";
     Ran::of(std::process::Command::new(python).args(["-W", "error", "-c", check]).current_dir(&workspace.root)).ok();
 }
+
+#[test]
+fn a_number_in_an_edit_is_never_that_of_a_cell() {
+    let before = saved(&notebook());
+    let workspace = Workspace::with(&[("a.ipynb", &before)]);
+    let all = json!({"path": "a.ipynb", "old_string": "1", "new_string": "7", "replace_all": true});
+    workspace.tools().ok("edit_file", all);
+    assert_eq!(workspace.text("a.ipynb"), before.replace("x = 1", "x = 7"));
+}
