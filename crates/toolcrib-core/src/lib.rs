@@ -37,7 +37,7 @@ pub use config::Config;
 pub use data::Text;
 pub use error::{Error, ErrorCode, Result};
 pub use output::{Heading, Media, Output, Pages};
-pub use ports::{Ports, Tokenizer, blocking};
+pub use ports::{Ports, Tokenizer, blocking, cancellable};
 pub use record::{Bytes, IntoField};
 pub use session::{Session, Todo, TodoStatus};
 pub use tool::{Access, Arguments, Handle, Scope, Tool, ToolBuilder};

@@ -79,6 +79,15 @@ pub async fn blocking<T: Send + 'static>(work: impl FnOnce() -> Result<T> + Send
     joined(tokio::task::spawn_blocking(work)).await
 }
 
+/// As [`blocking`], for work that can take long. Its call is cancelled once nobody waits for the result.
+pub async fn cancellable<T: Send + 'static>(
+    work: impl FnOnce(&crate::Call) -> Result<T> + Send + 'static,
+) -> Result<T> {
+    let call = crate::Call::default();
+    let own = call.clone();
+    call.drive(blocking(move || work(&own)), std::future::pending()).await
+}
+
 /// Opens something that a backend keeps by id, and that `opening` wraps in a value which releases it when dropped. It
 /// runs to its end in a task of its own, since a caller that gave up with the id on its way could release nothing.
 pub(crate) async fn open_owned<T: Send + 'static>(

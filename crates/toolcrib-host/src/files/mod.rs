@@ -12,10 +12,11 @@ mod os;
 mod read;
 mod search;
 mod spelling;
+pub(crate) mod stamp;
 mod transcode;
 mod walk;
 mod watch;
-#[cfg(target_os = "linux")]
+#[cfg_attr(not(target_os = "linux"), path = "no_watcher.rs")]
 mod watcher;
 mod workspace;
 
@@ -44,7 +45,7 @@ use crate::gate::Gate;
 pub(crate) fn install(site: &Site, ports: &mut Ports) -> Vec<String> {
     let journal = Journal::new(site);
     let warnings = journal.recover_at_start();
-    let index = site.workspace.index(&site.jail, &site.config);
+    let index = site.workspace.index(&site.jail, &site.config, &site.state);
     let tree = Arc::new(Tree { jail: site.jail.clone(), config: site.config.clone(), index });
     ports.set_per_call::<dyn FileBackend>(move |call| {
         Arc::new(LocalFiles { tree: tree.clone(), journal: journal.clone(), call: call.clone() })

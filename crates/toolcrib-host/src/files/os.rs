@@ -155,3 +155,14 @@ pub(super) fn failure(path: &str, error: impl Into<io::Error>) -> Error {
         _ => ErrorCode::IoError.with(format!("{path}: {error}")),
     }
 }
+
+/// Whether every change to a directory's files goes through this kernel, and shows in their times at once.
+pub(super) fn is_local(directory: impl AsFd) -> bool {
+    let Ok(system) = rustix::fs::fstatfs(directory) else { return false };
+    // ext2 to ext4, XFS, Btrfs, tmpfs, overlayfs, F2FS, ZFS and bcachefs.
+    #[cfg(target_os = "linux")]
+    return [0xEF53, 0x5846_5342, 0x9123_683E, 0x0102_1994, 0x794C_7630, 0xF2F5_2010, 0x2FC1_2FC1, 0xCA45_1A4E]
+        .contains(&(system.f_type as u32));
+    #[cfg(not(target_os = "linux"))]
+    return system.f_fstypename.map(|letter| letter as u8).starts_with(b"apfs\0");
+}

@@ -6,8 +6,10 @@ use std::fs::File;
 use std::io;
 use std::mem::MaybeUninit;
 use std::os::fd::{AsRawFd, OwnedFd};
+use std::os::linux::net::SocketAddrExt;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::MetadataExt;
+use std::os::unix::net::{SocketAddr, UnixDatagram};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -16,12 +18,12 @@ use rustix::event::{PollFd, PollFlags, Timespec};
 use rustix::fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags};
 use rustix::io::Errno;
 
-/// The file systems on which every change goes through this kernel: ext2 to ext4, XFS, Btrfs, tmpfs, overlayfs, F2FS,
-/// ZFS and bcachefs.
-const LOCAL_FILE_SYSTEMS: [u32; 8] =
-    [0xEF53, 0x5846_5342, 0x9123_683E, 0x0102_1994, 0x794C_7630, 0xF2F5_2010, 0x2FC1_2FC1, 0xCA45_1A4E];
 /// After this long everything is checked against the disk again, which bounds the life of a change that had no event.
 const MAX_TRUST: Duration = Duration::from_secs(300);
+/// All of a user's toolcrib processes divide half of that user's watches in this many shares. The rest is the editor's.
+const SHARES: usize = 32;
+/// So that a server's index and its sweep can both watch.
+const MAX_OWN_SHARES: usize = SHARES / 2;
 /// Past this many changed names in one directory, none of its filters is kept.
 const MAX_CHANGED_NAMES: usize = 1000;
 
@@ -56,8 +58,10 @@ pub(super) struct Watcher<T> {
     /// By absolute path, compared as bytes.
     slots: BTreeMap<OsString, Slot<T>>,
     watched: HashMap<i32, PathBuf>,
-    /// A third of the user's allowance, so that the index, the sweep and an editor can all watch.
-    max_watches: usize,
+    /// How many watches the user may have in all.
+    allowance: usize,
+    /// Each holds the name of a share, until this is dropped or its process ends.
+    shares: Vec<UnixDatagram>,
     trusted_since: Instant,
 }
 
@@ -72,7 +76,8 @@ impl<T> Watcher<T> {
             mounts: File::open("/proc/self/mountinfo")?,
             slots: BTreeMap::new(),
             watched: HashMap::new(),
-            max_watches: allowance.trim().parse().unwrap_or(0) / 3,
+            allowance: allowance.trim().parse().unwrap_or(0),
+            shares: Vec::new(),
             trusted_since: Instant::now(),
         })
     }
@@ -173,13 +178,13 @@ impl<T> Watcher<T> {
 
     /// Watches an open directory. False means that its changes cannot all be known.
     pub fn watch(&mut self, absolute: &Path, handle: &OwnedFd) -> bool {
-        let local =
-            rustix::fs::fstatfs(handle).is_ok_and(|system| LOCAL_FILE_SYSTEMS.contains(&(system.f_type as u32)));
+        let local = super::os::is_local(handle);
         let changes =
             WatchFlags::MODIFY | WatchFlags::ATTRIB | WatchFlags::CLOSE_WRITE | WatchFlags::CREATE | WatchFlags::DELETE;
         let flags = changes | WatchFlags::MOVE | WatchFlags::MOVE_SELF | WatchFlags::DELETE_SELF | WatchFlags::ONLYDIR;
+        let has_room = local && self.has_room();
         let add = || inotify::add_watch(&self.events, format!("/proc/self/fd/{}", handle.as_raw_fd()), flags).ok();
-        let Some(watch) = (local && self.watched.len() < self.max_watches).then(add).flatten() else {
+        let Some(watch) = has_room.then(add).flatten() else {
             let reason = if local { "inotify has no watch to spare" } else { "its file system may not report changes" };
             tracing::warn!(directory = %absolute.display(), reason, "not watched");
             return false;
@@ -189,6 +194,18 @@ impl<T> Watcher<T> {
             self.distrust_beneath(&earlier);
         }
         true
+    }
+
+    fn has_room(&mut self) -> bool {
+        let room = |shares: usize| shares * (self.allowance / 2 / SHARES);
+        if self.watched.len() >= room(self.shares.len()) && self.shares.len() < MAX_OWN_SHARES {
+            // An abstract socket's name has one holder, needs no file, and is free again however that holder ends.
+            let user = rustix::process::getuid().as_raw();
+            let names = (0..SHARES)
+                .flat_map(|share| SocketAddr::from_abstract_name(format!("toolcrib-watches-{user}-{share}")));
+            self.shares.extend(names.flat_map(|name| UnixDatagram::bind_addr(&name)).take(1));
+        }
+        self.watched.len() < room(self.shares.len())
     }
 
     /// Ends what [`Watcher::begin`] started. `None` is a directory that could not be read or watched.

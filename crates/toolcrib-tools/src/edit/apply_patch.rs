@@ -5,7 +5,7 @@ use serde_json::json;
 use toolcrib_core::files::{Changes, Expect, FileBytes, Operation, Remove, Write};
 use toolcrib_core::internal::*;
 use toolcrib_core::text::{Encoding, counted};
-use toolcrib_core::{ErrorCode, Output, Result, Tool, arguments, blocking};
+use toolcrib_core::{Call, ErrorCode, Output, Result, Tool, arguments, blocking, cancellable};
 
 use super::document::{Document, detect};
 use super::patch::{self, FilePatch, LINK_MODE, Naming, Side};
@@ -111,7 +111,7 @@ impl PatchedTree<'_> {
         });
         let (before, file) = (before.transpose()?, Arc::new(file));
         let (shared, shown) = (file.clone(), name.clone());
-        let (after, notes, slip) = blocking(move || patched(&shown, before, &shared)).await?;
+        let (after, notes, slip) = cancellable(move |call| patched(&shown, before, &shared, call)).await?;
         self.notes.extend(notes);
         self.slips.extend(slip);
 
@@ -230,14 +230,19 @@ fn failed(path: &str, problem: &str) -> toolcrib_core::Error {
 }
 
 /// What one file's hunks and modes make of `before`, and what the result should say and warn of.
-fn patched(path: &str, before: Option<Version>, file: &FilePatch) -> Result<(Version, Vec<String>, Option<String>)> {
+fn patched(
+    path: &str,
+    before: Option<Version>,
+    file: &FilePatch,
+    call: &Call,
+) -> Result<(Version, Vec<String>, Option<String>)> {
     let existed = before.is_some();
     let mut version = before.unwrap_or_default();
     let (mut bytes, mut notes, mut slip) = (version.bytes.to_vec(), Vec::new(), None);
     if !file.hunks.is_empty() {
         let encoding = if version.is_link { Encoding::UTF8 } else { detect(path, &version.bytes)? };
         let liberties;
-        (bytes, liberties) = patch::apply(&version.bytes, encoding, &file.hunks)
+        (bytes, liberties) = patch::apply(&version.bytes, encoding, &file.hunks, call)
             .map_err(|error| error.context(format_args!("nothing was changed: {path}")))?;
         let after = Document::new(&bytes, encoding.as_found_in(&bytes));
         if file.new.is_none() && !after.text().is_empty() {

@@ -8,7 +8,7 @@ use super::{document, patch};
 /// What each file's part of `text` makes of a file that holds `bytes`.
 pub fn patched(text: &str, bytes: &[u8]) -> Result<Vec<Vec<u8>>> {
     let (files, encoding) = (patch::parse(text)?, document::detect("file", bytes)?);
-    files.iter().map(|file| Ok(patch::apply(bytes, encoding, &file.hunks)?.0)).collect()
+    files.iter().map(|file| Ok(patch::apply(bytes, encoding, &file.hunks, &Default::default())?.0)).collect()
 }
 
 /// The hunks that lead from `old` to `new`.

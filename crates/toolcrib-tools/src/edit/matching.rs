@@ -1,5 +1,8 @@
 //! Finds the text that an edit names: exactly, or else differing only in white space, and never merely similar.
 
+use std::cell::{Cell, OnceCell};
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use toolcrib_core::text::Encoding;
@@ -11,6 +14,8 @@ use super::near_miss;
 
 /// Enough to show that a match is ambiguous.
 const MAX_COUNTED_MATCHES: usize = 1000;
+/// Indexing a text's lines takes about as long as this many searches.
+const SEARCHES_BEFORE_INDEXING: usize = 16;
 
 /// One replacement of `multi_edit`.
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
@@ -135,6 +140,13 @@ pub(super) struct Trimmed {
     flat: String,
     /// Where each line starts, in `flat` and in the original.
     starts: Vec<(usize, usize)>,
+    /// Each line's hash and index, sorted. It is made only for a patch with many hunks.
+    by_hash: OnceCell<Vec<(u64, usize)>>,
+    searches: Cell<usize>,
+}
+
+fn hash_of(line: &str) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::default().hash_one(line)
 }
 
 impl Trimmed {
@@ -145,13 +157,32 @@ impl Trimmed {
             flat.extend([trim(line), "\n"]);
             at += line.len() + 1;
         }
-        Self { flat, starts }
+        Self { flat, starts, by_hash: OnceCell::new(), searches: Cell::new(0) }
     }
 
     /// The indexes at which whole lines, trimmed alike, are `lines`.
     pub fn find_lines(&self, lines: &[&str], trim: fn(&str) -> &str) -> Vec<usize> {
         let needle: String = std::iter::once("\n").chain(lines.iter().flat_map(|line| [trim(line), "\n"])).collect();
-        occurrences(&self.flat, &needle).map(|at| self.line_at(at + 1)).collect()
+        let is_at = |first: &usize| self.flat[self.starts[*first].0 - 1..].starts_with(&needle);
+        match self.candidates(lines, trim).filter(|places| places.len().saturating_mul(needle.len()) < self.flat.len())
+        {
+            Some(places) => places.into_iter().filter(is_at).collect(),
+            None => occurrences(&self.flat, &needle).map(|at| self.line_at(at + 1)).collect(),
+        }
+    }
+
+    /// Where `lines` could start, going by the rarest of them.
+    fn candidates(&self, lines: &[&str], trim: fn(&str) -> &str) -> Option<Vec<usize>> {
+        (self.searches.replace(self.searches.get() + 1) >= SEARCHES_BEFORE_INDEXING).then_some(())?;
+        let all = self.by_hash.get_or_init(|| {
+            let mut all: Vec<_> = self.flat[1..].split_terminator('\n').map(hash_of).zip(0..).collect();
+            all.sort_unstable();
+            all
+        });
+        let like = |hash| &all[all.partition_point(|line| line.0 < hash)..all.partition_point(|line| line.0 <= hash)];
+        let (rarest, offset) =
+            lines.iter().map(|line| like(hash_of(trim(line)))).zip(0..).min_by_key(|(same, _)| same.len())?;
+        Some(rarest.iter().filter_map(|(_, line)| line.checked_sub(offset)).collect())
     }
 
     fn line_at(&self, flat_offset: usize) -> usize {
@@ -239,7 +270,23 @@ fn by_indentation(text: &str, old: &str, new: &str) -> Vec<Splice> {
 
 #[cfg(test)]
 mod tests {
-    use super::occurrences;
+    use super::{Trimmed, occurrences};
+
+    #[test]
+    fn lines_are_found_alike_once_they_are_indexed() {
+        let mut random = fastrand::Rng::with_seed(1);
+        let words: Vec<String> =
+            (0..400).map(|_| " ".repeat(random.usize(..2)) + &"x".repeat(random.usize(..30))).collect();
+        let (lines, text) = (Vec::from_iter(words.iter().map(String::as_str)), words.join("\n"));
+        let view = Trimmed::new(&text, str::trim);
+        for wanted in lines.windows(1).chain(lines.windows(2)) {
+            assert_eq!(
+                view.find_lines(wanted, str::trim),
+                Trimmed::new(&text, str::trim).find_lines(wanted, str::trim)
+            );
+        }
+        assert!(view.by_hash.get().is_some());
+    }
 
     #[test]
     fn every_overlapping_occurrence_is_found() {

@@ -9,6 +9,7 @@ pub(crate) mod edit_file;
 #[cfg(fuzzing)]
 pub(crate) mod fuzzing;
 mod indentation;
+mod independent;
 pub(crate) mod insert;
 mod list_changes;
 mod matching;

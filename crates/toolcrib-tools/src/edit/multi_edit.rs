@@ -6,9 +6,10 @@ use toolcrib_core::files::Changes;
 use toolcrib_core::internal::*;
 use toolcrib_core::text::diff;
 use toolcrib_core::text::notebook::is_notebook;
-use toolcrib_core::{Config, ErrorCode, Output, Result, Tool, arguments, blocking};
+use toolcrib_core::{Config, ErrorCode, Output, Result, Tool, arguments, cancellable};
 
 use super::document::{Document, detect};
+use super::independent;
 use super::matching::Edit;
 use super::{SHORT_DIFF_BYTES, cells, slips};
 use crate::syntax;
@@ -45,12 +46,16 @@ pub(super) async fn edit(
     dry_run: bool,
 ) -> Result<Output> {
     let file = changes.load(path).await?;
-    blocking(move || {
+    cancellable(move |call| {
         let encoding = detect(&file.path, &file.bytes)?;
         let (mut bytes, mut notes) = (Cow::Borrowed(&*file.bytes), Vec::from_iter(encoding.note()));
         let is_notebook = is_notebook(&file.path);
         let (apply, mut is_exact) = (if is_notebook { cells::apply } else { Edit::apply }, true);
-        for (index, edit) in edits.iter().enumerate() {
+        let at_once = (!is_notebook).then(|| independent::apply(&edits, &file.bytes, encoding)).flatten();
+        let one_by_one = if at_once.is_some() { &[] } else { &edits[..] };
+        bytes = at_once.map_or(bytes, Cow::Owned);
+        for (index, edit) in one_by_one.iter().enumerate() {
+            call.check()?;
             let which =
                 if edits.len() > 1 { format!("edit {} of {}: ", index + 1, edits.len()) } else { String::new() };
             let edited = apply(edit, &bytes, encoding, config.max_file_bytes.bytes()).map_err(|error| {

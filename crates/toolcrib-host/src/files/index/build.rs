@@ -2,47 +2,44 @@
 
 use std::collections::{HashMap, HashSet};
 use std::ffi::{OsStr, OsString};
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
-use std::time::SystemTime;
+use std::time::Duration;
 
-use rustix::fs::{AtFlags, Stat, StatxAttributes, StatxFlags};
+use toolcrib_core::Config;
 use toolcrib_core::files::Kind;
 
 use super::live::Shared;
+use super::store::Store;
 use super::{Filter, Known, Listed};
 use crate::files::jail::Root;
+use crate::files::stamp::{settled_stamp, stamp};
 use crate::files::walk::Rules;
 use crate::files::{os, read};
 
 /// Directories past this much are left to be scanned.
-const MAX_INDEX_BYTES: usize = 1 << 30;
+pub(super) const MAX_INDEX_BYTES: usize = 1 << 30;
 /// A larger file is always scanned.
 const MAX_INDEXED_FILE_BYTES: u64 = 32 << 20;
-/// File times are coarse: a file that changed this recently could change again and keep its times.
-const SETTLING_SECONDS: u64 = 2;
+/// A write that is still under way has already set the file's times, so a file that changed this lately is not remembered.
+pub(super) const SETTLING: Duration = if cfg!(test) { crate::files::stamp::TICK } else { Duration::from_secs(2) };
 
 pub(super) struct Built {
     pub listed: Arc<Listed>,
     /// For each entry with a filter, what shows that the file is the one that was read.
-    stamps: Vec<Option<Stamp>>,
+    stamps: Vec<Option<u64>>,
     /// The files that have other names too, and so get no filter.
     linked: Vec<u64>,
     pub bytes: usize,
 }
 
-type Stamp = (u64, u64, u64, u64);
-
-fn stamp(stat: &Stat) -> Stamp {
-    (stat.st_ino, os::size(stat), stat.st_ctime as u64, stat.st_ctime_nsec)
-}
-
 pub(super) fn refresh(shared: &Shared) -> Option<()> {
     let root = shared.jail.main_root().ok()?;
     let used = shared.watcher()?.bytes(|built| built.bytes);
-    let mut builder = Builder { shared, root, used, met_new_links: false, text: Vec::new(), scratch: Vec::new() };
+    let mut builder =
+        Builder { shared, root, used, met_new_links: false, reader: Reader::default(), store: shared.store() };
     builder.pass()?;
     if builder.met_new_links && used > 0 {
         // Another name of such a file may have a filter from when it was the only one.
@@ -57,8 +54,8 @@ struct Builder<'a> {
     root: &'a Root,
     used: usize,
     met_new_links: bool,
-    text: Vec<u8>,
-    scratch: Vec<u64>,
+    reader: Reader,
+    store: Option<Arc<Store>>,
 }
 
 impl Builder<'_> {
@@ -121,7 +118,7 @@ impl Builder<'_> {
         let fingerprint = Rules::fingerprint(&inherited);
         let rules = Rules::within(inherited, &handle, absolute, &entries);
         let reusable = earlier.into_iter().flat_map(|built| built.listed.entries.iter().zip(&built.stamps));
-        let reusable: HashMap<&OsStr, (&Filter, Stamp)> = reusable
+        let reusable: HashMap<&OsStr, (&Filter, u64)> = reusable
             .filter(|(entry, _)| !changed.contains(&entry.name))
             .filter_map(|(entry, stamp)| Some((&*entry.name, (entry.filter.as_ref()?, (*stamp)?))))
             .collect();
@@ -134,13 +131,25 @@ impl Builder<'_> {
                 entry.kind == Kind::File && !ignored && !denied && !self.shared.jail.denies_entry(&path, false);
             let stat = readable.then(|| os::stat(&handle, &entry.name).ok().flatten()).flatten();
             linked.extend(stat.filter(|stat| stat.st_nlink > 1).map(|stat| stat.st_ino));
-            let made = stat.filter(|stat| stat.st_nlink == 1).and_then(|stat| match reusable.get(&*entry.name) {
-                Some((filter, known)) if *known == stamp(&stat) => Some(((*filter).clone(), Some(*known))),
-                _ => self.read(&handle, &entry.name).filter(|_| self.used + bytes < MAX_INDEX_BYTES),
+            let alone = stat.filter(|stat| stat.st_nlink == 1 && !is_mounted(&handle, &entry.name));
+            let made = alone.and_then(|stat| {
+                let (now, earlier) = (stamp(&stat), reusable.get(&*entry.name));
+                let store =
+                    self.store.as_ref().filter(|_| self.shared.is_on_own_disk(&stat) && !changed.contains(&entry.name));
+                match (store.and_then(|store| store.get(now)), earlier) {
+                    (Some(stored), _) => Some((Filter::Stored(stored?), Some(now))),
+                    (None, Some((filter, known))) if *known == now => Some(((*filter).clone(), Some(now))),
+                    _ if self.used + bytes >= MAX_INDEX_BYTES => None,
+                    _ => {
+                        let (filter, stamp) = self.reader.filter(handle.as_fd(), &entry.name, &self.shared.config)?;
+                        Some((filter?, stamp))
+                    }
+                }
             });
             stamps.push(made.as_ref().and_then(|(_, stamp)| *stamp));
             (entry.ignored, entry.filter) = (Some(ignored), made.map(|(filter, _)| filter));
-            bytes += size_of::<(Known, Stamp)>() + entry.name.len() + entry.filter.as_ref().map_or(0, Filter::bytes);
+            bytes +=
+                size_of::<(Known, Option<u64>)>() + entry.name.len() + entry.filter.as_ref().map_or(0, Filter::bytes);
         }
         self.used += bytes;
         self.met_new_links |= !linked.is_empty() && earlier.is_none_or(|earlier| earlier.linked != linked);
@@ -148,22 +157,41 @@ impl Builder<'_> {
         let listed = Listed { inherited: fingerprint, rules, reread_rules, entries: Arc::new(entries) };
         Some(Built { listed: Arc::new(listed), stamps, linked, bytes })
     }
+}
 
-    fn read(&mut self, directory: &OwnedFd, name: &OsStr) -> Option<(Filter, Option<Stamp>)> {
-        // A search may see a notebook as its cells, whose text its bytes do not hold.
-        if toolcrib_core::text::notebook::is_notebook(&name.to_string_lossy()) {
-            return None;
-        }
-        let now = SystemTime::UNIX_EPOCH.elapsed().ok()?.as_secs();
-        let limit = MAX_INDEXED_FILE_BYTES.min(self.shared.config.max_file_bytes.bytes());
-        let (file, stat) = os::open_file(directory, name).ok().filter(|(_, stat)| os::size(stat) < limit)?;
-        // The writes to a file that is mounted here are reported in the directory that it comes from.
-        let about = rustix::fs::statx(&file, "", AtFlags::EMPTY_PATH, StatxFlags::empty());
-        if about.is_ok_and(|about| about.stx_attributes.contains(StatxAttributes::MOUNT_ROOT)) {
-            return None;
+/// The writes to a file that is mounted here are reported in the directory that it comes from.
+#[cfg_attr(not(target_os = "linux"), allow(unused_variables))]
+fn is_mounted(directory: &OwnedFd, name: &OsStr) -> bool {
+    #[cfg(target_os = "linux")]
+    return rustix::fs::statx(directory, name, rustix::fs::AtFlags::SYMLINK_NOFOLLOW, rustix::fs::StatxFlags::empty())
+        .is_ok_and(|about| about.stx_attributes.contains(rustix::fs::StatxAttributes::MOUNT_ROOT));
+    #[cfg(not(target_os = "linux"))]
+    false
+}
+
+/// Makes filters, with buffers that it keeps.
+#[derive(Default)]
+pub(super) struct Reader {
+    text: Vec<u8>,
+    scratch: Vec<u64>,
+}
+
+impl Reader {
+    /// The file's filter if it can have one, and its stamp if it has settled. `None` if it cannot be read.
+    pub fn filter(
+        &mut self,
+        directory: BorrowedFd,
+        name: &OsStr,
+        config: &Config,
+    ) -> Option<(Option<Filter>, Option<u64>)> {
+        let (file, stat) = os::open_file(directory, name).ok()?;
+        let (stamp, limit) =
+            (settled_stamp(&stat, SETTLING), MAX_INDEXED_FILE_BYTES.min(config.max_file_bytes.bytes()));
+        // A notebook is searched as its cells, whose text its bytes do not hold as it is.
+        if os::size(&stat) >= limit || toolcrib_core::text::notebook::is_notebook(&name.to_string_lossy()) {
+            return Some((None, stamp));
         }
         read::read_into(&mut self.text, &file, &stat, 0, limit).ok()?;
-        let settled = (stat.st_ctime as u64).saturating_add(SETTLING_SECONDS) < now;
-        Some((Filter::of(&self.text, &mut self.scratch)?, settled.then(|| stamp(&stat))))
+        Some((Filter::of(&self.text, &mut self.scratch), stamp))
     }
 }

@@ -4,6 +4,8 @@ use std::sync::Arc;
 
 use toolcrib_core::text::{Encoding, SNIFF_BYTES};
 
+use super::store::Stored;
+
 const MAX_SCRATCH_WORDS: usize = 1 << 18;
 /// A false hit on a file this big costs much, and such files repeat themselves, so they get sparser filters.
 const COSTLY_BYTES: usize = 96 << 10;
@@ -12,7 +14,10 @@ pub(super) const ODD_FOLDS: [char; 2] = ['\u{17f}', '\u{212a}'];
 
 /// Its length is a power of two, or zero for a file in which nothing can match.
 #[derive(Clone)]
-pub(in crate::files) struct Filter(Arc<[u64]>);
+pub(in crate::files) enum Filter {
+    Own(Arc<[u64]>),
+    Stored(Stored),
+}
 
 /// Calls `each` with the hash of every 4-byte and 6-byte sequence.
 pub(super) fn for_each_gram(bytes: &[u8], mut each: impl FnMut(u32)) {
@@ -35,13 +40,16 @@ pub(super) fn for_each_gram(bytes: &[u8], mut each: impl FnMut(u32)) {
 impl Filter {
     /// The file is binary, so no search looks into it.
     pub fn is_binary(&self) -> bool {
-        self.0.is_empty()
+        match self {
+            Self::Own(words) => words.is_empty(),
+            Self::Stored(stored) => stored.length == 0 && stored.is_sound(0),
+        }
     }
 
     /// `None` if a search would look at other bytes than these, as it does in UTF-16 and legacy encodings.
     pub(super) fn of(bytes: &[u8], scratch: &mut Vec<u64>) -> Option<Self> {
         let Some(encoding) = Encoding::detect(bytes) else {
-            return Encoding::detect(&bytes[..bytes.len().min(SNIFF_BYTES)]).is_none().then(|| Self(Arc::new([])));
+            return Encoding::detect(&bytes[..bytes.len().min(SNIFF_BYTES)]).is_none().then(|| Self::Own(Arc::new([])));
         };
         let plain = bytes.is_ascii() || str::from_utf8(bytes).is_ok_and(|text| !text.contains(ODD_FOLDS));
         if !encoding.is_utf8() || !plain {
@@ -59,20 +67,35 @@ impl Filter {
             let (low, high) = words.split_at_mut(words.len() / 2);
             let set: usize = low.iter().zip(&*high).map(|(a, b)| (a | b).count_ones() as usize).sum();
             if set > low.len() * most_set_in_64 {
-                return Some(Self(low.iter().chain(&*high).copied().collect()));
+                return Some(Self::Own(low.iter().chain(&*high).copied().collect()));
             }
             low.iter_mut().zip(high).for_each(|(a, b)| *a |= *b);
             words = low;
         }
-        Some(Self(words.into()))
+        Some(Self::Own(words.into()))
     }
 
     pub(super) fn may_hold(&self, hash: u32) -> bool {
-        let word = self.0.get((hash >> 6) as usize & self.0.len().wrapping_sub(1));
-        word.is_some_and(|word| word & 1 << (hash & 63) != 0)
+        let (at, bit) = ((hash >> 6) as usize, 1 << (hash & 63));
+        match self {
+            Self::Own(words) => words.get(at & words.len().wrapping_sub(1)).is_some_and(|word| word & bit != 0),
+            Self::Stored(stored) => match (stored.length as usize).checked_sub(1) {
+                Some(mask) => stored.word(at & mask) & bit != 0 || !stored.is_sound(at & mask),
+                None => !stored.is_sound(0),
+            },
+        }
     }
 
+    /// `None` if it is damaged.
+    pub(super) fn words(&self) -> Option<Arc<[u64]>> {
+        match self {
+            Self::Own(words) => Some(words.clone()),
+            Self::Stored(stored) => stored.words().map(Into::into),
+        }
+    }
+
+    /// The memory that it takes of this process's own.
     pub(super) fn bytes(&self) -> usize {
-        size_of_val(&*self.0)
+        if let Self::Own(words) = self { size_of_val(&**words) } else { 0 }
     }
 }

@@ -1,18 +1,21 @@
 //! The index's life: started by a big search, rebuilt where searches find it wanting, stopped with its toolbox.
 
-use std::os::fd::OwnedFd;
-use std::path::Path;
+use std::io::{PipeReader, PipeWriter};
+use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use rustix::event::{EventfdFlags, PollFd, PollFlags};
+use rustix::event::{PollFd, PollFlags};
+use rustix::fs::Stat;
 use toolcrib_core::Config;
 
-use super::Listed;
 use super::build::Built;
-use crate::files::Jail;
+use super::store::Store;
+use super::{Filter, Listed};
+use crate::files::stamp::stamp;
 use crate::files::watcher::Watcher;
+use crate::files::{Jail, os};
 
 /// A walk that meets this many entries shows that the tree is worth an index.
 const LARGE_TREE_ENTRIES: usize = 2000;
@@ -20,6 +23,8 @@ const LARGE_TREE_ENTRIES: usize = 2000;
 const GRACE: Duration = Duration::from_millis(300);
 /// Lets events gather, so that a busy tree does not wake the thread for each.
 const PAUSE: Duration = Duration::from_millis(20);
+/// Seeing whether the filters on disk are still good enough takes a look at every file.
+const SAVE_INTERVAL: Duration = Duration::from_secs(30);
 
 pub(in crate::files) struct Index(pub(super) Arc<Shared>);
 
@@ -27,16 +32,34 @@ pub(super) struct Shared {
     pub jail: Arc<Jail>,
     pub config: Arc<Config>,
     /// Set once the thread has been started, to the descriptor that wakes it.
-    waker: OnceLock<Option<OwnedFd>>,
+    waker: OnceLock<Option<PipeWriter>>,
+    /// Where the filters are kept, if they are.
+    pub path: Option<PathBuf>,
+    store: OnceLock<parking_lot::Mutex<Option<Arc<Store>>>>,
     pub watcher: OnceLock<Mutex<Watcher<Built>>>,
     wanted: AtomicBool,
     pub stopped: AtomicBool,
 }
 
 impl Index {
-    pub fn new(jail: &Arc<Jail>, config: &Arc<Config>) -> Self {
-        let (waker, watcher, wanted, stopped) = Default::default();
-        Self(Arc::new(Shared { jail: jail.clone(), config: config.clone(), waker, watcher, wanted, stopped }))
+    pub fn new(jail: &Arc<Jail>, config: &Arc<Config>, path: Option<PathBuf>) -> Self {
+        let (waker, store, watcher, wanted, stopped) = Default::default();
+        let path = path.filter(|_| jail.main_root().is_ok_and(|root| os::is_local(&root.directory)));
+        Self(Arc::new(Shared {
+            jail: jail.clone(),
+            config: config.clone(),
+            waker,
+            path,
+            store,
+            watcher,
+            wanted,
+            stopped,
+        }))
+    }
+
+    /// For a walk to look files up in, where no watcher vouches for their directory.
+    pub fn saved(&self) -> Option<Saved<'_>> {
+        Some(Saved(&self.0, self.0.store()?))
     }
 
     /// Takes in every change that has finished. False means that there is no index to use.
@@ -55,11 +78,21 @@ impl Index {
             self.0.wanted.store(true, Ordering::SeqCst);
             self.0.waker.get_or_init(|| {
                 let shared = self.0.clone();
-                let waker = rustix::event::eventfd(0, EventfdFlags::CLOEXEC | EventfdFlags::NONBLOCK).ok()?;
-                std::thread::Builder::new().name("index".into()).spawn(move || shared.serve()).ok().map(|_| waker)
+                let (woken, waker) = std::io::pipe().ok()?;
+                rustix::io::ioctl_fionbio(&woken, true).and_then(|()| rustix::io::ioctl_fionbio(&waker, true)).ok()?;
+                std::thread::Builder::new().name("index".into()).spawn(move || shared.serve(&woken)).ok().map(|_| waker)
             });
             self.0.wake();
         }
+    }
+}
+
+pub(in crate::files) struct Saved<'a>(&'a Shared, Arc<Store>);
+
+impl Saved<'_> {
+    /// The filter of a file that is as it was when that was made.
+    pub fn filter(&self, stat: &Stat) -> Option<Filter> {
+        self.1.get(stamp(stat)).flatten().filter(|_| self.0.is_on_own_disk(stat)).map(Filter::Stored)
     }
 }
 
@@ -76,37 +109,65 @@ impl Shared {
         self.watcher.get()?.lock().ok()
     }
 
+    /// The times of a file on another disk may not be reliable.
+    pub fn is_on_own_disk(&self, stat: &Stat) -> bool {
+        self.jail.main_root().is_ok_and(|root| root.stat.st_dev == stat.st_dev)
+    }
+
+    pub fn store(&self) -> Option<Arc<Store>> {
+        let path = self.path.as_deref()?;
+        self.store.get_or_init(|| Store::open(path).into()).lock().clone()
+    }
+
+    /// Takes up the store that is on disk now.
+    pub fn reopen(&self) -> Option<Arc<Store>> {
+        let path = self.path.as_deref()?;
+        if !self.store().is_some_and(|store| store.is_at(path)) {
+            *self.store.get()?.lock() = Store::open(path);
+            // The listings hold on to the old one.
+            self.watcher().iter_mut().for_each(|watcher| watcher.distrust_all());
+        }
+        self.store()
+    }
+
     fn wake(&self) {
         if let Some(Some(waker)) = self.waker.get() {
-            let _ = rustix::io::write(waker, &1u64.to_ne_bytes());
+            let _ = rustix::io::write(waker, &[0]);
         }
     }
 
-    fn serve(&self) -> Option<()> {
+    fn serve(&self, woken: &PipeReader) {
         std::thread::sleep(GRACE);
-        // On Linux this lowers only the calling thread.
+        // Elsewhere this would lower the whole process.
+        #[cfg(target_os = "linux")]
         let _ = rustix::process::nice(19);
-        let (waker, watcher) = (
-            self.waker.wait().as_ref()?,
-            Watcher::new()
-                .inspect_err(|error| tracing::warn!(%error, "no search index: files cannot be watched"))
-                .ok()?,
-        );
-        let events = watcher.events.try_clone().ok()?;
-        self.watcher.get_or_init(|| Mutex::new(watcher));
+        let watcher =
+            Watcher::new().inspect_err(|error| tracing::warn!(%error, "each search looks at every file's times"));
+        let events = watcher.ok().and_then(|watcher| {
+            let events = watcher.events.try_clone().ok()?;
+            self.watcher.get_or_init(|| Mutex::new(watcher));
+            Some(events)
+        });
+        let mut saved: Option<Instant> = None;
         while !self.stopped.load(Ordering::SeqCst) {
             if self.wanted.swap(false, Ordering::SeqCst) {
+                if saved.is_none_or(|saved| saved.elapsed() > SAVE_INTERVAL) {
+                    super::save::update(self);
+                    saved = Some(Instant::now());
+                }
                 super::build::refresh(self);
-                tracing::debug!(bytes = self.watcher()?.bytes(|built| built.bytes), "refreshed the search index");
+                let bytes = self.watcher().map(|watcher| watcher.bytes(|built| built.bytes));
+                tracing::debug!(bytes, "refreshed the search index");
             }
-            let _ = rustix::event::poll(
-                &mut [PollFd::new(waker, PollFlags::IN), PollFd::new(&events, PollFlags::IN)],
-                None,
-            );
-            let _ = rustix::io::read(waker, &mut [0; 8]);
-            self.watcher()?.drain();
+            let mut awaited = vec![PollFd::new(woken, PollFlags::IN)];
+            awaited.extend(events.iter().map(|events| PollFd::new(events, PollFlags::IN)));
+            let _ = rustix::event::poll(&mut awaited, None);
+            let _ = rustix::io::read(woken, &mut [0; 4096]);
+            // A watcher that was poisoned would leave its events unread, and this loop spinning.
+            if events.is_some() && self.watcher().map(|mut watcher| watcher.drain()).is_none() {
+                return;
+            }
             std::thread::sleep(PAUSE);
         }
-        Some(())
     }
 }

@@ -1,15 +1,14 @@
-//! The search index: each directory's listing, and a filter for each of its files, kept true by the kernel's events.
+//! The search index: a filter for each file, kept on disk, and in a running server each directory's listing.
 //!
-//! It only ever spares a walk work. Events are drained before each walk, a directory that one touches is no longer
-//! used, and whatever the index lacks is listed and scanned as if there were no index.
+//! It only ever spares a walk work. A listing is used until one of the kernel's events touches its directory. Without
+//! one, a file's stamp leads to its filter. Whatever the index lacks is scanned as if there were no index.
 
-#[cfg(target_os = "linux")]
 mod build;
-#[cfg_attr(not(target_os = "linux"), allow(dead_code))]
 mod grams;
-#[cfg(target_os = "linux")]
 mod live;
 mod query;
+mod save;
+mod store;
 #[cfg(test)]
 #[cfg(target_os = "linux")]
 mod tests;
@@ -22,8 +21,7 @@ use std::sync::Arc;
 use toolcrib_core::files::Kind;
 
 pub(super) use grams::Filter;
-#[cfg(target_os = "linux")]
-pub(super) use live::Index;
+pub(super) use live::{Index, Saved};
 pub(super) use query::Query;
 
 use super::walk::Rules;
@@ -71,25 +69,4 @@ impl Listed {
         self.inherited == Rules::fingerprint(inherited)
             && (!self.reread_rules || open().map(own_rules) == Some(Rules::fingerprint(&self.rules)))
     }
-}
-
-/// Without a watcher there is no index.
-#[cfg(not(target_os = "linux"))]
-pub(super) struct Index;
-
-#[cfg(not(target_os = "linux"))]
-impl Index {
-    pub fn new(_: &Arc<super::Jail>, _: &Arc<toolcrib_core::Config>) -> Self {
-        Self
-    }
-
-    pub fn catch_up(&self) -> bool {
-        false
-    }
-
-    pub fn listed(&self, _: &Path) -> Option<Arc<Listed>> {
-        None
-    }
-
-    pub fn saw_unindexed(&self, _: usize) {}
 }

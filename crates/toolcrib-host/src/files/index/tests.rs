@@ -8,7 +8,7 @@ use fastrand::Rng;
 use toolcrib_core::Config;
 use toolcrib_core::files::{Search, Selection, Walk, Yield};
 
-use super::{Filter, Query, build};
+use super::{Filter, Query, build, save};
 use crate::files::watch::Watch;
 use crate::files::watcher::Watcher;
 use crate::files::{Jail, Tree, listing, search};
@@ -55,7 +55,7 @@ impl Pair {
         fs::create_dir_all(root.join("../.git/info")).unwrap();
         let mut config = Config::default();
         (config.fs_root, config.search_index) = (Some(root.clone()), false);
-        let tree = || tree_of(config.clone());
+        let tree = || tree_of(config.clone(), None);
         let (indexed, plain) = (tree(), tree());
         indexed.index.0.watcher.get_or_init(|| Mutex::new(Watcher::new().unwrap()));
         Self { _scratch: scratch, root, indexed, plain }
@@ -63,6 +63,28 @@ impl Pair {
 
     fn refresh(&self) {
         build::refresh(&self.indexed.index.0).unwrap();
+    }
+
+    fn store(&self) -> PathBuf {
+        self.root.join("../../state/index/store")
+    }
+
+    /// As a new process, which has only what is on disk.
+    fn restart(&mut self, is_watched: bool) {
+        self.indexed = tree_of((*self.plain.config).clone(), Some(self.store()));
+        if is_watched {
+            self.indexed.index.0.watcher.get_or_init(|| Mutex::new(Watcher::new().unwrap()));
+        }
+    }
+
+    fn save(&self) {
+        std::thread::sleep(build::SETTLING);
+        save::update(&self.indexed.index.0).unwrap();
+    }
+
+    fn is_saved(&self, path: &str) -> bool {
+        let stat = rustix::fs::lstat(self.root.join(path));
+        stat.ok().zip(self.indexed.index.saved()).is_some_and(|(stat, saved)| saved.filter(&stat).is_some())
     }
 
     fn filter(&self, path: &str) -> Option<Filter> {
@@ -145,6 +167,73 @@ fn indexed_and_plain_results_are_always_equal() {
 }
 
 #[test]
+fn results_stay_equal_across_restarts_and_damage() {
+    let (mut with_matches, mut with_filters) = (0, 0);
+    for seed in 0..4 {
+        let (mut pair, mut random) = (Pair::new(), Rng::with_seed(seed));
+        pair.restart(false);
+        for _ in 0..150 {
+            let _ = change(&pair.root, &mut random);
+            match random.usize(..8) {
+                0 | 1 => pair.save(),
+                2 => drop(build::refresh(&pair.indexed.index.0)),
+                3 => pair.restart(random.bool()),
+                4 => {
+                    let mut bytes = fs::read(pair.store()).unwrap_or(vec![0]);
+                    let (from, to) = (random.usize(..=bytes.len()), random.usize(..=bytes.len()));
+                    match random.usize(..4) {
+                        0 => bytes.truncate(from),
+                        1 => bytes[from.min(to)..to].fill(0),
+                        _ => bytes[from..].iter_mut().take(9).for_each(|byte| *byte &= random.u8(..)),
+                    }
+                    // It is left as a draft too, as by a kill during the write.
+                    let _ = fs::remove_file(pair.store());
+                    let _ = (fs::write(pair.store(), &bytes), fs::write(pair.store().with_file_name("draft"), &bytes));
+                    pair.restart(random.bool());
+                }
+                _ => {}
+            }
+            let request = Search::default().pattern(PATTERNS[random.usize(..6)]).ignore_case(random.bool());
+            with_matches += usize::from(pair.agree(request) > 0);
+            with_filters += usize::from(["x.txt", "a/y.txt", "b/x.txt"].iter().any(|path| pair.is_saved(path)));
+        }
+    }
+    assert!(with_matches > 150 && with_filters > 100, "the test hardly used the store: {with_matches}, {with_filters}");
+}
+
+#[test]
+fn a_damaged_store_is_written_again() {
+    let mut pair = Pair::new();
+    fs::write(pair.root.join("f"), "some words and a_rare_identifier").unwrap();
+    pair.restart(false);
+    pair.save();
+    let sound = fs::read(pair.store()).unwrap();
+    fs::remove_file(pair.store()).unwrap();
+    fs::write(pair.store(), [&sound[..16], &[0; 8], &sound[24..]].concat()).unwrap();
+    pair.restart(false);
+    assert_eq!(pair.agree(Search::default().pattern("a_rare_identifier")), 1);
+    pair.save();
+    assert_eq!(fs::read(pair.store()).unwrap(), sound);
+}
+
+#[test]
+fn a_process_never_uses_the_store_of_one_that_may_read_more() {
+    let pair = Pair::new();
+    fs::write(pair.root.join("secret"), "a_rare_identifier").unwrap();
+    std::thread::sleep(build::SETTLING);
+    let saves_the_secret = |denied: &[&str]| {
+        let mut config = (*pair.plain.config).clone();
+        (config.search_index, config.state_dir) = (true, Some(pair.root.join("../../state")));
+        config.deny_paths.extend(denied.iter().map(|name| name.to_string()));
+        let site = crate::Site::new(config, &Default::default()).unwrap();
+        let index = site.workspace.index(&site.jail, &site.config, &site.state);
+        save::update(&index.0).unwrap();
+        index.saved().unwrap().filter(&rustix::fs::lstat(pair.root.join("secret")).unwrap()).is_some()
+    };
+    assert_eq!([&[][..], &["secret"], &[]].map(saves_the_secret), [true, false, true]);
+}
+
+#[test]
 fn changes_during_a_build_are_never_lost() {
     let (pair, mut random) = (Pair::new(), Rng::with_seed(7));
     for _ in 0..60 {
@@ -190,9 +279,9 @@ fn an_overflowing_event_queue_means_scanning() {
     assert_eq!(pair.agree(Search::default().pattern("a_new_identifier")), 1);
 }
 
-fn tree_of(config: Config) -> Tree {
+fn tree_of(config: Config, store: Option<PathBuf>) -> Tree {
     let (jail, config) = (Arc::new(Jail::new(&config).unwrap()), Arc::new(config));
-    Tree { index: Arc::new(super::Index::new(&jail, &config)), jail, config }
+    Tree { index: Arc::new(super::Index::new(&jail, &config, store)), jail, config }
 }
 
 #[test]
@@ -200,7 +289,7 @@ fn only_a_large_tree_starts_the_index() {
     let pair = Pair::new();
     let mut config = (*pair.plain.config).clone();
     config.search_index = true;
-    let tree = tree_of(config);
+    let tree = tree_of(config, None);
     let search = || search::run(&tree, &Search::default().pattern("x"), &Watch::default()).unwrap();
     search();
     assert_eq!(Arc::strong_count(&tree.index.0), 1, "no thread should hold the index");

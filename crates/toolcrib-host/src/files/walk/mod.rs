@@ -113,11 +113,21 @@ impl<'a> Plan<'a> {
         let indexable =
             self.use_index && self.tree.jail.main_root().is_ok_and(|main| Arc::ptr_eq(main, &self.start.root));
         let (indexed, unindexed) = (indexable && self.tree.index.catch_up(), AtomicUsize::new(0));
+        let saved = &(indexable && self.query.is_some()).then(|| self.tree.index.saved()).flatten();
         let selected = &AtomicBool::new(self.globs.is_everything());
         let work = || {
             let (visitor, skipped) = (make_visitor(), Skipped::default());
-            let mut walker =
-                Walker { plan: self, watch, queue: &queue, visitor, skipped, indexed, unindexed: &unindexed, selected };
+            let mut walker = Walker {
+                plan: self,
+                watch,
+                queue: &queue,
+                visitor,
+                skipped,
+                indexed,
+                saved,
+                unindexed: &unindexed,
+                selected,
+            };
             queue.drain(|task| walker.perform(task)).map(|()| (walker.visitor, walker.skipped))
         };
         let others = if self.selection.max_depth == Some(1) { 0 } else { *THREADS - 1 };

@@ -14,7 +14,7 @@ use toolcrib_core::{ErrorCode, Result};
 use super::globs::Descent;
 use super::queue::Queue;
 use super::{Plan, Rules, Visit, Visitor, skips};
-use crate::files::index::Known;
+use crate::files::index::{Filter, Known, Saved};
 use crate::files::jail::Root;
 use crate::files::os;
 use crate::files::watch::Watch;
@@ -64,6 +64,7 @@ pub(super) struct Walker<'a, V> {
     pub skipped: Skipped,
     /// The index has caught up, and may be used.
     pub indexed: bool,
+    pub saved: &'a Option<Saved<'a>>,
     /// The entries that the walk had to list for itself.
     pub unindexed: &'a AtomicUsize,
     /// The globs have included some file.
@@ -188,6 +189,10 @@ impl<V: Visitor> Walker<'_, V> {
                 self.skipped.ignored += 1;
             } else if V::READS_CONTENT && (directory.denied || self.plan.denies(&absolute, false)) {
                 self.skipped.denied += 1;
+            } else if let Some(filter) = self.ruled_out_by_stamp(directory, entry) {
+                if filter.is_binary() {
+                    self.pass_over_binary(&absolute);
+                }
             } else {
                 self.watch.check()?;
                 match self.visitor.visit(&Visit { directory, name: &entry.name, absolute: &absolute, kind: entry.kind })
@@ -199,6 +204,13 @@ impl<V: Visitor> Walker<'_, V> {
             }
         }
         Ok(())
+    }
+
+    /// The saved filter of a file whose listing has none, if that shows that the file cannot match.
+    fn ruled_out_by_stamp(&self, directory: &Opened, entry: &Known) -> Option<Filter> {
+        let (saved, query) = self.saved.as_ref().zip(self.plan.query.as_ref()).filter(|_| entry.filter.is_none())?;
+        let stat = os::stat(directory.handle().ok()?, &entry.name).ok()??;
+        saved.filter(&stat).filter(|filter| !query.admits(filter))
     }
 
     fn note_links(&mut self, directory: &Opened, depth: usize) {

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 
 use toolcrib_core::{Result, blocking};
 
-use super::survey::{self, Stamp, entries};
+use super::survey::{self, entries, stamp_of};
 use super::{Backend, Job, Sandbox};
 use crate::process::runner::Program;
 
@@ -29,7 +29,7 @@ pub(super) struct GitSettings {
 pub(super) struct Tracked(parking_lot::Mutex<HashMap<PathBuf, (Question, Vec<PathBuf>)>>);
 
 /// The state of the index, and the paths.
-type Question = (Stamp, Vec<PathBuf>);
+type Question = (u64, Vec<PathBuf>);
 
 impl Sandbox {
     pub(super) async fn protect_workspace(&self, job: &mut Job, roots: &[PathBuf], backend: &Backend) -> Result<()> {
@@ -91,7 +91,7 @@ impl Sandbox {
     }
 
     async fn tracked(&self, repository: &Path, paths: &[PathBuf]) -> Vec<PathBuf> {
-        let question = Stamp::of(&survey::git_directory(repository).join("index")).map(|index| (index, paths.to_vec()));
+        let question = stamp_of(&survey::git_directory(repository).join("index")).map(|index| (index, paths.to_vec()));
         if let Some((_, tracked)) =
             self.tracked.0.lock().get(repository).filter(|(asked, _)| Some(asked) == question.as_ref())
         {

@@ -2,32 +2,22 @@
 
 use std::collections::HashMap;
 use std::ffi::{OsStr, OsString};
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, SystemTime};
 
 use parking_lot::Mutex;
 
 use super::view::View;
 use crate::files::Jail;
+use crate::files::stamp::{TICK, settled_stamp};
 
 /// Differs once a file has been written, or a directory has gained or lost a name.
-#[derive(Clone, Copy, PartialEq)]
-pub(super) struct Stamp(u64, Duration);
-
-impl Stamp {
-    /// `None` if it has changed so lately that another change could fall in the same tick of the clock.
-    pub fn of(path: &Path) -> Option<Self> {
-        let about = path.symlink_metadata().ok()?;
-        let changed = Duration::new(about.ctime().try_into().ok()?, about.ctime_nsec().try_into().ok()?);
-        let tick = Duration::from_millis(if about.ctime_nsec() == 0 { 2000 } else { 20 });
-        (SystemTime::UNIX_EPOCH.elapsed().ok()? > changed + tick).then_some(Self(about.ino(), changed))
-    }
+pub(super) fn stamp_of(path: &Path) -> Option<u64> {
+    settled_stamp(&rustix::fs::lstat(path).ok()?, TICK)
 }
 
 #[derive(Default)]
 struct Listing {
-    stamp: Option<Stamp>,
+    stamp: Option<u64>,
     subdirectories: Vec<PathBuf>,
     denied: Vec<PathBuf>,
     /// A `.git` that commands could change, and whether it is a directory.
@@ -44,7 +34,7 @@ impl Survey {
         let mut known = self.0.lock();
         let (mut pending, mut denied, mut reached) = (roots.to_vec(), Vec::new(), HashMap::with_capacity(known.len()));
         while let Some(directory) = pending.pop() {
-            let stamp = Stamp::of(&directory);
+            let stamp = stamp_of(&directory);
             let listing =
                 known.remove(directory.as_os_str()).filter(|listing| stamp.is_some() && listing.stamp == stamp);
             let listing = listing.unwrap_or_else(|| Listing { stamp, ..list(&directory, jail, roots, skipped) });

@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::ops::Range;
 
 use toolcrib_core::text::{Encoding, shorten};
-use toolcrib_core::{ErrorCode, Result};
+use toolcrib_core::{Call, ErrorCode, Result};
 
 use super::{Hunk, Side, anchors};
 use crate::edit::document::{Document, Splice};
@@ -52,7 +52,12 @@ fn without_return(line: &str) -> &str {
 }
 
 /// The file's bytes with the hunks applied, and the liberties that it took to fit them.
-pub(in crate::edit) fn apply(bytes: &[u8], mut encoding: Encoding, hunks: &[Hunk]) -> Result<(Vec<u8>, Liberties)> {
+pub(in crate::edit) fn apply(
+    bytes: &[u8],
+    mut encoding: Encoding,
+    hunks: &[Hunk],
+    call: &Call,
+) -> Result<(Vec<u8>, Liberties)> {
     let all_lines = || hunks.iter().flat_map(|hunk| &hunk.lines);
     // Git knows nothing of BOMs or of CR as a line end: to it they are part of a line.
     if encoding.is_utf8() && all_lines().any(|(side, line)| *side != Side::New && line.starts_with('\u{feff}')) {
@@ -64,6 +69,7 @@ pub(in crate::edit) fn apply(bytes: &[u8], mut encoding: Encoding, hunks: &[Hunk
     let mut target = Target::new(&document);
     let mut splices = Vec::new();
     for (index, hunk) in hunks.iter().enumerate() {
+        call.check()?;
         let failed = |misfit: Misfit| ErrorCode::PatchFailed.with(format!("hunk {} {}", index + 1, misfit.problem));
         splices.extend(target.fit(hunk).map_err(failed)?);
     }

@@ -7,10 +7,8 @@ use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::time::{Duration, SystemTime};
 
 use parking_lot::Mutex;
-use rustix::fs::Stat;
 use toolcrib_core::call::Event;
 use toolcrib_core::files::Kind;
 use toolcrib_core::{Call, Config, Error, ErrorCode, Result};
@@ -22,6 +20,7 @@ use crate::files::jail::Root;
 use crate::files::journal::git_state::{self, Part};
 use crate::files::journal::objects::Objects;
 use crate::files::journal::step::Rights;
+use crate::files::stamp::{TICK, settled_stamp, stamp};
 use crate::files::walk::Rules;
 use crate::files::{Jail, os};
 
@@ -75,30 +74,6 @@ struct Visit {
 
 fn too_big(reason: String) -> Error {
     ErrorCode::TooLarge.with(format!("the workspace is too big to cover: {reason}"))
-}
-
-/// Differs after any write, even one that keeps the size and the modification time.
-fn stamp(stat: &Stat) -> u64 {
-    let facts = [
-        stat.st_ino as i128,
-        stat.st_size.into(),
-        stat.st_mtime.into(),
-        stat.st_mtime_nsec.into(),
-        stat.st_ctime.into(),
-        stat.st_ctime_nsec.into(),
-        stat.st_mode.into(),
-    ];
-    facts
-        .into_iter()
-        .fold(0, |mixed: u64, fact| (mixed.rotate_left(29) ^ fact as u64).wrapping_mul(0x9e37_79b9_7f4a_7c15))
-        | 1
-}
-
-/// A second write within the same tick of the file system's clock would not show in the stamp.
-fn is_too_fresh(stat: &Stat) -> bool {
-    let tick = Duration::from_millis(if stat.st_ctime_nsec == 0 { 2000 } else { 20 });
-    let changed = Duration::new(stat.st_ctime.try_into().unwrap_or(0), stat.st_ctime_nsec.try_into().unwrap_or(0));
-    SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default() < changed + tick
 }
 
 /// Does `work` on each item, on several threads if there are many, and stops at the first error.
@@ -331,7 +306,7 @@ impl Scan<'_> {
                 _ => Entry::Skipped { why: Why::Unreadable, stamp: stamp(&stat) },
             }));
         };
-        let stamp = if is_too_fresh(&stat) { UNSEEN } else { stamp(&stat) };
+        let stamp = settled_stamp(&stat, TICK).unwrap_or(UNSEEN);
         // A log that is being written must not keep the sweep reading.
         let (hash, size) = self.objects.put(file.take(os::size(&stat)), os::size(&stat))?;
         Ok(Some(Entry::File { hash, size, rights: Rights::of(&stat), stamp }))
