@@ -6,6 +6,7 @@ import functools
 import os
 import statistics
 import subprocess
+import tempfile
 import time
 from pathlib import Path
 from typing import Any
@@ -63,12 +64,11 @@ def places(headed: str) -> set[tuple[str, str]]:
 
 
 def index_seconds(server: Client) -> float:
-    """Waits for the index thread to come to rest, and gives the processor time that it used."""
+    """Waits for the server to come to rest, and gives the processor time that it has used."""
     ticks, resting = 0, 0
-    while resting < 6:
+    while resting < 15:
         time.sleep(0.1)
-        threads = (path.read_text() for path in Path(f"/proc/{server.process.pid}/task").glob("*/stat"))
-        state, *fields = next(text for text in threads if "(index)" in text).rpartition(") ")[2].split()
+        state, *fields = Path(f"/proc/{server.process.pid}/stat").read_text().rpartition(") ")[2].split()
         used = int(fields[10]) + int(fields[11])
         ticks, resting = used, resting + 1 if state == "S" and used == ticks else 0
     return ticks / os.sysconf("SC_CLK_TCK")
@@ -108,8 +108,8 @@ def versus_ripgrep(tree: Path, server: Client, pattern: str, rounds: int) -> tup
 
 
 def measure(tree: Path, rounds: int) -> list[Row]:
-    def fresh(tool: str, pattern: str) -> None:
-        with toolcrib(tree) as server:
+    def fresh(tool: str, pattern: str, *flags: str) -> None:
+        with toolcrib(tree, *flags) as server:
             server.call(tool, pattern=pattern)
 
     scan = functools.partial(ripgrep, tree, "-n", "tcp_v4_connect")
@@ -121,21 +121,25 @@ def measure(tree: Path, rounds: int) -> list[Row]:
         Row.timed("First glob", glob["ours"], "rg --files", glob["theirs"], 1.1),
     ]
     tree_mib = sum((tree / path).stat().st_size for path in ripgrep(tree, "--files").splitlines()) / 2**20
-    with toolcrib(tree) as server:
-        before = server.memory_mib("VmRSS")
+    with tempfile.TemporaryDirectory() as state, toolcrib(tree, f"--set=state_dir={state}") as server:
         server.call("glob", pattern="*.rs")
         rows.append(Row.timed("Building the index", index_seconds(server), "one ripgrep scan", grep["theirs"], 25))
-        rows.append(Row("The index's memory", server.memory_mib("VmRSS") - before, "the tree", tree_mib, "MiB", 0.15))
+        on_disk = sum(file.stat().st_size for file in Path(state).glob("roots/*/index-*/*")) / 2**20
+        rows.append(Row("The index on disk", on_disk, "the tree", tree_mib, "MiB", None))
+        again = functools.partial(fresh, "grep_files", "tcp_v4_connect", f"--set=state_dir={state}")
+        grep = interleave({"ours": again, "theirs": scan}, rounds * 2)
+        rows.append(Row.timed("First grep of a later process", grep["ours"], "ripgrep", grep["theirs"], 0.3))
 
         later = {literal: versus_ripgrep(tree, server, literal, rounds) for literal in LITERALS}
         by_ratio = sorted(later, key=lambda literal: later[literal][0] / later[literal][1])
         print("Later greps:", ", ".join(f"{name} {later[name][0] / later[name][1]:.3f}" for name in by_ratio))
         ours, theirs = (statistics.mean(times) for times in zip(*later.values()))
-        rows.append(Row.timed("Later greps, mean of 20", ours, "ripgrep", theirs, 0.05))
+        rows.append(Row.timed("Later greps, mean of 20", ours, "ripgrep", theirs, 0.02))
         ours, theirs = later[by_ratio[-1]]
         rows.append(Row.timed(f"Later greps, the worst ({by_ratio[-1]})", ours, "ripgrep", theirs, 0.05))
         ours, theirs = map(statistics.mean, zip(*(versus_ripgrep(tree, server, each, rounds) for each in NO_LITERAL)))
         rows.append(Row.timed("Later greps with no literal", ours, "ripgrep", theirs, 1.1))
         glob = interleave({"ours": lambda: server.call("glob", pattern="*.rs"), "theirs": list_files}, rounds * 4)
         rows.append(Row.timed("Later glob", glob["ours"], "rg --files", glob["theirs"], 0.25))
+        rows.append(Row("The server's own memory", server.memory_mib("RssAnon"), "a 40 MiB target", 40, "MiB", 1))
     return rows

@@ -7,8 +7,8 @@ use crate::{Config, ErrorCode, Result, Tool};
 /// Named sets of tools and groups, for the `tools` and `disabled_tools` settings.
 pub fn presets() -> [(&'static str, Vec<&'static str>); 4] {
     let coding = "read_file glob grep_files outline find_symbol read_media_file read_output write_file edit_file \
-                  replace_in_files apply_patch undo git_status git_diff git_add git_commit shell process_output \
-                  process_kill run_tests lint format web_fetch";
+                  replace_in_files apply_patch list_changes undo git_status git_diff git_add git_commit shell \
+                  process_output process_kill run_tests lint format web_fetch";
     let review = "read_file tree glob grep_files outline find_symbol read_output git_status git_diff git_log git_show \
                   git_blame git_grep git_branch";
     let core = "read_file tree glob grep_files outline read_output write_file edit_file apply_patch undo git_status \

@@ -1,14 +1,14 @@
 //! A repository's hooks are its own code, so they run in the sandbox or not at all.
 
 use std::os::unix::fs::PermissionsExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use toolcrib_core::config::GitHooks;
 use toolcrib_core::process::Finished;
 use toolcrib_core::{Call, ErrorCode, Result};
 
 use super::decode;
-use super::repository::Repository;
+use super::repository::{Repository, limited_to};
 
 const COMMIT_HOOKS: [&str; 4] = ["pre-commit", "prepare-commit-msg", "commit-msg", "post-commit"];
 
@@ -56,10 +56,10 @@ impl Repository {
         self.runner.confined.run(&format!("{RUN_HOOK}{script}"), stdin.into(), &self.top, call).await
     }
 
-    /// Returns the message to commit with, unless a hook objects.
-    pub async fn run_hooks_before_commit(&self, message: &str, call: &Call) -> Result<String> {
+    /// Returns the message as the hooks leave it, if any ran and none objects.
+    pub async fn run_hooks_before_commit(&self, message: &str, call: &Call) -> Result<Option<String>> {
         if !self.runs_hooks() || self.present(&COMMIT_HOOKS[..3]).is_empty() {
-            return Ok(message.to_owned());
+            return Ok(None);
         }
         let finished = self.run_hooks(BEFORE_COMMIT, &format!("{}\n", message.trim_end()), call).await?;
         call.check()?;
@@ -67,8 +67,22 @@ impl Repository {
             Some(said) => Err(ErrorCode::GitFailed.with(format!(
                 "a hook stopped the commit. Fix what it reports, stage that, and commit again:\n{said}"
             ))),
-            None => Ok(String::from_utf8_lossy(&finished.stdout.into_bytes()).into_owned()),
+            None => Ok(Some(String::from_utf8_lossy(&finished.stdout.into_bytes()).into_owned())),
         }
+    }
+
+    /// A hook may have emptied the index, or staged a denied file's mask.
+    pub async fn check_what_hooks_staged(&self, before: &[&Path]) -> Result<()> {
+        let (_, entries) = self.entries(&["--untracked-files=no", "--no-renames"], limited_to(Path::new(""))).await?;
+        let mut staged = entries.iter().filter(|entry| entry.staged.is_some()).map(|entry| &*entry.name).peekable();
+        let problem = match staged.peek().is_none() && !before.is_empty() {
+            true => Some("left nothing staged".to_owned()),
+            false => (staged.find(|name| self.is_denied(name) && !before.contains(name)))
+                .map(|name| format!("staged {}, which is on the deny list", self.shown(name))),
+        };
+        problem.map_or(Ok(()), |problem| {
+            Err(ErrorCode::GitFailed.with(format!("a hook {problem}, so nothing was committed")))
+        })
     }
 
     /// Returns what to say of the commit's hooks.

@@ -142,7 +142,11 @@ impl Repository {
         };
         let patch = |file: &FileDiff| format!("{:?} {}\n{}", file.file.kind, quoted(&file.file.path), file.hunks);
         gate.pass(|| format!("git commit\n\n{message}\n\n{}", shown.iter().map(patch).collect::<String>()))?;
-        let message = self.run_hooks_before_commit(message, &gate.call).await?;
+        let from_hooks = self.run_hooks_before_commit(message, &gate.call).await?;
+        if from_hooks.is_some() {
+            self.check_what_hooks_staged(&Vec::from_iter(staged().map(|entry| &*entry.name))).await?;
+        }
+        let message = from_hooks.as_deref().unwrap_or(message);
         let markers = self.marker_warning(limited_to(&self.scope)).await;
         // Without `--allow-empty`, a git that finds nothing staged after all would report on submodules.
         let command = self.git("commit").args(["--quiet", "--no-verify", "--allow-empty", "--cleanup=whitespace"]);

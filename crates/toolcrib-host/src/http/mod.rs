@@ -111,7 +111,11 @@ impl LocalHttp {
     fn explain_blocked(&self, endpoint: &Endpoint, error: Error) -> Error {
         let has_sandbox = self.keepers.as_ref().is_some_and(|keepers| keepers.running(Kind::Commands).is_some());
         match has_sandbox && endpoint.name.is_loopback() {
-            true => error.context(format!("nothing in the sandbox listens on port {} yet", endpoint.port)),
+            true => error.code().with(format!(
+                "nothing in the sandbox listens on port {}. If you started a server, wait until it is ready. A server of \
+                 the user's own needs their `allow_private_hosts`",
+                endpoint.port
+            )),
             false => error,
         }
     }

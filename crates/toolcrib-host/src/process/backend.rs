@@ -177,6 +177,9 @@ impl ProcessBackend for LocalProcesses {
         let process = self.table.background(&request.id)?;
         let polled = process.poll(seconds(self.bounded(request.wait)), until.transpose()?).await;
         process.refusals.report(&self.call);
+        if polled.process.exit.is_some() {
+            self.journal.report_outside(&self.call).await;
+        }
         Ok(polled)
     }
 

@@ -23,6 +23,9 @@ const NO_NETWORK: &[&str] = &[
     "Could not resolve",
     "Couldn't resolve",
     "Connection refused",
+    "Couldn't connect",
+    "Could not connect",
+    "ECONNREFUSED",
     "EAI_AGAIN",
 ];
 /// How much of the end of each stream is read for a cause.

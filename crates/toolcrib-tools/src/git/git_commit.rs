@@ -9,7 +9,7 @@ use super::render;
 const MAX_LISTED_FILES: usize = 50;
 
 arguments! {
-    /// Commit `paths`, `all` or what is staged, as the user. Hooks do not run.
+    /// Commit `paths`, `all` or what is staged, as the user.
     pub struct GitCommit for "git_commit" {
         required {
             message: String,

@@ -41,6 +41,41 @@ fn a_link_on_the_path_works_and_one_in_the_workspace_shows_nothing() {
 }
 
 #[test]
+fn no_link_that_a_command_makes_brings_anything_into_sight() {
+    let Some(user) = User::new(&[], &[("../private/decoy", "decoy"), ("../home/bin/keep", "")]) else { return };
+    let (private, bin) = (user.0.base.join("private"), user.0.base.join("home/bin"));
+    let mut agent = user.serve(&["--tools=coding,run_python", &format!("--set=grants.commands.write_paths=[{bin:?}]")]);
+    let (private, bin) = (private.display(), bin.display());
+    // An installation of its own making, one that leads on to a real Python, and a link on the PATH.
+    for own_bin in
+        ["mkdir bin; cp /bin/true bin/python3; mkdir -p lib/python3; touch lib/python3/os.py", "ln -s /usr/bin bin"]
+    {
+        let plant = format!(
+            "mkdir -p .venv/bin; touch .venv/pyvenv.cfg; x=$(mktemp -d -p $HOME); ln -sf $x/bin/python3 .venv/bin/python; \
+             cd $x; {own_bin}; ln -s {private} include; ln -sf {private}/decoy {bin}/tool"
+        );
+        succeeds(&mut agent, &plant);
+        assert!(agent.ok("shell", json!({"command": format!("cat {private}/decoy")})).starts_with("exit code 1"));
+        let snippet = agent.ok("run_python", json!({"code": format!("open('{private}/decoy')")}));
+        assert!(!snippet.starts_with("exit code 0"), "{snippet}");
+    }
+}
+
+#[test]
+fn a_stray_mark_lifts_no_mask_and_ends_no_cover() {
+    let Some(user) = User::new(&[], &[("lib/deep/.env", "decoy"), ("lib/work.py", "work")]) else { return };
+    let mut agent = user.serve(&[]);
+    succeeds(&mut agent, "touch lib/pyvenv.cfg");
+    assert_eq!(
+        succeeds(&mut agent, "cat lib/deep/.env; rm lib/work.py"),
+        "exit code 0\n[changed lib/work.py; undo id=chg_2]"
+    );
+    agent.ok("shell", json!({"command": "rm lib/pyvenv.cfg", "background": true}));
+    let ended = agent.ok("process_output", json!({"id": "proc_1", "until": "never", "wait": 60}));
+    assert_contains(&ended, "this process or the user changed lib/pyvenv.cfg; undo id=chg_3");
+}
+
+#[test]
 fn git_works_in_a_linked_worktree_whose_hooks_and_config_stay_read_only() {
     let Some(user) = User::new(&[], &[("../main/a", "a")]) else { return };
     user.types("cd ../main; git init -q; git add a; git commit -qm one; git worktree add -q ../root; git worktree add -q ../other");
@@ -84,6 +119,10 @@ fn commit_hooks_run_in_the_sandbox_and_can_stop_a_commit() {
     assert!(!agent.ok("git_commit", json!({"message": "Two"})).contains("skipped"));
     assert_eq!(user.types("git log --format=%B"), "Two\nChecked\n\n");
     assert!(!user.0.path("../escaped").exists());
+    for (hook, problem) in [("git reset -q", "left nothing staged"), ("git add -f .env", "staged .env")] {
+        user.types(&format!("echo decoy > .env; echo more >> a; git add a; echo '{hook}' > hooks/pre-commit"));
+        assert_contains(&agent.fails(GitFailed, "git_commit", json!({"message": "Three"})), problem);
+    }
 }
 
 #[test]

@@ -60,4 +60,7 @@ fn undo_without_arguments_means_a_file_tool_and_mentions_a_newer_command() {
     let (workspace, tools) = history();
     assert_contains(&tools.ok("undo", json!({})), "chg_4 (shell) is by a command");
     assert_eq!(contents(&workspace), "a2 b1 c0 m1");
+    tools.ok("write_file", json!({"path": "c", "content": "c2\n"}));
+    shell(&tools, "rm c");
+    assert_contains(&tools.fails(Conflict, "undo", json!({})), "to take that back, pass id=chg_7");
 }

@@ -185,7 +185,11 @@ impl Journal {
                     Some(path) => error.code().with(error.message().to_owned() + &history.in_the_way(&chosen, path)),
                     None => error,
                 };
-                error.context(format_args!("cannot undo {} ({})", change.id, change.tool))
+                let error = error.context(format_args!("cannot undo {} ({})", change.id, change.tool));
+                chosen
+                    .newer
+                    .iter()
+                    .fold(error, |error, newer| error.context(format_args!("the newer {newer}. Without an id")))
             })?;
             planner.notes.extend(chosen.newer.as_ref().map(|newer| format!("the newer {newer}")));
 

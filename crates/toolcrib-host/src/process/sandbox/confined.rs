@@ -42,7 +42,7 @@ impl Sandbox {
             job.env.extend(command.env.into_iter().chain(temporary));
             self.add_toolchains(&mut job);
             let python = command.python_environment.iter().flat_map(|environment| python_of(environment));
-            job.view.install(python.filter(|path| self.guards.is_outside_workspace(path)));
+            job.view.install(self.beyond_reach(python.collect()));
             let mut words = command.args.iter().chain([&command.program]);
             let has_lock = |place: &Path| place.join("pnpm-lock.yaml").exists();
             self.add_caches(&mut job, words.any(|word| word.contains("pnpm")) || cwd.ancestors().any(has_lock));

@@ -8,6 +8,9 @@ use crate::files::Jail;
 use crate::process::supervisor::remove_tree;
 use crate::state::StateDir;
 
+/// Starts the name of every scratch directory.
+pub(super) const PREFIX: &str = "toolcrib-";
+
 /// One job's directories. The job sees those beneath the top, never the top itself. Dropping it removes them.
 pub(in crate::process) struct Scratch {
     top: PathBuf,
@@ -23,8 +26,7 @@ impl Scratch {
     pub fn within(base: &Path) -> Result<Self> {
         let create = || {
             let private = std::fs::Permissions::from_mode(0o700);
-            let top =
-                tempfile::Builder::new().prefix("toolcrib-").permissions(private).tempdir_in(base.canonicalize()?)?;
+            let top = tempfile::Builder::new().prefix(PREFIX).permissions(private).tempdir_in(base.canonicalize()?)?;
             let scratch = Self { top: top.keep() };
             [scratch.work(), scratch.home(), scratch.tmp()].iter().try_for_each(std::fs::create_dir)?;
             Ok(scratch)

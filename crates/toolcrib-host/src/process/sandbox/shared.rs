@@ -97,7 +97,7 @@ impl Sandbox {
             job.limits.proxy = Some(Arc::new(door));
             let address = format!("http://127.0.0.1:{port}");
             for (name, value) in
-                [("http_proxy", &*address), ("https_proxy", &address), ("no_proxy", "localhost,127.0.0.1,::1")]
+                [("http_proxy", &*address), ("https_proxy", &address), ("no_proxy", "localhost,127.0.0.1,::1,0.0.0.0")]
             {
                 job.env.extend([name.to_owned(), name.to_uppercase()].map(|name| (name.into(), value.into())));
             }

@@ -7,7 +7,7 @@ use toolcrib_core::text::shorten;
 use super::view::Mount;
 
 const UNSEEN: [&str; 4] = ["No such file or directory", "Permission denied", "ENOENT", "EACCES"];
-const READ_ONLY: [&str; 3] = ["Read-only file system", "read-only file system", "EROFS"];
+const READ_ONLY: [&str; 4] = ["Device or resource busy", "Read-only file system", "read-only file system", "EROFS"];
 /// Every sandbox has its own of these, or the host's.
 const EVERYWHERE: [&str; 5] = ["/proc", "/dev", "/sys", "/tmp", "/var/run"];
 

@@ -18,6 +18,8 @@ pub(super) fn stamp_of(path: &Path) -> Option<u64> {
 #[derive(Default)]
 struct Listing {
     stamp: Option<u64>,
+    /// A tool made it, as its mark shows, so what lies deeper is not looked at.
+    is_generated: bool,
     subdirectories: Vec<PathBuf>,
     denied: Vec<PathBuf>,
     /// A `.git` that commands could change, and whether it is a directory.
@@ -35,9 +37,14 @@ impl Survey {
         let (mut pending, mut denied, mut reached) = (roots.to_vec(), Vec::new(), HashMap::with_capacity(known.len()));
         while let Some(directory) = pending.pop() {
             let stamp = stamp_of(&directory);
-            let listing =
-                known.remove(directory.as_os_str()).filter(|listing| stamp.is_some() && listing.stamp == stamp);
-            let listing = listing.unwrap_or_else(|| Listing { stamp, ..list(&directory, jail, roots, skipped) });
+            let listing = match known.remove(directory.as_os_str()) {
+                Some(earlier) if stamp.is_some() && earlier.stamp == stamp => earlier,
+                // A mark that comes later does not lift the masks beneath it.
+                earlier => {
+                    let heeds_marks = !roots.contains(&directory) && earlier.is_none_or(|earlier| earlier.is_generated);
+                    Listing { stamp, ..list(&directory, jail, roots, skipped, heeds_marks) }
+                }
+            };
             pending.extend_from_slice(&listing.subdirectories);
             denied.extend_from_slice(&listing.denied);
             match &listing.git {
@@ -58,12 +65,10 @@ pub(super) fn entries(directory: &Path) -> Vec<(PathBuf, bool)> {
     all.filter_map(|entry| Some((entry.path(), entry.file_type().ok()?.is_dir()))).collect()
 }
 
-fn list(directory: &Path, jail: &Jail, roots: &[PathBuf], skipped: &[String]) -> Listing {
+fn list(directory: &Path, jail: &Jail, roots: &[PathBuf], skipped: &[String], heeds_marks: bool) -> Listing {
     let (entries, mut listing) = (entries(directory), Listing::default());
-    let is_generated = entries.iter().any(|(path, _)| path.ends_with("CACHEDIR.TAG") || path.ends_with("pyvenv.cfg"));
-    if is_generated && !roots.iter().any(|root| root == directory) {
-        return listing;
-    }
+    let is_mark = |path: &Path| path.ends_with("CACHEDIR.TAG") || path.ends_with("pyvenv.cfg");
+    listing.is_generated = heeds_marks && entries.iter().any(|(path, _)| is_mark(path));
     for (path, is_directory) in entries {
         match is_directory {
             // It has its own turn.
@@ -72,7 +77,9 @@ fn list(directory: &Path, jail: &Jail, roots: &[PathBuf], skipped: &[String]) ->
                 listing.git = (jail.is_writable_area(&path) && !path.is_symlink()).then_some((path, is_directory));
             }
             _ if jail.denies_entry(&path, is_directory) => listing.denied.push(path),
-            true if !skipped.iter().any(|name| path.ends_with(name)) => listing.subdirectories.push(path),
+            true if !listing.is_generated && !skipped.iter().any(|name| path.ends_with(name)) => {
+                listing.subdirectories.push(path)
+            }
             _ => {}
         }
     }
@@ -110,13 +117,20 @@ pub(super) fn git_directory(repository: &Path) -> PathBuf {
     named_in(&repository.join(".git"), "gitdir:").unwrap_or_else(|| repository.join(".git"))
 }
 
+/// Git's directory in the repository that `root` is a linked worktree of.
+pub(super) fn main_repository(root: &Path) -> Option<PathBuf> {
+    let own = git_directory(root);
+    // A command could write a `.git` that leads anywhere, and even a way back. It cannot put that inside its choice.
+    let common =
+        named_in(&own.join("commondir"), "").filter(|common| own.parent() == Some(&common.join("worktrees")))?;
+    (named_in(&own.join("gitdir"), "")? == root.join(".git")).then_some(common)
+}
+
 /// If `root` is a linked worktree, lets git work in the repository that it belongs to.
 pub(super) fn add_main_repository(root: &Path, can_freeze: bool, view: &mut View) {
     let own = git_directory(root);
-    // A command could write a `.git` that leads anywhere. It cannot write the way back, which lies outside.
     let is_outside = !view.write.iter().any(|writable| own.starts_with(writable));
-    let leads_back = is_outside && named_in(&own.join("gitdir"), "") == Some(root.join(".git"));
-    let Some(common) = leads_back.then(|| named_in(&own.join("commondir"), "")).flatten() else { return };
+    let Some(common) = main_repository(root).filter(|_| is_outside) else { return };
     if !view.write.iter().any(|writable| root.starts_with(writable)) {
         view.read.push(common);
     } else if can_freeze {

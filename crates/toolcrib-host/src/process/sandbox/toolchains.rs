@@ -7,7 +7,9 @@ use std::time::SystemTime;
 
 use parking_lot::Mutex;
 
-use super::view::INSTALLED_PARTS;
+use super::scratch::PREFIX;
+use super::survey::main_repository;
+use super::view::{INSTALLED_PARTS, real};
 use super::{Job, Sandbox};
 use crate::process::guards::path_directories;
 
@@ -37,7 +39,9 @@ const MAX_HOPS: usize = 8;
 
 /// For each directory on the PATH, when it last changed and what its programs need.
 #[derive(Default)]
-pub(super) struct Links(Mutex<HashMap<PathBuf, (Option<SystemTime>, Vec<PathBuf>)>>);
+pub(super) struct Links(Mutex<HashMap<PathBuf, Reached>>);
+
+type Reached = (Option<SystemTime>, Vec<PathBuf>);
 
 impl Links {
     fn reached_from(&self, directory: PathBuf) -> Vec<PathBuf> {
@@ -91,23 +95,41 @@ fn installation(place: PathBuf) -> Vec<PathBuf> {
     }
 }
 
-/// The Python that a virtual environment was made from. Tools can write such a link, so it must lead to a real one.
+/// The Python that a virtual environment was made from. Tools can write the links on the way, so only their end counts.
 pub(super) fn python_of(environment: &Path) -> Vec<PathBuf> {
-    let program = environment.join("bin/python");
-    let has_library = |real: PathBuf| {
-        let mut libraries = std::fs::read_dir(real.parent()?.with_file_name("lib")).ok()?.flatten();
-        Some(
-            real.file_name()?.to_str()?.starts_with("py")
-                && libraries.any(|library| library.path().join("os.py").is_file()),
-        )
+    let is_python = |real: &PathBuf| {
+        let mut libraries = std::fs::read_dir(home_of(real).with_file_name("lib")).into_iter().flatten().flatten();
+        real.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(b"py"))
+            && libraries.any(|library| library.path().join("os.py").is_file())
     };
-    match environment.join("pyvenv.cfg").is_file() && program.canonicalize().ok().and_then(has_library) == Some(true) {
-        true => hops(program).flat_map(|hop| installation(home_of(&hop).to_owned())).collect(),
-        false => Vec::new(),
-    }
+    let real = environment.join("pyvenv.cfg").is_file().then(|| environment.join("bin/python").canonicalize().ok());
+    real.flatten().filter(is_python).map(|real| installation(home_of(&real).to_owned())).unwrap_or_default()
 }
 
 impl Sandbox {
+    /// Those of `paths` that no sandboxed code can have made, or led elsewhere with a link.
+    pub(super) fn beyond_reach(&self, mut paths: Vec<PathBuf>) -> Vec<PathBuf> {
+        if paths.is_empty() {
+            return paths;
+        }
+        let (config, grants) = (&self.config, &self.config.grants);
+        let granted = [&grants.snippets, &grants.authored, &grants.commands].map(|grant| &grant.write_paths);
+        let roots = || config.fs_root.iter().chain(&config.extra_write_roots);
+        let mut writable = real(granted.into_iter().flatten().chain(&config.state_dir).chain(roots()));
+        writable.extend(real(roots()).iter().filter_map(|root| main_repository(root)));
+        let temporary = std::env::temp_dir().canonicalize().unwrap_or_default();
+        let is_safe = |real: PathBuf| {
+            let in_scratch = real.strip_prefix(&temporary).is_ok_and(|rest| rest.to_string_lossy().starts_with(PREFIX));
+            !in_scratch && !writable.iter().any(|place| real.starts_with(place))
+        };
+        paths.retain(|path| match path.canonicalize() {
+            Ok(real) if real == *path => is_safe(real),
+            Ok(_) => path.ancestors().all(|above| above.canonicalize().is_ok_and(is_safe)),
+            Err(_) => false,
+        });
+        paths
+    }
+
     pub(super) fn add_toolchains(&self, job: &mut Job) {
         let variable = |job: &Job, name: &str| job.env.get(OsStr::new(name)).map(PathBuf::from);
         let home = variable(job, "HOME").filter(|home| *home != job.scratch.home()).or_else(std::env::home_dir);
@@ -135,12 +157,11 @@ impl Sandbox {
         for value in PATH_VARIABLES.split_whitespace().filter_map(|name| variable(job, name)) {
             paths.extend(std::env::split_paths(&value));
         }
-        let directories = path_directories(&job.env).into_iter().filter(|path| self.guards.is_outside_workspace(path));
+        let directories = self.beyond_reach(path_directories(&job.env)).into_iter();
         paths.extend(directories.flat_map(|directory| self.links.reached_from(directory)));
         paths.retain(|path| !self.system.get().into_iter().flatten().any(|system| path.starts_with(system)));
         paths.sort();
         paths.dedup();
-        // A link in the workspace could lead anywhere.
-        job.view.install(paths.into_iter().filter(|path| self.guards.is_outside_workspace(path)));
+        job.view.install(self.beyond_reach(paths));
     }
 }

@@ -108,6 +108,24 @@ impl Journal {
         self.recording(call, std::future::ready(Ok(()))).await
     }
 
+    /// Tells `call` what has changed since the last sweep, for when a background process has ended.
+    pub async fn report_outside(&self, call: &Call) {
+        if !self.covers_commands() {
+            return;
+        }
+        let (journal, own_call) = (self.clone(), call.clone());
+        let notes = blocking(move || {
+            journal.locked(&own_call, |store, turn| {
+                let first = store.next_number();
+                let losses = journal.sweep(store, &mut turn.sweeper, None, &own_call)?;
+                let changes = History::new(store, &journal.jail).of_run(first, None);
+                let told = changes.iter().map(|change| format!("this process or the user {}", summary(change)));
+                Ok(told.chain(losses).collect::<Vec<_>>())
+            })
+        });
+        notes.await.into_iter().flatten().for_each(|note| call.report(Event::Note(note)));
+    }
+
     fn author(&self, tool: &str, run: Option<u32>) -> Author {
         Author { tool: tool.to_owned(), session: self.session.id().to_owned(), run }
     }
@@ -130,10 +148,12 @@ impl Journal {
             // Another call's sweep may have recorded a part of this command's work.
             let changes = History::new(store, &self.jail).of_run(run.first_record, run.author.run);
             let id = changes.last().map(|change| change.id.clone());
+            let is_partial = id.is_some() && self.jail.root_path().is_ok_and(|root| root.join(".git").is_file());
             let notes = changes
                 .iter()
                 .map(summary)
                 .chain(losses)
+                .chain(is_partial.then(|| "git's own state lies outside the root, so undo leaves it".to_owned()))
                 .chain(turn.recovery.report.take())
                 .chain(store.take_eviction());
             Ok(Committed::default().id(id).notes(notes.collect::<Vec<_>>()))

@@ -120,7 +120,10 @@ impl Outcome {
     pub fn losses(&self) -> Option<String> {
         let more =
             self.lost.len().checked_sub(MAX_NAMED).filter(|more| *more > 0).map(|more| format!(" and {more} more"));
-        let named = self.lost[..self.lost.len().min(MAX_NAMED)].join(", ");
+        // A cache is the least of losses.
+        let (caches, others): (Vec<&str>, Vec<&str>) =
+            self.lost.iter().map(String::as_str).partition(|lost| lost.contains("cache"));
+        let named = others.into_iter().chain(caches).take(MAX_NAMED).collect::<Vec<_>>().join(", ");
         (!self.lost.is_empty()).then(|| format!("undo cannot take this back: {named}{}", more.unwrap_or_default()))
     }
 }

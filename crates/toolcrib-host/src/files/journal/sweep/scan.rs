@@ -214,8 +214,12 @@ impl Scan<'_> {
             let entry = match kind {
                 _ if self.jail.denies_entry(&absolute, kind == Kind::Directory) => skipped(Why::Denied),
                 Kind::Directory => {
-                    let is_ignored = !in_git && name != ".git" && is_ignored(&seen.rules, handle, name, &absolute);
-                    if is_ignored && !matches!(old, Some(Entry::Directory { .. })) {
+                    // A stray mark, as from `python -m venv src`, must not end the cover of a person's files.
+                    let is_covered = matches!(old, Some(Entry::Directory { .. }));
+                    let is_ignored = !in_git
+                        && name != ".git"
+                        && (is_ignored(&seen.rules, name, &absolute) || (!is_covered && is_marked(handle, name)));
+                    if is_ignored && !is_covered {
                         skipped(Why::Ignored)
                     } else {
                         found.retired.extend(is_ignored.then(|| path.clone()));
@@ -340,9 +344,11 @@ fn rules_within(
         .map_or_else(|| Rules::within(visit.inherited.clone(), handle, absolute, &entries), |seen| seen.rules.clone())
 }
 
-fn is_ignored(rules: &Option<Arc<Rules>>, parent: &OwnedFd, name: &OsStr, absolute: &Path) -> bool {
-    let holds = |mark: &&str| matches!(os::stat(parent, Path::new(name).join(mark).as_os_str()), Ok(Some(_)));
+fn is_ignored(rules: &Option<Arc<Rules>>, name: &OsStr, absolute: &Path) -> bool {
     REBUILT_NAMES.iter().any(|rebuilt| name == *rebuilt)
         || rules.as_ref().is_some_and(|rules| rules.ignore(absolute, true))
-        || REBUILT_MARKS.iter().any(holds)
+}
+
+fn is_marked(parent: &OwnedFd, name: &OsStr) -> bool {
+    REBUILT_MARKS.iter().any(|mark| matches!(os::stat(parent, Path::new(name).join(mark).as_os_str()), Ok(Some(_))))
 }
