@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use toolcrib_core::{Call, Result};
 
+use super::reach::Reach;
 use super::toolchains::python_of;
 use super::view::real;
 use super::{Backend, Job, Sandbox};
@@ -23,6 +24,7 @@ impl Sandbox {
         let keeper = self.keeper(&backend, Kind::Commands).await?;
         let mut job = self.job(&backend, grant, &config.docker_image, Some(&keeper.scratch))?;
         job.keeper = Some(keeper);
+        let reach = Reach::of(config);
         // Under their real names only: a second mount of a root would have no masks.
         let (read, write) =
             (real(&config.extra_read_roots), real(config.fs_root.iter().chain(&config.extra_write_roots)));
@@ -40,9 +42,9 @@ impl Sandbox {
             job.program = self.guards.locate(&command, &cwd)?;
             let temporary = job.env.remove_entry(OsStr::new("TMPDIR"));
             job.env.extend(command.env.into_iter().chain(temporary));
-            self.add_toolchains(&mut job);
+            self.add_toolchains(&mut job, &reach);
             let python = command.python_environment.iter().flat_map(|environment| python_of(environment));
-            job.view.install(self.beyond_reach(python.collect()));
+            job.view.install(reach.beyond(python.collect()));
             let mut words = command.args.iter().chain([&command.program]);
             let has_lock = |place: &Path| place.join("pnpm-lock.yaml").exists();
             self.add_caches(&mut job, words.any(|word| word.contains("pnpm")) || cwd.ancestors().any(has_lock));
@@ -55,6 +57,10 @@ impl Sandbox {
         }
         // It lasts, so that build caches do.
         self.keep_home(&mut job, "confined-home")?;
+        for (root, common) in &reach.main_repositories {
+            let can_freeze = job.can_mask(&backend);
+            super::survey::add_main_repository(root, common.clone(), can_freeze, &mut job.view);
+        }
         self.protect_workspace(&mut job, &[read, write].concat(), &backend).await?;
         self.connect(&mut job, Kind::Commands, call).await?;
         job.env.extend(self.guards.given(&grant.env));

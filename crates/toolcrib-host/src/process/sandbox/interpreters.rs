@@ -51,7 +51,7 @@ impl Sandbox {
     pub(super) fn project_python(&self) -> Option<Interpreter> {
         let root = self.jail.root_path().ok()?;
         let environment = Project::around(root, &self.jail, &self.guards.environment()).python_environment?;
-        let directories = self.beyond_reach(python_of(&environment));
+        let directories = super::reach::Reach::of(&self.config).beyond(python_of(&environment));
         // A link must not make it stand for the root, or for a directory outside.
         let is_itself = !environment.is_symlink() && !environment.join("bin").is_symlink();
         (is_itself && !directories.is_empty()).then(|| Interpreter {

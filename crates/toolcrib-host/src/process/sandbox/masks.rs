@@ -33,11 +33,9 @@ type Question = (u64, Vec<PathBuf>);
 
 impl Sandbox {
     pub(super) async fn protect_workspace(&self, job: &mut Job, roots: &[PathBuf], backend: &Backend) -> Result<()> {
-        let can_mask = !matches!(backend, Backend::Landlock) || job.namespaces().is_some();
-        roots.iter().for_each(|root| survey::add_main_repository(root, can_mask, &mut job.view));
         let settings = self.git_settings.get_or_init(|| self.read_git_settings()).await;
         let mut excludes = settings.excludes.clone();
-        if can_mask {
+        if job.can_mask(backend) {
             let (jail, roots, skipped) = (self.jail.clone(), roots.to_vec(), self.config.ignored_dirs.clone());
             let (survey, mut view) = (self.survey.clone(), std::mem::take(&mut job.view));
             let (view, denied) = blocking(move || {

@@ -7,6 +7,7 @@ mod container;
 mod interpreters;
 mod left_files;
 mod masks;
+mod reach;
 mod registries;
 mod scratch;
 mod seatbelt;
@@ -88,6 +89,10 @@ struct Job {
 }
 
 impl Job {
+    fn can_mask(&self, backend: &Backend) -> bool {
+        !matches!(backend, Backend::Landlock) || self.namespaces().is_some()
+    }
+
     /// The keeper, if it has namespaces for the job to join.
     fn namespaces(&self) -> Option<&Arc<Keeper>> {
         self.keeper.as_ref().filter(|keeper| keeper.failure.is_none())

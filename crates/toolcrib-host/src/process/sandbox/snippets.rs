@@ -61,7 +61,7 @@ impl Sandbox {
             self.keep_home(&mut job, LASTING_HOME)?;
         }
         if let Some(grant) = self.config.grants.authored.workspace {
-            if matches!(backend, Backend::Landlock) && job.namespaces().is_none() {
+            if !job.can_mask(&backend) {
                 let reason = "`grants.authored.workspace` needs a sandbox that can hide denied files";
                 return Err(ErrorCode::SandboxUnavailable.with(format!("{reason}; see `toolcrib doctor`")));
             }

@@ -120,17 +120,15 @@ pub(super) fn git_directory(repository: &Path) -> PathBuf {
 /// Git's directory in the repository that `root` is a linked worktree of.
 pub(super) fn main_repository(root: &Path) -> Option<PathBuf> {
     let own = git_directory(root);
-    // A command could write a `.git` that leads anywhere, and even a way back. It cannot put that inside its choice.
+    // A command could write a `.git` that leads anywhere, but not the way back from a repository outside.
     let common =
         named_in(&own.join("commondir"), "").filter(|common| own.parent() == Some(&common.join("worktrees")))?;
     (named_in(&own.join("gitdir"), "")? == root.join(".git")).then_some(common)
 }
 
-/// If `root` is a linked worktree, lets git work in the repository that it belongs to.
-pub(super) fn add_main_repository(root: &Path, can_freeze: bool, view: &mut View) {
-    let own = git_directory(root);
-    let is_outside = !view.write.iter().any(|writable| own.starts_with(writable));
-    let Some(common) = main_repository(root).filter(|_| is_outside) else { return };
+/// Lets git work in `common`, the repository that `root` is a linked worktree of.
+pub(super) fn add_main_repository(root: &Path, common: PathBuf, can_freeze: bool, view: &mut View) {
+    let Some(own) = Some(git_directory(root)).filter(|own| own.starts_with(&common)) else { return };
     if !view.write.iter().any(|writable| root.starts_with(writable)) {
         view.read.push(common);
     } else if can_freeze {

@@ -7,9 +7,8 @@ use std::time::SystemTime;
 
 use parking_lot::Mutex;
 
-use super::scratch::PREFIX;
-use super::survey::main_repository;
-use super::view::{INSTALLED_PARTS, real};
+use super::reach::Reach;
+use super::view::INSTALLED_PARTS;
 use super::{Job, Sandbox};
 use crate::process::guards::path_directories;
 
@@ -107,30 +106,7 @@ pub(super) fn python_of(environment: &Path) -> Vec<PathBuf> {
 }
 
 impl Sandbox {
-    /// Those of `paths` that no sandboxed code can have made, or led elsewhere with a link.
-    pub(super) fn beyond_reach(&self, mut paths: Vec<PathBuf>) -> Vec<PathBuf> {
-        if paths.is_empty() {
-            return paths;
-        }
-        let (config, grants) = (&self.config, &self.config.grants);
-        let granted = [&grants.snippets, &grants.authored, &grants.commands].map(|grant| &grant.write_paths);
-        let roots = || config.fs_root.iter().chain(&config.extra_write_roots);
-        let mut writable = real(granted.into_iter().flatten().chain(&config.state_dir).chain(roots()));
-        writable.extend(real(roots()).iter().filter_map(|root| main_repository(root)));
-        let temporary = std::env::temp_dir().canonicalize().unwrap_or_default();
-        let is_safe = |real: PathBuf| {
-            let in_scratch = real.strip_prefix(&temporary).is_ok_and(|rest| rest.to_string_lossy().starts_with(PREFIX));
-            !in_scratch && !writable.iter().any(|place| real.starts_with(place))
-        };
-        paths.retain(|path| match path.canonicalize() {
-            Ok(real) if real == *path => is_safe(real),
-            Ok(_) => path.ancestors().all(|above| above.canonicalize().is_ok_and(is_safe)),
-            Err(_) => false,
-        });
-        paths
-    }
-
-    pub(super) fn add_toolchains(&self, job: &mut Job) {
+    pub(super) fn add_toolchains(&self, job: &mut Job, reach: &Reach) {
         let variable = |job: &Job, name: &str| job.env.get(OsStr::new(name)).map(PathBuf::from);
         let home = variable(job, "HOME").filter(|home| *home != job.scratch.home()).or_else(std::env::home_dir);
         let home = home.unwrap_or_default();
@@ -157,11 +133,11 @@ impl Sandbox {
         for value in PATH_VARIABLES.split_whitespace().filter_map(|name| variable(job, name)) {
             paths.extend(std::env::split_paths(&value));
         }
-        let directories = self.beyond_reach(path_directories(&job.env)).into_iter();
+        let directories = reach.beyond(path_directories(&job.env)).into_iter();
         paths.extend(directories.flat_map(|directory| self.links.reached_from(directory)));
         paths.retain(|path| !self.system.get().into_iter().flatten().any(|system| path.starts_with(system)));
         paths.sort();
         paths.dedup();
-        job.view.install(self.beyond_reach(paths));
+        job.view.install(reach.beyond(paths));
     }
 }
