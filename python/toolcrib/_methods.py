@@ -531,7 +531,7 @@ class Methods(ABC):
     def git_commit(
         self, *, message: str, paths: Sequence[str] | None = None, all: bool | None = None, repo: str | None = None
     ) -> Result[_data.Commits]:
-        """Commit `paths`, `all` or what is staged, as the user. Hooks do not run.
+        """Commit `paths`, `all` or what is staged, as the user.
 
         all: Every change, new files too.
         repo: A repository below the root.
@@ -1461,7 +1461,7 @@ class AsyncMethods(ABC):
     async def git_commit(
         self, *, message: str, paths: Sequence[str] | None = None, all: bool | None = None, repo: str | None = None
     ) -> Result[_data.Commits]:
-        """Commit `paths`, `all` or what is staged, as the user. Hooks do not run.
+        """Commit `paths`, `all` or what is staged, as the user.
 
         all: Every change, new files too.
         repo: A repository below the root.

@@ -178,7 +178,7 @@ export abstract class Methods {
     return this.call("git_add", given, options);
   }
 
-  /** Commit `paths`, `all` or what is staged, as the user. Hooks do not run. */
+  /** Commit `paths`, `all` or what is staged, as the user. */
   gitCommit(given: args.GitCommit, options?: CallOptions): Promise<Result<data.Commits>> {
     return this.call("git_commit", given, options);
   }
