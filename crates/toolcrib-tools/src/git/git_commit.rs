@@ -30,7 +30,7 @@ pub(super) fn tool() -> Tool {
         .additive()
         .alias("files", "paths")
         .alias("repo_path", "repo")
-        .example(json!({"message": "Fix the parser", "paths": ["src/parser.py"]}))
+        .example(json!({"message": "Fix the parser", "all": true}))
         .into()
 }
 
