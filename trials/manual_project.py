@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import json
+
 
 def pdf(*pages: str) -> str:
     """A PDF with these content streams."""
@@ -53,6 +55,11 @@ DATA = {
     "Cargo.toml": '[dependencies]\nserde = "1"\ntokio = "1"\n',
 }
 DEV_SERVER = {"package.json": """{"scripts": {"dev": "echo Listening on 3001; cat"}}"""}
+CELLS = [
+    {"cell_type": "markdown", "source": "# Load the data"},
+    {"cell_type": "code", "source": "rows = load()\nprint(len(rows))", "outputs": [{"text": "1200\n"}]},
+    {"cell_type": "code", "source": "plot(rows)", "outputs": [{"data": {"image/png": ""}}]},
+]
 SKILL_RESOURCE = {".agents/skills/review/references/checklist.md": "- Are there tests?\n"}
 PYTHON_FILES = {
     "app.py": "import os\n\nretries = 3\nold_name = os.sep\n\n\ndef main():\n    run(3)\n",
@@ -64,6 +71,7 @@ PYTHON_FILES = {
 PAGE_FILES = {
     "docs/commands.md": DEV_SERVER,
     "docs/data.md": DATA,
+    "docs/notebooks.md": {"sales.ipynb": json.dumps({"cells": CELLS})},
     "docs/recipes.md": {
         "../fix.patch": "--- a/app/settings.py\n+++ b/app/settings.py\n@@ -1 +1 @@\n-retries = 3\n+retries = 5\n"
     },
