@@ -1,4 +1,4 @@
-"""What the undo of commands costs, beside a shadow git repository. The argument is a large tree, which is not changed."""
+"""What the undo of commands costs, beside a shadow git repository. The argument is a large tree to read."""
 
 from __future__ import annotations
 

@@ -3,6 +3,7 @@
 //! A *keeper* process holds the namespaces for these, and each supervisor joins them. A socket belongs to the network
 //! that it was made in, so with sockets from the keeper the server can listen and connect on the private loopback.
 
+#[cfg_attr(not(feature = "web"), allow(dead_code, reason = "only the proxy and the web tools use most doors"))]
 pub(crate) mod ports;
 mod process;
 

@@ -111,6 +111,7 @@ pub(super) struct Sandbox {
     git_settings: tokio::sync::OnceCell<masks::GitSettings>,
     system: OnceLock<Vec<PathBuf>>,
     keepers: Arc<Keepers>,
+    #[cfg_attr(not(feature = "web"), allow(dead_code))]
     proxies: shared::Proxies,
     survey: Arc<survey::Survey>,
     tracked: masks::Tracked,

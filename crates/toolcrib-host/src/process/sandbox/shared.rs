@@ -20,6 +20,7 @@ use crate::process::plan::{Bind, Entry};
 #[cfg(not(feature = "web"))]
 enum Proxy {}
 
+#[cfg_attr(not(feature = "web"), allow(dead_code))]
 pub(super) struct Proxies(HashMap<Kind, Arc<Proxy>>);
 
 impl Proxies {
