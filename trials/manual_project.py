@@ -118,7 +118,6 @@ PAGE_PREPARATION = {
         ln -s "$program" node_modules/.bin/mcp-server-filesystem
         ln -s "${program%/dist/*}" node_modules/@modelcontextprotocol/server-filesystem
     """,
-    "docs/undo.md": CHANGES,
     "docs/reference/authoring.md": """
         toolcrib call tool_publish message=Start --exec --set authored_tools=true
         echo 'offer = ["notes.py"]' > .toolcrib/tools/tools.toml
