@@ -135,7 +135,6 @@ impl Rules {
     }
 
     /// Whether a directory's rules can change with no event in it: through git's own files, or another hard link.
-    #[cfg(target_os = "linux")]
     pub fn may_change_unseen(handle: &OwnedFd, entries: &[Known]) -> bool {
         let is_among = |entry: &Known, names: &[&str]| names.iter().any(|name| entry.name == *name);
         let linked = |entry: &Known| !matches!(os::stat(handle, &entry.name), Ok(Some(stat)) if stat.st_nlink == 1);
