@@ -40,6 +40,7 @@ pub use state::{Leftover, leftovers};
 #[cfg(fuzzing)]
 pub mod fuzzing {
     pub use crate::files::{index_admits, pattern_matches, read_baseline, same_meaning};
+    pub use crate::process::{carried_of_npmrc, explain_failure};
     pub use crate::remote::fuzzing::*;
     pub use crate::skills::parse_manifest;
 }

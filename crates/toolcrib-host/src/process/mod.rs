@@ -24,6 +24,8 @@ pub use diagnosis::{Finding, Health, diagnose, sandbox_advice};
 pub(crate) use runner::{Program, Runner};
 pub(crate) use sandbox::LASTING_HOME;
 pub use sandbox::registry_hosts;
+#[cfg(fuzzing)]
+pub use sandbox::{carried_of_npmrc, explain_failure};
 pub(crate) use supervisor::{main as supervisor_main, remove_tree};
 
 use crate::Site;

@@ -35,6 +35,8 @@ pub(super) use scratch::Scratch;
 pub(super) use sight::Sight;
 pub(crate) use snippets::LASTING_HOME;
 use view::View;
+#[cfg(fuzzing)]
+pub use {registries::carried_of_npmrc, sight::explain_failure};
 
 use super::guards::{Guards, unattended};
 use super::keeper::{Keeper, Keepers};

@@ -52,13 +52,17 @@ pub(super) fn npm_setting(key: &str) -> Option<PathBuf> {
 /// The lines of an INI file that are headings, or give one of `keys` without a login. A key may have a scope before it.
 fn only(keys: &[&str], text: &str) -> String {
     let mut is_kept = false;
-    let kept = text.lines().filter(|line| {
-        // An indented line goes on with the value above it.
-        if !line.starts_with([' ', '\t']) {
-            let key = line.split('=').next().unwrap_or_default().trim().replace("_", "-");
-            is_kept = keys.contains(&key.strip_prefix('@').and_then(|key| key.rsplit(':').next()).unwrap_or(&key));
+    let kept = text.split(['\n', '\r']).filter(|line| !line.is_empty()).filter(|line| {
+        let key = line.split_once('=').or(line.split_once(": ")).map(|(key, _)| key).filter(|key| !key.contains("://"));
+        match key.map(|key| key.trim().replace('_', "-")) {
+            Some(key) => {
+                let unscoped = key.strip_prefix('@').and_then(|key| key.rsplit(':').next()).unwrap_or(&key);
+                is_kept = keys.iter().any(|wanted| wanted.eq_ignore_ascii_case(unscoped));
+            }
+            // An indented line goes on with the value above it.
+            None => is_kept &= line.starts_with([' ', '\t']),
         }
-        line.starts_with('[') || (is_kept && !LOGIN.is_match(line))
+        (is_kept || (line.starts_with('[') && line.trim_end().ends_with(']'))) && !LOGIN.is_match(line)
     });
     kept.map(|line| format!("{line}\n")).collect()
 }
@@ -73,7 +77,7 @@ impl Carried {
             user_config("pip/pip.conf"),
             read("/etc/pip.conf"),
         ];
-        let pip = pip.iter().map(|text| only(PIP_KEYS, text)).find(|text| text.contains('=')).unwrap_or_default();
+        let pip = pip.iter().map(|text| only(PIP_KEYS, text)).find(|text| text.contains("://")).unwrap_or_default();
         let mut uv: toml::Table = user_config("uv/uv.toml").parse().unwrap_or_default();
         uv.retain(|key, value| UV_KEYS.contains(&key) && !LOGIN.is_match(&value.to_string()));
         let files = [
@@ -83,7 +87,7 @@ impl Carried {
             // UV_CONFIG_FILE would shut out the project's own settings.
             ("XDG_CONFIG_DIRS", "uv/uv.toml", uv.to_string()),
         ];
-        Self(files.into_iter().filter(|(.., text)| text.contains('=')).collect())
+        Self(files.into_iter().filter(|(.., text)| text.contains(['=', ':'])).collect())
     }
 }
 
@@ -156,6 +160,12 @@ pub async fn registry_hosts(settings: &Settings) -> Result<Vec<String>> {
     let hosts: BTreeSet<&str> =
         said.iter().flat_map(|text| HOST.captures_iter(text)).filter_map(|url| Some(url.get(1)?.as_str())).collect();
     Ok(hosts.into_iter().map(str::to_owned).collect())
+}
+
+/// What a confined command would be given of an `.npmrc`.
+#[cfg(fuzzing)]
+pub fn carried_of_npmrc(text: &str) -> String {
+    only(NPM_KEYS, text)
 }
 
 #[cfg(test)]

@@ -54,3 +54,10 @@ impl Sight {
         })
     }
 }
+
+/// What a failed command that printed `text` would be told.
+#[cfg(fuzzing)]
+pub fn explain_failure(text: &str) -> Option<String> {
+    let mounts = [("/usr", Mount::Read), ("/w", Mount::Write), ("/w/.env", Mount::Hide)];
+    Sight::Command { mounts: mounts.map(|(path, mount)| (path.into(), mount)).into(), cwd: "/w".into() }.explain(text)
+}
