@@ -177,6 +177,7 @@ mod tests {
         let npmrc = "registry=https://a.example/\r\n//a.example/:_authToken=secret\n@own:registry = https://b.example\n\
                      @other:registry=https://user:secret@c.example\n@third:registry=https://d.example/${TOKEN}\n";
         assert_eq!(only(NPM_KEYS, npmrc), "registry=https://a.example/\n@own:registry = https://b.example\n");
+        assert_eq!(only(NPM_KEYS, "Registry=x\r_auth=secret\rregistry=y\n  _auth=secret"), "Registry=x\nregistry=y\n");
         let pip =
             "[global]\nproxy =\n  http://e.example\nextra_index_url =\n  https://f.example\n  https://u:p@g.example\n";
         assert_eq!(only(PIP_KEYS, pip), "[global]\nextra_index_url =\n  https://f.example\n");

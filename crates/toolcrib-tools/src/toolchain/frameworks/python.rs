@@ -103,8 +103,10 @@ pub(super) fn read_pytest(printed: &str) -> Results {
         // The outermost lines of the explanation state the error; indented ones elaborate.
         let stated = said(last).find(|line| !line.starts_with("   ")).or(said(last).next());
         let others = said(trace).filter(|line| Some(*line) != stated && !line.contains("Use -v to get more diff"));
+        // With CI set, pytest adds the whole of each difference, which stays in the log.
+        let is_short = |line: &&str| !line.trim_start().starts_with("Full diff:");
         let printed = parts.flat_map(str::lines).take_while(|line| !pattern!(r"^\d+ \w+.* in [\d.]+s").is_match(line));
-        Failure::new(name, stated.into_iter(), places).detailed(others).having_printed(printed)
+        Failure::new(name, stated.into_iter(), places).detailed(others.take_while(is_short)).having_printed(printed)
     };
     let failures = failed.flat_map(|(_, section)| blocks(pattern!(r"(?m)^_+ (.*[^_ ].*?) _+$"), section)).map(failure);
     let counts = summary.map(|found| Counts::default().add(&found[1]));
