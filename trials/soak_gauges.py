@@ -29,6 +29,8 @@ SLACK = {
 }
 # The main thread, the index's, and those that serve a transport.
 IDLE_THREADS = 6 + (os.cpu_count() or 1)
+# The scene's `max_undo_bytes`, of which each record takes 4 KiB or more.
+MAX_RECORDS = 64
 PR_SET_CHILD_SUBREAPER = 36
 
 
@@ -100,6 +102,9 @@ def read(server: int, workspace: Workspace) -> dict[str, int]:
     servers = [server, *(process.pid for process in processes if " backend " in process.command)]
     sizes = {path: path.lstat().st_size for path in files_beneath(workspace.state)}
     store = [size for path, size in sizes.items() if path.parent.name == "objects" or path.name == "baseline"]
+    # How many records fit in the journal depends on their sizes, so they are held to their own limit.
+    records = sum(path.parent.name == "journal" and path.name.isdigit() for path in sizes)
+    require(records <= MAX_RECORDS, f"the journal holds {records} records")
     return {
         "memory_kib": sum(status(pid, "RssAnon") + status(pid, "VmSwap") for pid in servers),
         "descriptors": sum(len(os.listdir(f"/proc/{pid}/fd")) for pid in servers),
@@ -108,7 +113,7 @@ def read(server: int, workspace: Workspace) -> dict[str, int]:
         "processes": len(processes),
         "zombies": sum(process.is_zombie for process in processes),
         "state_kib": (sum(sizes.values()) - sum(store)) // 1024,
-        "state_files": len(sizes),
+        "state_files": len(sizes) - records,
         "store_kib": sum(store) // 1024,
         "temporary_files": len(temporary_files(workspace)),
     }

@@ -104,6 +104,8 @@ impl Keeper {
                 writeln!(&line, "{}", serde_json::to_string(&setup)?)?;
                 let mut answer = String::new();
                 BufReader::new(&line).read_line(&mut answer)?;
+                // An answer that came after its asker had given up would go to the next.
+                line.set_read_timeout(None)?;
                 Ok(serde_json::from_str(&answer)?)
             };
             let Ready { failure, mounted } = greet().map_err(failed)?;

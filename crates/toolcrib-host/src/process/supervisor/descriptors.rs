@@ -47,7 +47,10 @@ pub fn receive<const N: usize>(socket: &UnixStream) -> io::Result<[OwnedFd; N]> 
         let flags = libc::MSG_CMSG_CLOEXEC;
         #[cfg(not(target_os = "linux"))]
         let flags = 0;
-        libc::recvmsg(socket.as_raw_fd(), message, flags);
+        // On a socket with a timeout a signal ends the wait, and the message would be left for the next caller.
+        while libc::recvmsg(socket.as_raw_fd(), message, flags) < 0
+            && io::Error::last_os_error().kind() == io::ErrorKind::Interrupted
+        {}
         let numbers = (0..N).map(|index| slots.add(index).read());
         numbers.filter(|number| *number >= 0).map(|number| OwnedFd::from_raw_fd(number)).collect()
     });
