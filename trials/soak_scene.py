@@ -107,6 +107,9 @@ def lay_out(workspace: Workspace) -> None:
     identity = ["config user.name trial", "config user.email trial@example.com", "config commit.gpgSign false"]
     for command in ["init -q", *identity, "add .", "commit -q --no-verify -m First"]:
         subprocess.run(["git", *command.split()], cwd=workspace.root / "repo", check=True)
+    # Git would make these one by one, and each is watched.
+    for number in range(256):
+        (workspace.root / f"repo/.git/objects/{number:02x}").mkdir(exist_ok=True)
 
 
 def configure(workspace: Workspace, generation: int) -> None:
