@@ -102,7 +102,6 @@ def read(server: int, workspace: Workspace) -> dict[str, int]:
     servers = [server, *(process.pid for process in processes if " backend " in process.command)]
     sizes = {path: path.lstat().st_size for path in files_beneath(workspace.state)}
     store = [size for path, size in sizes.items() if path.parent.name == "objects" or path.name == "baseline"]
-    # How many records fit in the journal depends on their sizes, so they are held to their own limit.
     records = sum(path.parent.name == "journal" and path.name.isdigit() for path in sizes)
     require(records <= MAX_RECORDS, f"the journal holds {records} records")
     return {
@@ -113,7 +112,7 @@ def read(server: int, workspace: Workspace) -> dict[str, int]:
         "processes": len(processes),
         "zombies": sum(process.is_zombie for process in processes),
         "state_kib": (sum(sizes.values()) - sum(store)) // 1024,
-        "state_files": len(sizes) - records,
+        "state_files": len(sizes),
         "store_kib": sum(store) // 1024,
         "temporary_files": len(temporary_files(workspace)),
     }

@@ -14,11 +14,8 @@ fn assert_hidden(text: &str, case: &str) {
 #[test]
 fn a_key_is_hidden_wherever_a_cut_falls() {
     let workspace = Workspace::new();
-    // Undo would keep the file itself, key and all, as it must.
-    let settings = json!({
-        "brave_api_key": KEY, "max_line_length": 100, "max_output_tokens": 60, "allowed_commands": ["cat"],
-        "undo_commands": false,
-    });
+    let settings =
+        json!({"brave_api_key": KEY, "max_line_length": 100, "max_output_tokens": 60, "allowed_commands": ["cat"]});
     let tools = workspace.tools_with(settings);
     for offset in (60..260).step_by(7) {
         workspace.write("f", format!("find {}{KEY} {}\n", "a ".repeat(offset / 2), "b ".repeat(200)));
@@ -35,6 +32,8 @@ fn a_key_is_hidden_wherever_a_cut_falls() {
     let mut places = vec![workspace.base.join("state")];
     while let Some(path) = places.pop() {
         match path.read_dir() {
+            // Undo's copies of the workspace's own files must be exact, key and all.
+            Ok(_) if path == workspace.journal().join("objects") => {}
             Ok(entries) => places.extend(entries.map(|entry| entry.unwrap().path())),
             Err(_) => assert_hidden(&String::from_utf8_lossy(&std::fs::read(&path).unwrap()), "stored"),
         }
