@@ -7,7 +7,12 @@ use toolcrib_core::config::Settings;
 use toolcrib_core::{Config, Error, ErrorCode, Result};
 
 /// Holds the path of the root whose state lies beside it.
-pub(crate) const ROOT_FILE: &str = "root";
+const ROOT_FILE: &str = "root";
+
+/// Writes whose state `part` belongs to, so that `toolcrib prune` can tell.
+pub(crate) fn note_root(part: &Path, root: &Path) {
+    let _ = std::fs::write(part.with_file_name(ROOT_FILE), root.as_os_str().as_bytes());
+}
 
 /// One root's part of the state directory: `roots/NAME-HASH`. Nothing is made until it is needed.
 #[derive(Clone)]

@@ -27,9 +27,5 @@ pub fn describe(change: &Change) -> String {
 }
 
 fn paths(change: &Change) -> String {
-    let named = &change.paths[..change.paths.len().min(MAX_NAMED_PATHS)];
-    match change.path_count.saturating_sub(named.len()) {
-        0 => named.join(", "),
-        more => format!("{} and {more} more", named.join(", ")),
-    }
+    toolcrib_core::text::first_few(&change.paths, MAX_NAMED_PATHS, change.path_count)
 }

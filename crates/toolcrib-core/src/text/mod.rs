@@ -112,3 +112,12 @@ pub fn visible(text: &str) -> String {
     }
     shown
 }
+
+/// `a, b and 3 more`: the first `most` of `names`, which stand for `count` in all.
+pub fn first_few(names: &[impl std::borrow::Borrow<str>], most: usize, count: usize) -> String {
+    let named = &names[..names.len().min(most)];
+    match count.saturating_sub(named.len()) {
+        0 => named.join(", "),
+        more => format!("{} and {more} more", named.join(", ")),
+    }
+}

@@ -216,10 +216,7 @@ pub(super) fn name_list<'a>(names: impl Iterator<Item = &'a Path>) -> Vec<u8> {
 /// The first few paths, and how many more there are.
 pub(super) fn listed(mut paths: impl Iterator<Item = String>) -> String {
     let first: Vec<String> = paths.by_ref().take(20).map(|path| quoted(&path).into_owned()).collect();
-    match paths.count() {
-        0 => first.join(", "),
-        more => format!("{} and {more} more", first.join(", ")),
-    }
+    toolcrib_core::text::first_few(&first, first.len(), first.len() + paths.count())
 }
 
 fn explain_identity(error: Error) -> Error {

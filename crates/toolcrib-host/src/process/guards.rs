@@ -188,13 +188,7 @@ impl Guards {
     }
 
     pub fn is_outside_workspace(&self, file: &Path) -> bool {
-        let is_outside = |real: PathBuf| !self.jail.is_writable_area(&real);
-        match file.canonicalize() {
-            // With no link on the way, what holds for the file holds for its directories.
-            Ok(real) if real == file => is_outside(real),
-            Ok(_) => file.ancestors().all(|path| path.canonicalize().is_ok_and(is_outside)),
-            Err(_) => false,
-        }
+        avoids(file, |real| self.jail.is_writable_area(real))
     }
 
     pub fn root(&self) -> Option<&Path> {
@@ -230,6 +224,16 @@ impl Guards {
     fn without_keys(&self, variables: impl Iterator<Item = (OsString, OsString)>) -> Environment {
         let keys = self.config.keys();
         variables.filter(|(_, value)| !keys.are_in(&value.to_string_lossy())).collect()
+    }
+}
+
+/// Whether `path` exists, and neither lies in nor leads through a place that `is_unsafe` says yes to.
+pub(super) fn avoids(path: &Path, is_unsafe: impl Fn(&Path) -> bool) -> bool {
+    match path.canonicalize() {
+        // With no link on the way, what holds for the file holds for its directories.
+        Ok(real) if real == path => !is_unsafe(&real),
+        Ok(_) => path.ancestors().all(|above| above.canonicalize().is_ok_and(|real| !is_unsafe(&real))),
+        Err(_) => false,
     }
 }
 

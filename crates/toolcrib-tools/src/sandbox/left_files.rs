@@ -3,6 +3,7 @@
 use toolcrib_core::files::Changes;
 use toolcrib_core::internal::*;
 use toolcrib_core::process::{LeftFiles, ScratchFile};
+use toolcrib_core::text::first_few;
 use toolcrib_core::{Config, Output, Result, blocking};
 
 use crate::files::read_media_file::picture;
@@ -22,7 +23,7 @@ pub(super) async fn bring_back(
         output = output.note(match &names[..] {
             _ if !succeeded => "nothing was saved, since the code failed".to_owned(),
             [] => "`save` matches no file that it wrote".to_owned(),
-            names => format!("saved {}", listed(names, names.len())),
+            names => format!("saved {}", first_few(names, MAX_NAMED, names.len())),
         });
     }
     for ScratchFile { path, content, .. } in saved.into_iter().filter(|_| succeeded) {
@@ -36,14 +37,6 @@ pub(super) async fn bring_back(
             Err(error) => output.note(error.message()),
         };
     }
-    let hint = |_| format!("it left {}, which only `save` would keep", listed(&unsaved, unsaved_count));
+    let hint = |_| format!("it left {}, which only `save` would keep", first_few(&unsaved, MAX_NAMED, unsaved_count));
     Ok(output.notes(unsaved.first().map(hint)))
-}
-
-fn listed(names: &[String], count: usize) -> String {
-    let named = &names[..names.len().min(MAX_NAMED)];
-    match count - named.len() {
-        0 => named.join(", "),
-        more => format!("{} and {more} more", named.join(", ")),
-    }
 }

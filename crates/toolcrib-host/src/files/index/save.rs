@@ -111,8 +111,7 @@ fn lacks_much(shared: &Shared, store: &Arc<Store>) -> bool {
 fn lock(directory: &Path, shared: &Shared) -> Option<File> {
     std::os::unix::fs::DirBuilderExt::mode(fs::DirBuilder::new().recursive(true), 0o700).create(directory).ok()?;
     if let Ok(root) = shared.jail.root_path() {
-        // So that `toolcrib prune` can tell whose state this is.
-        let _ = fs::write(directory.with_file_name(crate::state::ROOT_FILE), root.as_os_str().as_encoded_bytes());
+        crate::state::note_root(directory, root);
     }
     let lock = File::open(directory).ok()?;
     while !shared.stopped.load(Ordering::Relaxed) {

@@ -140,11 +140,7 @@ impl Store {
     /// This is all of the migration from format 1, whose records are read as they are. It keeps older versions out.
     pub fn mark(&mut self) -> Result<()> {
         if !self.is_marked {
-            // So that `toolcrib prune` can tell whose state this is.
-            let _ = fs::write(
-                self.directory.with_file_name(crate::state::ROOT_FILE),
-                self.root.as_os_str().as_encoded_bytes(),
-            );
+            crate::state::note_root(&self.directory, &self.root);
             let (new, format) = (self.directory.join("format.new"), self.directory.join("format"));
             fs::write(&new, version_line())
                 .and_then(|()| fs::rename(new, format))

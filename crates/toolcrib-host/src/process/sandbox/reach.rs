@@ -7,6 +7,7 @@ use toolcrib_core::Config;
 use super::scratch::PREFIX;
 use super::survey::main_repository;
 use super::view::real;
+use crate::process::guards::avoids;
 
 pub(super) struct Reach {
     writable: Vec<PathBuf>,
@@ -39,11 +40,7 @@ impl Reach {
 
     /// Those of `paths` that exist, and that neither lie within reach nor lead through it.
     pub fn beyond(&self, mut paths: Vec<PathBuf>) -> Vec<PathBuf> {
-        paths.retain(|path| match path.canonicalize() {
-            Ok(real) if real == *path => !self.holds(&real),
-            Ok(_) => path.ancestors().all(|above| above.canonicalize().is_ok_and(|real| !self.holds(&real))),
-            Err(_) => false,
-        });
+        paths.retain(|path| avoids(path, |real| self.holds(real)));
         paths
     }
 }

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use toolcrib_core::text::shorten;
+use toolcrib_core::text::{first_few, shorten};
 
 use super::baseline::{Baseline, Entry, UNSEEN, Why};
 use super::scan::{Difference, Findings};
@@ -118,12 +118,10 @@ impl Outcome {
     }
 
     pub fn losses(&self) -> Option<String> {
-        let more =
-            self.lost.len().checked_sub(MAX_NAMED).filter(|more| *more > 0).map(|more| format!(" and {more} more"));
         // A cache is the least of losses.
         let (caches, others): (Vec<&str>, Vec<&str>) =
             self.lost.iter().map(String::as_str).partition(|lost| lost.contains("cache"));
-        let named = others.into_iter().chain(caches).take(MAX_NAMED).collect::<Vec<_>>().join(", ");
-        (!self.lost.is_empty()).then(|| format!("undo cannot take this back: {named}{}", more.unwrap_or_default()))
+        let named = first_few(&[others, caches].concat(), MAX_NAMED, self.lost.len());
+        (!self.lost.is_empty()).then(|| format!("undo cannot take this back: {named}"))
     }
 }
