@@ -17,7 +17,6 @@ import time
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-import chart
 import search
 from harness import BINARY, Client, Row, interleave, toolcrib
 
@@ -49,8 +48,8 @@ def measure_start(root: Path, rounds: int) -> list[Row]:
         client.close()
     ours, theirs = map(statistics.median, seconds.values())
     return [
-        Row.timed("Start to tool list", ours, LEAN, theirs, 1.5),
-        Row("Memory when idle", idle["toolcrib"], "a 16 MiB target", 16, "MiB", 1),
+        Row.timed("Start to tool list", ours, LEAN, theirs, 1.2),
+        Row("Memory when idle", idle["toolcrib"], "a 12 MiB target", 12, "MiB", 1),
         Row("Memory when idle", idle["toolcrib"], LEAN, idle[LEAN], "MiB", None),
     ]
 
@@ -83,13 +82,24 @@ def measure_small_calls(root: Path, rounds: int) -> list[Row]:
     for client in clients.values():
         client.close()
     return [
-        Row.timed("Read 4 KB", read["toolcrib"], LEAN, read[LEAN], 1.5),
+        Row.timed("Read 4 KB", read["toolcrib"], LEAN, read[LEAN], 1),
         Row.timed("Edit 4 KB", edit["toolcrib"], REFERENCE, edit[REFERENCE], 2),
     ]
 
 
-def measure_tail(root: Path) -> list[Row]:
-    """The reply is big enough to load the tokenizer."""
+def measure_long_reads(root: Path, rounds: int) -> list[Row]:
+    """These replies are long enough to have their tokens counted."""
+    (root / "long.txt").write_text(Path(argparse.__file__).read_text())
+    samples = []
+    for _ in range(rounds):
+        with toolcrib(root) as server:
+            marks = [time.perf_counter()]
+            for _ in range(6):
+                assert "[truncated" in server.call("read_file", path="long.txt")
+                marks.append(time.perf_counter())
+        samples.append((marks[1] - marks[0], (marks[-1] - marks[1]) / 5))
+    first, later = map(statistics.median, zip(*samples))
+
     block = b"".join(b"2024-01-15T10:00:00Z INFO request %06d served in 12 ms\n" % number for number in range(20_000))
     blocks, log = 10**9 // len(block) + 1, root / "big.log"
     with log.open("wb") as file:
@@ -101,15 +111,18 @@ def measure_tail(root: Path) -> list[Row]:
         peak = server.memory_mib()
     log.unlink()
     return [
+        Row.timed("The first long read", first, "a later one", later, 4),
         Row.timed("Numbered tail of 1 GB", times["ours"], "wc -l", times["theirs"], None),
-        Row("Peak memory with the tokenizer", peak, "a 56 MiB target", 56, "MiB", 1),
+        Row("Peak memory in that tail", peak, "a 56 MiB target", 56, "MiB", 1),
     ]
 
 
-def copy_a_tenth(tree: Path, to: Path) -> Path:
-    for path in sorted(search.ripgrep(tree, "--files").splitlines())[::10]:
+def copy(tree: Path, to: Path, step: int) -> Path:
+    """Every `step`th file, in a directory that is not a git repository."""
+    for path in sorted(search.ripgrep(tree, "--files").splitlines())[::step]:
         (to / path).parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(tree / path, to / path)
+    os.sync()
     return to
 
 
@@ -125,22 +138,18 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("tree", type=Path, nargs="?", help="the Linux 6.1 sources; without them no search is run")
     parser.add_argument("--rounds", type=int, default=3, help="for each search")
-    parser.add_argument("--chart", type=Path, help="an SVG file to draw the ratios in")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         root = Path(scratch, "root").resolve()
         root.mkdir()
-        rows = measure_start(root, 60) + measure_small_calls(root, 1000) + measure_tail(root)
-        show("Calls", rows)
+        show("Calls", measure_start(root, 60) + measure_small_calls(root, 1000) + measure_long_reads(root, 20))
         if options.tree:
             tree = options.tree.resolve()
             search.check_answers(tree)
-            whole = search.measure(tree, options.rounds)
-            show("The whole tree", whole)
-            show("A tenth of it", search.measure(copy_a_tenth(tree, root), options.rounds))
-            rows += whole
-    if options.chart:
-        options.chart.write_text(chart.draw([row for row in rows if row.target is not None]))
+            show("The whole tree", search.measure(tree, options.rounds))
+            outside = copy(tree, root / "all", 1)
+            show("Outside a repository", search.measure_first(outside, options.rounds))
+            show("A tenth of it", search.measure(copy(tree, root / "tenth", 10), options.rounds))
 
 
 if __name__ == "__main__":

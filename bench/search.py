@@ -107,27 +107,40 @@ def versus_ripgrep(tree: Path, server: Client, pattern: str, rounds: int) -> tup
     return medians["ours"], medians["theirs"]
 
 
-def measure(tree: Path, rounds: int) -> list[Row]:
-    def fresh(tool: str, pattern: str, *flags: str) -> None:
-        with toolcrib(tree, *flags) as server:
-            server.call(tool, pattern=pattern)
+def fresh(tree: Path, tool: str, pattern: str, *flags: str) -> None:
+    with toolcrib(tree, *flags) as server:
+        server.call(tool, pattern=pattern)
 
-    scan = functools.partial(ripgrep, tree, "-n", "tcp_v4_connect")
-    list_files = functools.partial(ripgrep, tree, "--files", "--glob=*.rs")
-    grep = interleave({"ours": lambda: fresh("grep_files", "tcp_v4_connect"), "theirs": scan}, rounds * 2)
-    glob = interleave({"ours": lambda: fresh("glob", "*.rs"), "theirs": list_files}, rounds * 4)
-    rows = [
-        Row.timed("First grep", grep["ours"], "ripgrep", grep["theirs"], 1.0),
-        Row.timed("First glob", glob["ours"], "rg --files", glob["theirs"], 1.1),
+
+def scan(tree: Path) -> str:
+    return ripgrep(tree, "-n", "tcp_v4_connect")
+
+
+def list_files(tree: Path) -> str:
+    return ripgrep(tree, "--files", "--glob=*.rs")
+
+
+def measure_first(tree: Path, rounds: int) -> list[Row]:
+    """Each search starts a server that has no index."""
+    grep = {"ours": lambda: fresh(tree, "grep_files", "tcp_v4_connect"), "theirs": lambda: scan(tree)}
+    glob = {"ours": lambda: fresh(tree, "glob", "*.rs"), "theirs": lambda: list_files(tree)}
+    greps, globs = interleave(grep, rounds * 4), interleave(glob, rounds * 4)
+    return [
+        Row.timed("First grep", greps["ours"], "ripgrep", greps["theirs"], 1.0),
+        Row.timed("First glob", globs["ours"], "rg --files", globs["theirs"], 1.1),
     ]
+
+
+def measure(tree: Path, rounds: int) -> list[Row]:
+    rows = measure_first(tree, rounds)
     tree_mib = sum((tree / path).stat().st_size for path in ripgrep(tree, "--files").splitlines()) / 2**20
     with tempfile.TemporaryDirectory() as state, toolcrib(tree, f"--set=state_dir={state}") as server:
         server.call("glob", pattern="*.rs")
-        rows.append(Row.timed("Building the index", index_seconds(server), "one ripgrep scan", grep["theirs"], 25))
+        rows.append(Row.timed("Building the index", index_seconds(server), "one ripgrep scan", rows[0].theirs / 1e3, 25))
         on_disk = sum(file.stat().st_size for file in Path(state).glob("roots/*/index-*/*")) / 2**20
         rows.append(Row("The index on disk", on_disk, "the tree", tree_mib, "MiB", None))
-        again = functools.partial(fresh, "grep_files", "tcp_v4_connect", f"--set=state_dir={state}")
-        grep = interleave({"ours": again, "theirs": scan}, rounds * 2)
+        again = functools.partial(fresh, tree, "grep_files", "tcp_v4_connect", f"--set=state_dir={state}")
+        grep = interleave({"ours": again, "theirs": lambda: scan(tree)}, rounds * 4)
         rows.append(Row.timed("First grep of a later process", grep["ours"], "ripgrep", grep["theirs"], 0.3))
 
         later = {literal: versus_ripgrep(tree, server, literal, rounds) for literal in LITERALS}
@@ -139,7 +152,7 @@ def measure(tree: Path, rounds: int) -> list[Row]:
         rows.append(Row.timed(f"Later greps, the worst ({by_ratio[-1]})", ours, "ripgrep", theirs, 0.05))
         ours, theirs = map(statistics.mean, zip(*(versus_ripgrep(tree, server, each, rounds) for each in NO_LITERAL)))
         rows.append(Row.timed("Later greps with no literal", ours, "ripgrep", theirs, 1.1))
-        glob = interleave({"ours": lambda: server.call("glob", pattern="*.rs"), "theirs": list_files}, rounds * 4)
+        glob = interleave({"ours": lambda: server.call("glob", pattern="*.rs"), "theirs": lambda: list_files(tree)}, rounds * 4)
         rows.append(Row.timed("Later glob", glob["ours"], "rg --files", glob["theirs"], 0.25))
         rows.append(Row("The server's own memory", server.memory_mib("RssAnon"), "a 40 MiB target", 40, "MiB", 1))
     return rows

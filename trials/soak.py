@@ -118,9 +118,6 @@ def main() -> int:
     if arguments.short:
         # The threads' heaps and caches are still filling when so short a run ends.
         SLACK["memory_kib"] *= 6
-    elif arguments.http:
-        # A full table of sessions makes the heap five times as large, and its free pages grow with it.
-        SLACK["memory_kib"] *= 3
     soak_gauges.adopt_orphans()
     began = time.monotonic()
     with scratch() as workspace:

@@ -43,6 +43,10 @@ pub mod fuzzing {
     pub use crate::process::{carried_of_npmrc, explain_failure};
     pub use crate::remote::fuzzing::*;
     pub use crate::skills::parse_manifest;
+
+    pub fn count_tokens(model: &str, text: &str) -> usize {
+        toolcrib_core::Tokenizer::count(&crate::tokenizer::Tiktoken::for_model(model), text)
+    }
 }
 
 /// Loads `settings` and builds the backends that they ask for. It also returns warnings for the operator.

@@ -18,6 +18,10 @@ impl<T> Watcher<T> {
     pub fn built(&self, _: &Path) -> Option<&Arc<T>> {
         self.built.as_ref()
     }
+    pub fn trust_left(&self) -> std::time::Duration {
+        std::time::Duration::ZERO
+    }
+    pub fn renew_trust(&mut self, _: std::time::Instant) {}
     pub fn catch_up(&mut self) {}
     pub fn drain(&mut self) {}
     pub fn distrust_all(&mut self) {}

@@ -19,7 +19,7 @@ use rustix::fs::inotify::{self, CreateFlags, ReadFlags, WatchFlags};
 use rustix::io::Errno;
 
 /// After this long everything is checked against the disk again, which bounds the life of a change that had no event.
-const MAX_TRUST: Duration = Duration::from_secs(300);
+pub(super) const MAX_TRUST: Duration = Duration::from_secs(300);
 /// All of a user's toolcrib processes divide half of that user's watches in this many shares. The rest is the editor's.
 const SHARES: usize = 32;
 /// So that a server's index and its sweep can both watch.
@@ -62,7 +62,9 @@ pub(super) struct Watcher<T> {
     allowance: usize,
     /// Each holds the name of a share, until this is dropped or its process ends.
     shares: Vec<UnixDatagram>,
-    trusted_since: Instant,
+    /// What those names start with.
+    pool: String,
+    trusted_until: Instant,
 }
 
 impl<T> Watcher<T> {
@@ -78,7 +80,8 @@ impl<T> Watcher<T> {
             watched: HashMap::new(),
             allowance: allowance.trim().parse().unwrap_or(0),
             shares: Vec::new(),
-            trusted_since: Instant::now(),
+            pool: format!("toolcrib-watches-{}", rustix::process::getuid().as_raw()),
+            trusted_until: Instant::now() + MAX_TRUST,
         })
     }
 
@@ -87,10 +90,19 @@ impl<T> Watcher<T> {
         self.slots.get(absolute.as_os_str()).filter(|slot| slot.usable)?.built.as_ref()
     }
 
+    pub fn trust_left(&self) -> Duration {
+        self.trusted_until.saturating_duration_since(Instant::now())
+    }
+
+    /// For a user that has gone through every directory again, starting at `began`.
+    pub fn renew_trust(&mut self, began: Instant) {
+        self.trusted_until = began + MAX_TRUST;
+    }
+
     pub fn catch_up(&mut self) {
         let remounted =
             rustix::event::poll(&mut [PollFd::new(&self.mounts, PollFlags::PRI)], Some(&Timespec::default()));
-        if remounted != Ok(0) || self.trusted_since.elapsed() > MAX_TRUST {
+        if remounted != Ok(0) || self.trust_left().is_zero() {
             self.distrust_all();
         }
         self.drain();
@@ -149,7 +161,7 @@ impl<T> Watcher<T> {
 
     /// Filters are kept, to be used again for the files whose times and sizes show no change.
     pub fn distrust_all(&mut self) {
-        self.trusted_since = Instant::now();
+        self.trusted_until = Instant::now() + MAX_TRUST;
         self.distrust_beneath(Path::new("/"));
     }
 
@@ -200,9 +212,7 @@ impl<T> Watcher<T> {
         let room = |shares: usize| shares * (self.allowance / 2 / SHARES);
         if self.watched.len() >= room(self.shares.len()) && self.shares.len() < MAX_OWN_SHARES {
             // An abstract socket's name has one holder, needs no file, and is free again however that holder ends.
-            let user = rustix::process::getuid().as_raw();
-            let names = (0..SHARES)
-                .flat_map(|share| SocketAddr::from_abstract_name(format!("toolcrib-watches-{user}-{share}")));
+            let names = (0..SHARES).flat_map(|share| SocketAddr::from_abstract_name(format!("{}-{share}", self.pool)));
             self.shares.extend(names.flat_map(|name| UnixDatagram::bind_addr(&name)).take(1));
         }
         self.watched.len() < room(self.shares.len())
@@ -229,5 +239,27 @@ impl<T> Watcher<T> {
 
     pub fn bytes(&self, of_one: impl Fn(&T) -> usize) -> usize {
         self.slots.values().filter_map(|slot| slot.built.as_ref()).map(|built| of_one(built)).sum()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn all_watchers_together_leave_half_of_the_watches() {
+        let scratch = tempfile::tempdir().unwrap();
+        let directories: Vec<PathBuf> = (0..100).map(|number| scratch.path().join(number.to_string())).collect();
+        directories.iter().for_each(|directory| std::fs::create_dir(directory).unwrap());
+        let greedy = || {
+            let pool = format!("toolcrib-test-{}", std::process::id());
+            let mut watcher = Watcher::<()> { allowance: 128, pool, ..Watcher::new().unwrap() };
+            let granted = directories.iter().filter(|it| watcher.watch(it, &File::open(it).unwrap().into())).count();
+            (granted, watcher)
+        };
+        let [first, second, third] = [(); 3].map(|()| greedy());
+        assert_eq!([first.0, second.0, third.0], [32, 32, 0]);
+        drop(first);
+        assert_eq!(greedy().0, 32);
     }
 }

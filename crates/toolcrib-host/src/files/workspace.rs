@@ -46,7 +46,7 @@ impl Workspace {
     pub(super) fn index(&self, jail: &Arc<Jail>, config: &Arc<Config>, state: &StateDir) -> Arc<Index> {
         let reads = format!("{:?}", (jail.denials(), &config.ignored_dirs, config.search_index, config.max_file_bytes));
         // Another format has another directory, so each version leaves the other's alone.
-        let directory = state.path("index-1").ok().filter(|_| config.search_index);
+        let directory = state.path("index-2").ok().filter(|_| config.search_index);
         let path = directory.map(|directory| directory.join(&blake3::hash(reads.as_bytes()).to_hex()[..32]));
         self.indexes.get(reads, || Index::new(jail, config, path))
     }

@@ -1,5 +1,6 @@
 //! The `files` group.
 
+mod index;
 mod media;
 mod misses;
 mod notebooks;

@@ -6,7 +6,7 @@ use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use toolcrib_core::Config;
 use toolcrib_core::files::Kind;
@@ -35,16 +35,20 @@ pub(super) struct Built {
     pub bytes: usize,
 }
 
-pub(super) fn refresh(shared: &Shared) -> Option<()> {
-    let root = shared.jail.main_root().ok()?;
+/// To `renew` is to check the directories that no event has touched too. Searches go on using the others meanwhile.
+pub(super) fn refresh(shared: &Shared, renew: bool) -> Option<()> {
+    let (root, began) = (shared.jail.main_root().ok()?, Instant::now());
     let used = shared.watcher()?.bytes(|built| built.bytes);
     let mut builder =
         Builder { shared, root, used, met_new_links: false, reader: Reader::default(), store: shared.store() };
-    builder.pass()?;
+    builder.pass(renew)?;
+    if renew {
+        shared.watcher()?.renew_trust(began);
+    }
     if builder.met_new_links && used > 0 {
         // Another name of such a file may have a filter from when it was the only one.
         shared.watcher()?.distrust_all();
-        builder.pass()?;
+        builder.pass(false)?;
     }
     Some(())
 }
@@ -59,14 +63,14 @@ struct Builder<'a> {
 }
 
 impl Builder<'_> {
-    fn pass(&mut self) -> Option<()> {
+    fn pass(&mut self, renew: bool) -> Option<()> {
         let (mut reached, mut whole) = (HashSet::new(), true);
         let mut pending = vec![(self.root.path.clone(), Rules::above(self.root, &self.root.path), false)];
         while let Some((absolute, inherited, denied)) = pending.pop() {
             if self.shared.stopped.load(Ordering::Relaxed) {
                 return None;
             }
-            let current = self.shared.watcher()?.built(&absolute).cloned();
+            let current = self.shared.watcher()?.built(&absolute).filter(|_| !renew).cloned();
             let current = current.filter(|built| built.listed.holds(&inherited, &absolute, || self.open(&absolute)));
             let built = match current {
                 Some(built) => Some(built),
@@ -136,8 +140,8 @@ impl Builder<'_> {
                 let (now, earlier) = (stamp(&stat), reusable.get(&*entry.name));
                 let store =
                     self.store.as_ref().filter(|_| self.shared.is_on_own_disk(&stat) && !changed.contains(&entry.name));
-                match (store.and_then(|store| store.get(now)), earlier) {
-                    (Some(stored), _) => Some((Filter::Stored(stored?), Some(now))),
+                match (store.and_then(|store| Some((store, store.get(now)?))), earlier) {
+                    (Some((store, place)), _) => Some((Filter::Stored(store.clone(), place?), Some(now))),
                     (None, Some((filter, known))) if *known == now => Some(((*filter).clone(), Some(now))),
                     _ if self.used + bytes >= MAX_INDEX_BYTES => None,
                     _ => {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use toolcrib_core::text::{Encoding, SNIFF_BYTES};
 
-use super::store::Stored;
+use super::store::{Place, Store};
 
 const MAX_SCRATCH_WORDS: usize = 1 << 18;
 /// A false hit on a file this big costs much, and such files repeat themselves, so they get sparser filters.
@@ -16,23 +16,44 @@ pub(super) const ODD_FOLDS: [char; 2] = ['\u{17f}', '\u{212a}'];
 #[derive(Clone)]
 pub(in crate::files) enum Filter {
     Own(Arc<[u64]>),
-    Stored(Stored),
+    Stored(Arc<Store>, Place),
 }
 
-/// Calls `each` with the hash of every 4-byte and 6-byte sequence.
-pub(super) fn for_each_gram(bytes: &[u8], mut each: impl FnMut(u32)) {
-    let hash = |gram: u64| {
-        let product = u128::from(gram) * 0x9E37_79B9_7F4A_7C15;
-        (product >> 64) as u32 ^ (product >> 32) as u32 ^ product as u32
+/// What a sequence sets in a filter: some bits of one word.
+#[derive(Clone, Copy, Debug)]
+pub(in crate::files) struct Gram {
+    word: usize,
+    bits: u64,
+}
+
+impl Gram {
+    pub(super) fn may_be_in(self, store: &Store, place: Place) -> bool {
+        place.rows().checked_sub(1).is_some_and(|mask| store.may_have(place, self.word & mask, self.bits))
+    }
+}
+
+fn knob(name: &str, default: usize) -> usize {
+    std::env::var(name).map_or(default, |v| v.parse().unwrap())
+}
+static KNOBS: std::sync::LazyLock<[usize; 4]> =
+    std::sync::LazyLock::new(|| [knob("K2", 0), knob("KS", 31), knob("KB", 14), knob("KC", 96) << 10]);
+
+/// Calls `each` for every 4-byte and 6-byte sequence.
+pub(super) fn for_each_gram(bytes: &[u8], mut each: impl FnMut(Gram)) {
+    let second = KNOBS[0] as u64;
+    let gram = |sequence: u64, second: u64| {
+        let product = u128::from(sequence) * 0x9E37_79B9_7F4A_7C15;
+        let hash = (product >> 64) as u32 ^ (product >> 32) as u32 ^ product as u32;
+        Gram { word: (hash >> 6) as usize, bits: 1 << (hash & 63) | second << (hash >> 26) }
     };
     let mut window = 0u64;
     for (index, byte) in bytes.iter().enumerate() {
         window = window << 8 | u64::from(byte.to_ascii_lowercase());
         if index >= 3 {
-            each(hash(window & 0xFFFF_FFFF));
+            each(gram(window & 0xFFFF_FFFF, 0));
         }
         if index >= 5 {
-            each(hash(window & 0xFFFF_FFFF_FFFF));
+            each(gram(window & 0xFFFF_FFFF_FFFF, second));
         }
     }
 }
@@ -42,7 +63,7 @@ impl Filter {
     pub fn is_binary(&self) -> bool {
         match self {
             Self::Own(words) => words.is_empty(),
-            Self::Stored(stored) => stored.length == 0 && stored.is_sound(0),
+            Self::Stored(_, place) => place.rows() == 0,
         }
     }
 
@@ -59,10 +80,10 @@ impl Filter {
         scratch.clear();
         scratch.resize(length, 0);
         let (mut words, mask) = (scratch.as_mut_slice(), length - 1);
-        for_each_gram(bytes, |hash| words[(hash >> 6) as usize & mask] |= 1 << (hash & 63));
+        for_each_gram(bytes, |gram| words[gram.word & mask] |= gram.bits);
 
         // Halving a filter keeps every answer true, so it shrinks for as long as enough bits stay clear.
-        let most_set_in_64 = if bytes.len() < COSTLY_BYTES { 31 } else { 14 };
+        let most_set_in_64 = if bytes.len() < KNOBS[3] { KNOBS[1] } else { KNOBS[2] };
         while words.len() > 1 {
             let (low, high) = words.split_at_mut(words.len() / 2);
             let set: usize = low.iter().zip(&*high).map(|(a, b)| (a | b).count_ones() as usize).sum();
@@ -75,14 +96,12 @@ impl Filter {
         Some(Self::Own(words.into()))
     }
 
-    pub(super) fn may_hold(&self, hash: u32) -> bool {
-        let (at, bit) = ((hash >> 6) as usize, 1 << (hash & 63));
+    pub(super) fn may_hold(&self, gram: Gram) -> bool {
         match self {
-            Self::Own(words) => words.get(at & words.len().wrapping_sub(1)).is_some_and(|word| word & bit != 0),
-            Self::Stored(stored) => match (stored.length as usize).checked_sub(1) {
-                Some(mask) => stored.word(at & mask) & bit != 0 || !stored.is_sound(at & mask),
-                None => !stored.is_sound(0),
-            },
+            Self::Own(words) => {
+                words.get(gram.word & words.len().wrapping_sub(1)).is_some_and(|word| word & gram.bits == gram.bits)
+            }
+            Self::Stored(store, place) => gram.may_be_in(store, *place),
         }
     }
 
@@ -90,7 +109,7 @@ impl Filter {
     pub(super) fn words(&self) -> Option<Arc<[u64]>> {
         match self {
             Self::Own(words) => Some(words.clone()),
-            Self::Stored(stored) => stored.words().map(Into::into),
+            Self::Stored(store, place) => store.words(*place),
         }
     }
 

@@ -6,13 +6,13 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 use std::time::{Duration, Instant};
 
-use rustix::event::{PollFd, PollFlags};
+use rustix::event::{PollFd, PollFlags, Timespec};
 use rustix::fs::Stat;
 use toolcrib_core::Config;
 
 use super::build::Built;
-use super::store::Store;
-use super::{Filter, Listed};
+use super::store::{Place, Store};
+use super::{Listed, Query};
 use crate::files::stamp::stamp;
 use crate::files::watcher::Watcher;
 use crate::files::{Jail, os};
@@ -25,6 +25,8 @@ const GRACE: Duration = Duration::from_millis(300);
 const PAUSE: Duration = Duration::from_millis(20);
 /// Seeing whether the filters on disk are still good enough takes a look at every file.
 const SAVE_INTERVAL: Duration = Duration::from_secs(30);
+/// Trust is renewed this long before it runs out, so that no search has to look at every file.
+const RENEWAL_MARGIN: Duration = Duration::from_secs(60);
 
 pub(in crate::files) struct Index(pub(super) Arc<Shared>);
 
@@ -90,9 +92,15 @@ impl Index {
 pub(in crate::files) struct Saved<'a>(&'a Shared, Arc<Store>);
 
 impl Saved<'_> {
-    /// The filter of a file that is as it was when that was made.
-    pub fn filter(&self, stat: &Stat) -> Option<Filter> {
-        self.1.get(stamp(stat)).flatten().filter(|_| self.0.is_on_own_disk(stat)).map(Filter::Stored)
+    /// Where the filter is, of a file that is as it was when that was made.
+    pub(super) fn place(&self, stat: &Stat) -> Option<Place> {
+        self.1.get(stamp(stat)).flatten().filter(|_| self.0.is_on_own_disk(stat))
+    }
+
+    /// `Some` if the file cannot match, with whether that is because it is binary.
+    pub fn rules_out(&self, stat: &Stat, query: &Query) -> Option<bool> {
+        let place = self.place(stat)?;
+        (!query.is_met(&|gram| gram.may_be_in(&self.1, place))).then(|| place.rows() == 0)
     }
 }
 
@@ -130,7 +138,7 @@ impl Shared {
         self.store()
     }
 
-    fn wake(&self) {
+    pub fn wake(&self) {
         if let Some(Some(waker)) = self.waker.get() {
             let _ = rustix::io::write(waker, &[0]);
         }
@@ -150,18 +158,21 @@ impl Shared {
         });
         let mut saved: Option<Instant> = None;
         while !self.stopped.load(Ordering::SeqCst) {
-            if self.wanted.swap(false, Ordering::SeqCst) {
-                if saved.is_none_or(|saved| saved.elapsed() > SAVE_INTERVAL) {
-                    super::save::update(self);
-                    saved = Some(Instant::now());
-                }
-                super::build::refresh(self);
+            let wanted = self.wanted.swap(false, Ordering::SeqCst);
+            if wanted && saved.is_none_or(|saved| saved.elapsed() > SAVE_INTERVAL) {
+                super::save::update(self);
+                saved = Some(Instant::now());
+            }
+            let until_due = || self.watcher().map(|watcher| watcher.trust_left().saturating_sub(RENEWAL_MARGIN));
+            let is_due = until_due() == Some(Duration::ZERO);
+            if wanted || is_due {
+                super::build::refresh(self, is_due);
                 let bytes = self.watcher().map(|watcher| watcher.bytes(|built| built.bytes));
                 tracing::debug!(bytes, "refreshed the search index");
             }
             let mut awaited = vec![PollFd::new(woken, PollFlags::IN)];
             awaited.extend(events.iter().map(|events| PollFd::new(events, PollFlags::IN)));
-            let _ = rustix::event::poll(&mut awaited, None);
+            let _ = rustix::event::poll(&mut awaited, until_due().and_then(|it| Timespec::try_from(it).ok()).as_ref());
             let _ = rustix::io::read(woken, &mut [0; 4096]);
             // A watcher that was poisoned would leave its events unread, and this loop spinning.
             if events.is_some() && self.watcher().map(|mut watcher| watcher.drain()).is_none() {

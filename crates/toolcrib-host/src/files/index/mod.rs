@@ -20,7 +20,7 @@ use std::sync::Arc;
 
 use toolcrib_core::files::Kind;
 
-pub(super) use grams::Filter;
+use grams::Filter;
 pub(super) use live::{Index, Saved};
 pub(super) use query::Query;
 

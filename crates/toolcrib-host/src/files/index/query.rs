@@ -3,14 +3,14 @@
 use regex_syntax::hir::{Class, Hir, HirKind};
 use toolcrib_core::files::Search;
 
-use super::grams::{Filter, ODD_FOLDS, for_each_gram};
+use super::grams::{Filter, Gram, ODD_FOLDS, for_each_gram};
 
 /// More probes of one literal than this tell little more.
 const MAX_GRAMS: usize = 48;
 
 #[derive(Debug)]
 pub(in crate::files) enum Query {
-    Gram(u32),
+    Gram(Gram),
     /// With no parts it passes every file.
     All(Vec<Query>),
     Any(Vec<Query>),
@@ -32,10 +32,14 @@ impl Query {
     }
 
     pub fn admits(&self, filter: &Filter) -> bool {
+        self.is_met(&|gram| filter.may_hold(gram))
+    }
+
+    pub(super) fn is_met(&self, may_hold: &impl Fn(Gram) -> bool) -> bool {
         match self {
-            Self::Gram(hash) => filter.may_hold(*hash),
-            Self::All(parts) => parts.iter().all(|part| part.admits(filter)),
-            Self::Any(parts) => parts.iter().any(|part| part.admits(filter)),
+            Self::Gram(gram) => may_hold(*gram),
+            Self::All(parts) => parts.iter().all(|part| part.is_met(may_hold)),
+            Self::Any(parts) => parts.iter().any(|part| part.is_met(may_hold)),
         }
     }
 }
@@ -76,7 +80,7 @@ impl Needs {
 
     fn end_run(&mut self) {
         let mut grams = Vec::new();
-        for_each_gram(&std::mem::take(&mut self.run), |hash| grams.push(hash));
+        for_each_gram(&std::mem::take(&mut self.run), |gram| grams.push(gram));
         // The last is a 6-byte sequence if there is one, and those rule out the most.
         self.parts.extend(grams.into_iter().rev().take(MAX_GRAMS).map(Query::Gram));
     }

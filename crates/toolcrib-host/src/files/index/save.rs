@@ -11,10 +11,10 @@ use rustix::fs::Stat;
 use toolcrib_core::files::Selection;
 use toolcrib_core::{ErrorCode, Result};
 
+use super::Index;
 use super::build::{MAX_INDEX_BYTES, Reader, SETTLING};
 use super::live::Shared;
 use super::store::{Store, Writer};
-use super::{Filter, Index};
 use crate::files::stamp::settled_stamp;
 use crate::files::walk::{Plan, Visit, Visitor};
 use crate::files::watch::Watch;
@@ -72,8 +72,8 @@ pub(super) fn update(shared: &Shared) -> Option<()> {
     each_file(shared, || {
         let (mut reader, old, writer) = (Reader::default(), &old, &writer);
         move |visit: &Visit, _: &Stat, stamp| {
-            let kept = old.as_ref().and_then(|old| old.get(stamp)).and_then(|stored| match stored {
-                Some(stored) => Filter::Stored(stored).words().map(Some),
+            let kept = old.as_ref().and_then(|old| match old.get(stamp)? {
+                Some(place) => old.words(place).map(Some),
                 None => Some(None),
             });
             let mut read = || {
@@ -83,9 +83,9 @@ pub(super) fn update(shared: &Shared) -> Option<()> {
             let Some(words) = kept.or_else(&mut read) else { return Ok(()) };
             let mut writer = writer.lock();
             // Past the limit a file is noted as having no filter, or the store would be written again and again.
-            let words = words.filter(|_| writer.bytes() < MAX_INDEX_BYTES as u64);
+            let words = words.filter(|_| writer.bytes() < MAX_INDEX_BYTES);
             // An `io_error` would only be passed over.
-            writer.add(stamp, words.as_deref()).map_err(|error| ErrorCode::Unavailable.with(error.to_string()))
+            writer.add(stamp, words).map_err(|error| ErrorCode::Unavailable.with(error.to_string()))
         }
     })?;
     writer.into_inner().finish().ok()?;
@@ -93,7 +93,7 @@ pub(super) fn update(shared: &Shared) -> Option<()> {
     shared.reopen().map(drop)
 }
 
-fn lacks_much(shared: &Shared, store: &Arc<Store>) -> bool {
+fn lacks_much(shared: &Shared, store: &Store) -> bool {
     let tally = Mutex::new((0, 0));
     each_file(shared, || {
         |_: &Visit, stat: &Stat, stamp| {

@@ -1,9 +1,11 @@
 //! The filters on disk, which every process on a root maps. A file's filter is found by the file's stamp, so one that is
 //! out of date is never found.
 //!
-//! After a version line come 64-bit words: the filters, a hash table of stamps and places, and the table's length. A
-//! filter is in lines of up to seven words and a check, which is tested whenever that line would rule a file out.
+//! After a version line come 64-bit words: blocks of filters, a hash table of keys and places, and the table's length.
+//! A block has filters of one length as its columns. A search wants the same word of each, and so reads only a few rows.
+//! A row is in lines of up to seven words and a check, which is tested whenever that line would rule a file out.
 
+use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
 use std::os::unix::fs::MetadataExt;
@@ -13,14 +15,13 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use memmap2::Mmap;
 
-const VERSION: &[u8; 16] = b"toolcrib-index 1";
+const VERSION: &[u8; 16] = b"toolcrib-index 2";
 const LINE_WORDS: usize = 7;
-/// A place is an offset, then this many bits of length.
-const LENGTH_BITS: u32 = 24;
-/// The length of a file that can have no filter, and so need not be read again.
-const UNFILTERED: u64 = (1 << LENGTH_BITS) - 1;
+const MAX_COLUMNS: usize = 64 * LINE_WORDS;
+/// A block is written once it has this many words, since one of each length waits in memory.
+const BLOCK_WORDS: usize = 1 << 17;
 
-pub(super) struct Store {
+pub(in crate::files) struct Store {
     map: Mmap,
     inode: u64,
     /// Where the table starts, and its length, which is a power of two.
@@ -29,26 +30,49 @@ pub(super) struct Store {
     pub is_damaged: AtomicBool,
 }
 
-/// One filter in a store.
-#[derive(Clone)]
-pub(in crate::files) struct Stored {
-    store: Arc<Store>,
-    stamp: u64,
-    offset: u32,
-    pub(super) length: u32,
+/// Where a filter is.
+#[derive(Clone, Copy, PartialEq)]
+pub(in crate::files) struct Place(u64);
+
+impl Place {
+    /// Of a file that can have no filter, and so need not be read again.
+    const UNFILTERED: Self = Self(u64::MAX);
+
+    fn new(block: usize, columns: usize, column: usize, rows: usize) -> Self {
+        let size = usize::BITS - rows.leading_zeros();
+        Self((block as u64) << 32 | (columns as u64) << 20 | (column as u64) << 8 | u64::from(size))
+    }
+
+    /// The filter's length, which is a power of two or zero.
+    pub fn rows(self) -> usize {
+        (1 << (self.0 & 31)) >> 1
+    }
+
+    /// The line that holds the filter's word in `row`, without its check, and which of its words that is.
+    fn line(self, row: usize) -> (std::ops::Range<usize>, usize) {
+        let [block, columns, column] = [self.0 >> 32, self.0 >> 20 & 0xFFF, self.0 >> 8 & 0xFFF].map(|it| it as usize);
+        let (number, within) = (column / LINE_WORDS, column % LINE_WORDS);
+        let start = block + row * (columns + columns.div_ceil(LINE_WORDS)) + number * (LINE_WORDS + 1);
+        (start..start + columns.saturating_sub(number * LINE_WORDS).min(LINE_WORDS), within)
+    }
 }
 
-/// It covers the stamp and the place too, so that damage to the table is found as well.
-fn check(stamp: u64, length: usize, line: usize, words: impl Iterator<Item = u64>) -> u64 {
-    let mix = |mixed: u64, word: u64| {
-        let product = u128::from(mixed ^ word ^ 0x2d35_8dcc_aa6c_78a5) * 0x9e37_79b9_7f4a_7c15;
-        product as u64 ^ (product >> 64) as u64
-    };
-    [length as u64, line as u64].into_iter().chain(words).fold(stamp, mix)
+fn mix(a: u64, b: u64) -> u64 {
+    let product = u128::from(a ^ 0x2d35_8dcc_aa6c_78a5) * u128::from(b.wrapping_mul(0x9e37_79b9_7f4a_7c15) | 1);
+    product as u64 ^ (product >> 64) as u64
 }
 
-fn first_slot(stamp: u64) -> usize {
-    (stamp >> 32) as usize
+fn check(start: usize, words: impl Iterator<Item = u64>) -> u64 {
+    words.zip(start as u64..).fold(1, |sum, (word, at)| sum.wrapping_add(mix(word, at)))
+}
+
+/// It covers the place too, so a damaged slot is never found.
+fn key(stamp: u64, place: Place) -> u64 {
+    mix(mix(place.0, 1), stamp) | 1
+}
+
+fn slots_for(stamp: u64, slots: usize) -> impl Iterator<Item = usize> {
+    ((stamp >> 32) as usize..).take(slots.min(1000)).map(move |slot| slot & (slots - 1))
 }
 
 impl Store {
@@ -73,41 +97,31 @@ impl Store {
     }
 
     /// `None` for a file that it does not know, and `Some(None)` for one that can have no filter.
-    pub fn get(self: &Arc<Self>, stamp: u64) -> Option<Option<Stored>> {
-        let slots = (first_slot(stamp)..).take(self.slots.min(1000)).map(|slot| self.table + slot % self.slots * 2);
-        let found = slots.take_while(|at| self.word(*at) != 0).find(|at| self.word(*at) == stamp)?;
-        let place = self.word(found + 1);
-        let (offset, length) = ((place >> LENGTH_BITS) as u32, (place & UNFILTERED) as u32);
-        Some((u64::from(length) != UNFILTERED).then(|| Stored { store: self.clone(), stamp, offset, length }))
-    }
-}
-
-impl Stored {
-    fn line(&self, line: usize) -> std::ops::Range<usize> {
-        let start = self.offset as usize + line * (LINE_WORDS + 1);
-        start..start + (self.length as usize - line * LINE_WORDS).min(LINE_WORDS)
+    pub fn get(&self, stamp: u64) -> Option<Option<Place>> {
+        let slots = slots_for(stamp, self.slots).map(|slot| self.table + slot * 2);
+        let mut filled = slots.map(|at| (self.word(at), Place(self.word(at + 1)))).take_while(|(key, _)| *key != 0);
+        let (_, place) = filled.find(|(found, place)| *found == key(stamp, *place))?;
+        Some((place != Place::UNFILTERED).then_some(place))
     }
 
-    pub(super) fn word(&self, at: usize) -> u64 {
-        self.store.word(self.line(at / LINE_WORDS).start + at % LINE_WORDS)
-    }
-
-    /// Whether the line that holds word `at` is as it was written.
-    pub(super) fn is_sound(&self, at: usize) -> bool {
-        let (number, line) = (at / LINE_WORDS, self.line(at / LINE_WORDS));
-        let words = line.clone().map(|at| self.store.word(at));
-        let is_sound = check(self.stamp, self.length as usize, number, words) == self.store.word(line.end);
+    fn is_sound(&self, line: std::ops::Range<usize>) -> bool {
+        let is_sound = self.word(line.end) == check(line.start, line.map(|at| self.word(at)));
         if !is_sound {
-            self.store.is_damaged.store(true, Ordering::Relaxed);
+            self.is_damaged.store(true, Ordering::Relaxed);
         }
         is_sound
     }
 
-    /// `None` if any of it is damaged.
-    pub(super) fn words(&self) -> Option<Vec<u64>> {
-        let length = self.length as usize;
-        let is_whole = (0..length.max(1)).step_by(LINE_WORDS).all(|at| self.is_sound(at));
-        is_whole.then(|| (0..length).map(|at| self.word(at)).collect())
+    /// Whether the filter's word in `row` has all of `bits`, or is damaged.
+    pub fn may_have(&self, place: Place, row: usize, bits: u64) -> bool {
+        let (line, within) = place.line(row);
+        self.word(line.start + within) & bits == bits || !self.is_sound(line)
+    }
+
+    /// `None` if any of the filter is damaged.
+    pub fn words(&self, place: Place) -> Option<Arc<[u64]>> {
+        let lines = (0..place.rows()).map(|row| place.line(row));
+        lines.map(|(line, within)| self.is_sound(line.clone()).then(|| self.word(line.start + within))).collect()
     }
 }
 
@@ -115,8 +129,10 @@ impl Stored {
 pub(super) struct Writer {
     path: PathBuf,
     file: BufWriter<File>,
-    words: u64,
-    places: Vec<(u64, u64)>,
+    written: usize,
+    /// The stamps and filters of the blocks that are not yet full, by the filters' length.
+    waiting: BTreeMap<usize, Vec<(u64, Arc<[u64]>)>>,
+    places: Vec<(u64, Place)>,
 }
 
 impl Writer {
@@ -124,39 +140,62 @@ impl Writer {
     pub fn create(path: &Path) -> io::Result<Self> {
         let mut file = BufWriter::with_capacity(1 << 18, File::create(path.with_file_name("draft"))?);
         file.write_all(VERSION)?;
-        Ok(Self { path: path.to_owned(), file, words: VERSION.len() as u64 / 8, places: Vec::new() })
+        let (waiting, places) = Default::default();
+        Ok(Self { path: path.to_owned(), file, written: VERSION.len() / 8, waiting, places })
     }
 
-    pub fn bytes(&self) -> u64 {
-        self.words * 8
+    pub fn bytes(&self) -> usize {
+        self.written * 8
     }
 
     fn put(&mut self, word: u64) -> io::Result<()> {
-        self.words += 1;
+        self.written += 1;
         self.file.write_all(&word.to_le_bytes())
     }
 
-    pub fn add(&mut self, stamp: u64, filter: Option<&[u64]>) -> io::Result<()> {
-        self.places.push((stamp, self.words << LENGTH_BITS | filter.map_or(UNFILTERED, |words| words.len() as u64)));
-        let Some(words) = filter else { return Ok(()) };
-        for (number, line) in words.chunks(LINE_WORDS).chain(words.is_empty().then_some(words)).enumerate() {
-            let checked = check(stamp, words.len(), number, line.iter().copied());
-            line.iter().chain([&checked]).try_for_each(|word| self.put(*word))?;
+    pub fn add(&mut self, stamp: u64, filter: Option<Arc<[u64]>>) -> io::Result<()> {
+        let Some(words) = filter else {
+            self.places.push((stamp, Place::UNFILTERED));
+            return Ok(());
+        };
+        let rows = words.len();
+        let block = self.waiting.entry(rows).or_default();
+        block.push((stamp, words));
+        if block.len() == MAX_COLUMNS || (block.len().is_multiple_of(LINE_WORDS) && block.len() * rows >= BLOCK_WORDS) {
+            let block = std::mem::take(block);
+            self.put_block(rows, &block)?;
+        }
+        Ok(())
+    }
+
+    fn put_block(&mut self, rows: usize, block: &[(u64, Arc<[u64]>)]) -> io::Result<()> {
+        // So that each line is one of the processor's cache.
+        while !self.written.is_multiple_of(LINE_WORDS + 1) {
+            self.put(0)?;
+        }
+        let place = |column| Place::new(self.written, block.len(), column, rows);
+        self.places.extend(block.iter().enumerate().map(|(column, (stamp, _))| (*stamp, place(column))));
+        for (row, line) in (0..rows).flat_map(|row| block.chunks(LINE_WORDS).map(move |line| (row, line))) {
+            let words = line.iter().map(|(_, words)| words[row]);
+            let checked = check(self.written, words.clone());
+            words.chain([checked]).try_for_each(|word| self.put(word))?;
         }
         Ok(())
     }
 
     /// It is not synced: what a power cut damages is found by the checks.
     pub fn finish(mut self) -> io::Result<()> {
-        let mut table = vec![(0, 0); (self.places.len() * 3 / 2 + 1).next_power_of_two()];
+        for (rows, block) in std::mem::take(&mut self.waiting) {
+            self.put_block(rows, &block)?;
+        }
+        let mut table = vec![[0, 0]; (self.places.len() * 3 / 2 + 1).next_power_of_two()];
         for (stamp, place) in std::mem::take(&mut self.places) {
-            let mut slots = (first_slot(stamp)..).map(|slot| slot % table.len());
-            if let Some(free) = slots.find(|slot| [0, stamp].contains(&table[*slot].0)) {
-                table[free] = (stamp, place);
+            if let Some(free) = slots_for(stamp, table.len()).find(|slot| table[*slot][0] == 0) {
+                table[free] = [key(stamp, place), place.0];
             }
         }
         let length = table.len() as u64;
-        table.into_iter().flat_map(<[u64; 2]>::from).chain([length]).try_for_each(|word| self.put(word))?;
+        table.into_iter().flatten().chain([length]).try_for_each(|word| self.put(word))?;
         self.file.flush()?;
         fs::rename(self.path.with_file_name("draft"), &self.path)
     }

@@ -3,6 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
 
 use fastrand::Rng;
 use toolcrib_core::Config;
@@ -10,7 +11,7 @@ use toolcrib_core::files::{Search, Selection, Walk, Yield};
 
 use super::{Filter, Query, build, save};
 use crate::files::watch::Watch;
-use crate::files::watcher::Watcher;
+use crate::files::watcher::{MAX_TRUST, Watcher};
 use crate::files::{Jail, Tree, listing, search};
 
 const WORDS: &[&str] = &[
@@ -62,7 +63,7 @@ impl Pair {
     }
 
     fn refresh(&self) {
-        build::refresh(&self.indexed.index.0).unwrap();
+        build::refresh(&self.indexed.index.0, false).unwrap();
     }
 
     fn store(&self) -> PathBuf {
@@ -84,7 +85,7 @@ impl Pair {
 
     fn is_saved(&self, path: &str) -> bool {
         let stat = rustix::fs::lstat(self.root.join(path));
-        stat.ok().zip(self.indexed.index.saved()).is_some_and(|(stat, saved)| saved.filter(&stat).is_some())
+        stat.ok().zip(self.indexed.index.saved()).is_some_and(|(stat, saved)| saved.place(&stat).is_some())
     }
 
     fn filter(&self, path: &str) -> Option<Filter> {
@@ -176,7 +177,7 @@ fn results_stay_equal_across_restarts_and_damage() {
             let _ = change(&pair.root, &mut random);
             match random.usize(..8) {
                 0 | 1 => pair.save(),
-                2 => drop(build::refresh(&pair.indexed.index.0)),
+                2 => drop(build::refresh(&pair.indexed.index.0, random.bool())),
                 3 => pair.restart(random.bool()),
                 4 => {
                     let mut bytes = fs::read(pair.store()).unwrap_or(vec![0]);
@@ -186,9 +187,8 @@ fn results_stay_equal_across_restarts_and_damage() {
                         1 => bytes[from.min(to)..to].fill(0),
                         _ => bytes[from..].iter_mut().take(9).for_each(|byte| *byte &= random.u8(..)),
                     }
-                    // It is left as a draft too, as by a kill during the write.
                     let _ = fs::remove_file(pair.store());
-                    let _ = (fs::write(pair.store(), &bytes), fs::write(pair.store().with_file_name("draft"), &bytes));
+                    let _ = fs::write(pair.store(), &bytes);
                     pair.restart(random.bool());
                 }
                 _ => {}
@@ -209,7 +209,7 @@ fn a_damaged_store_is_written_again() {
     pair.save();
     let sound = fs::read(pair.store()).unwrap();
     fs::remove_file(pair.store()).unwrap();
-    fs::write(pair.store(), [&sound[..16], &[0; 8], &sound[24..]].concat()).unwrap();
+    fs::write(pair.store(), [&sound[..64], &[0; 8], &sound[72..]].concat()).unwrap();
     pair.restart(false);
     assert_eq!(pair.agree(Search::default().pattern("a_rare_identifier")), 1);
     pair.save();
@@ -228,7 +228,7 @@ fn a_process_never_uses_the_store_of_one_that_may_read_more() {
         let site = crate::Site::new(config, &Default::default()).unwrap();
         let index = site.workspace.index(&site.jail, &site.config, &site.state);
         save::update(&index.0).unwrap();
-        index.saved().unwrap().filter(&rustix::fs::lstat(pair.root.join("secret")).unwrap()).is_some()
+        index.saved().unwrap().place(&rustix::fs::lstat(pair.root.join("secret")).unwrap()).is_some()
     };
     assert_eq!([&[][..], &["secret"], &[]].map(saves_the_secret), [true, false, true]);
 }
@@ -285,7 +285,7 @@ fn tree_of(config: Config, store: Option<PathBuf>) -> Tree {
 }
 
 #[test]
-fn only_a_large_tree_starts_the_index() {
+fn only_a_large_tree_starts_the_index_which_then_checks_itself() {
     let pair = Pair::new();
     let mut config = (*pair.plain.config).clone();
     config.search_index = true;
@@ -297,11 +297,23 @@ fn only_a_large_tree_starts_the_index() {
     search();
     let wait_until = |holds: &dyn Fn() -> bool| {
         (0..12_000).any(|_| {
-            std::thread::sleep(std::time::Duration::from_millis(10));
+            std::thread::sleep(Duration::from_millis(10));
             holds()
         })
     };
     assert!(wait_until(&|| tree.index.listed(&pair.root).is_some()));
+
+    // No event reports this write. The thread must find it by itself, shortly before its trust would run out.
+    fs::hard_link(pair.root.join("7"), pair.root.join("../link")).unwrap();
+    fs::write(pair.root.join("../link"), "a_new_identifier").unwrap();
+    let half_a_minute = Duration::from_secs(30);
+    tree.index.0.watcher().unwrap().renew_trust(Instant::now() + half_a_minute - MAX_TRUST);
+    tree.index.0.wake();
+    assert!(wait_until(&|| tree.index.0.watcher().unwrap().trust_left() > half_a_minute));
+    let found = search::run(&tree, &Search::default().pattern("a_new_identifier").limit(9), &Watch::default());
+    assert_eq!(found.unwrap().total_files, 1);
+    assert!(tree.index.listed(&pair.root).is_some());
+
     let shared = Arc::downgrade(&tree.index.0);
     drop(tree);
     assert!(wait_until(&|| shared.strong_count() == 0), "the thread outlived its toolbox");

@@ -14,7 +14,7 @@ use toolcrib_core::{ErrorCode, Result};
 use super::globs::Descent;
 use super::queue::Queue;
 use super::{Plan, Rules, Visit, Visitor, skips};
-use crate::files::index::{Filter, Known, Saved};
+use crate::files::index::{Known, Saved};
 use crate::files::jail::Root;
 use crate::files::os;
 use crate::files::watch::Watch;
@@ -189,8 +189,8 @@ impl<V: Visitor> Walker<'_, V> {
                 self.skipped.ignored += 1;
             } else if V::READS_CONTENT && (directory.denied || self.plan.denies(&absolute, false)) {
                 self.skipped.denied += 1;
-            } else if let Some(filter) = self.ruled_out_by_stamp(directory, entry) {
-                if filter.is_binary() {
+            } else if let Some(is_binary) = self.ruled_out_by_stamp(directory, entry) {
+                if is_binary {
                     self.pass_over_binary(&absolute);
                 }
             } else {
@@ -206,11 +206,11 @@ impl<V: Visitor> Walker<'_, V> {
         Ok(())
     }
 
-    /// The saved filter of a file whose listing has none, if that shows that the file cannot match.
-    fn ruled_out_by_stamp(&self, directory: &Opened, entry: &Known) -> Option<Filter> {
+    /// As [`Saved::rules_out`], for a file whose listing has no filter.
+    fn ruled_out_by_stamp(&self, directory: &Opened, entry: &Known) -> Option<bool> {
         let (saved, query) = self.saved.as_ref().zip(self.plan.query.as_ref()).filter(|_| entry.filter.is_none())?;
         let stat = os::stat(directory.handle().ok()?, &entry.name).ok()??;
-        saved.filter(&stat).filter(|filter| !query.admits(filter))
+        saved.rules_out(&stat, query)
     }
 
     fn note_links(&mut self, directory: &Opened, depth: usize) {

@@ -1,0 +1,64 @@
+//! Lays out the tokenizer's tables, so that the program uses them where they lie and has nothing to load.
+
+#[path = "src/tokenizer/layout.rs"]
+mod layout;
+
+use std::error::Error;
+use std::fmt::Write;
+use std::path::Path;
+
+use regex_syntax::hir::{Class, HirKind};
+
+/// The kinds of character that the encodings tell apart. They are the variants of `Kind` in `pieces.rs`.
+const KINDS: [(&str, &str); 7] = [
+    ("Upper", r"[\p{Lu}\p{Lt}]"),
+    ("Lower", r"\p{Ll}"),
+    ("Caseless", r"[\p{Lm}\p{Lo}]"),
+    ("Mark", r"\p{M}"),
+    ("Digit", r"\p{N}"),
+    ("LineEnd", r"[\r\n]"),
+    ("Space", r"[\s--[\r\n]]"),
+];
+
+fn main() -> Result<(), Box<dyn Error>> {
+    println!("cargo::rerun-if-changed=src/tokenizer/layout.rs");
+    let out = std::env::var_os("OUT_DIR").ok_or("cargo sets OUT_DIR")?;
+    let out = Path::new(&out);
+    for name in ["o200k_base", "cl100k_base"] {
+        let encoding = tiktoken::get_encoding(name).ok_or("tiktoken lacks an encoding")?;
+        let tokens: Vec<Vec<u8>> = (0..encoding.vocab_size() as u32).map(|rank| encoding.decode(&[rank])).collect();
+        std::fs::write(out.join(name), vocabulary(&tokens))?;
+    }
+    Ok(std::fs::write(out.join("kinds.rs"), kinds()?)?)
+}
+
+fn vocabulary(tokens: &[Vec<u8>]) -> Vec<u8> {
+    let mut slots = vec![0; (tokens.len() * 5 / 4).next_power_of_two()];
+    for (rank, token) in (0..).zip(tokens) {
+        let (mut probes, tag) = layout::probes(token, slots.len());
+        if let Some(free) = probes.find(|slot| slots[*slot] == 0) {
+            slots[free] = tag | rank;
+        }
+    }
+    let mut starts = vec![4 * (slots.len() + tokens.len() + 2) as u32];
+    tokens.iter().for_each(|token| starts.push(starts[starts.len() - 1] + token.len() as u32));
+    let words = [slots.len() as u32].into_iter().chain(slots).chain(starts);
+    words.flat_map(u32::to_le_bytes).chain(tokens.concat()).collect()
+}
+
+/// An array of the ranges of characters, in order, each with its kind.
+fn kinds() -> Result<String, Box<dyn Error>> {
+    let mut ranges = Vec::new();
+    for (kind, pattern) in KINDS {
+        let HirKind::Class(Class::Unicode(class)) = regex_syntax::parse(pattern)?.into_kind() else {
+            return Err(format!("{pattern} is not a class").into());
+        };
+        ranges.extend(class.iter().map(|range| (range.start(), range.end(), kind)));
+    }
+    ranges.sort_unstable();
+    let mut source = String::new();
+    for (first, last, kind) in ranges {
+        writeln!(source, "('{}', '{}', Kind::{kind}),", first.escape_unicode(), last.escape_unicode())?;
+    }
+    Ok(format!("[{source}]"))
+}
