@@ -97,7 +97,7 @@ fn main() -> ExitCode {
         Command::Serve(arguments) if arguments.http.is_some() => tokio::runtime::Builder::new_multi_thread(),
         _ => tokio::runtime::Builder::new_current_thread(),
     };
-    let runtime = builder.enable_all().build();
+    let runtime = builder.enable_all().on_thread_park(toolcrib_host::return_free_memory).build();
     let outcome =
         runtime.map_err(|error| ErrorCode::IoError.with(format!("cannot start: {error}"))).and_then(|runtime| {
             let outcome = runtime.block_on(run(cli));

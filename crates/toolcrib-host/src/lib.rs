@@ -11,6 +11,7 @@ mod git;
 mod helper;
 #[cfg(feature = "web")]
 pub mod http;
+mod memory;
 mod outputs;
 mod platform;
 pub mod process;
@@ -32,6 +33,7 @@ use toolcrib_core::{Ports, Result, Session, Tokenizer};
 
 pub use files::finish_commits;
 pub use helper::run_if_helper;
+pub use memory::return_free_memory;
 pub use remote::serve_backend;
 use site::Site;
 pub use state::{Leftover, leftovers};

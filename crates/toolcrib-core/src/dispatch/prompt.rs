@@ -1,4 +1,5 @@
 use super::registry::Registry;
+use crate::Tool;
 use crate::config::{SandboxNetwork, ShellMode};
 
 pub(super) fn render(registry: &Registry) -> String {
@@ -6,13 +7,16 @@ pub(super) fn render(registry: &Registry) -> String {
         "Paths are relative to the workspace root. A cut result says `truncated` and how to get the rest. \
          An error names the next step. Make independent calls in one turn.\n",
     );
-    prompt.extend(bounds(registry).into_iter().map(|sentence| sentence + "\n"));
+    // Whether a tool is offered can take a look at the disk, so it is asked once.
+    let offered: Vec<&Tool> = registry.offered().collect();
+    let offers = |name: &str| offered.iter().any(|tool| tool.name() == name);
+    prompt.extend(bounds(registry, offers).into_iter().map(|sentence| sentence + "\n"));
     // Some names, such as `shell` and `tree`, are ordinary words too.
     let names_a_hidden_tool = |text: &str| {
         let mut words = text.split(|character: char| !character.is_alphanumeric() && character != '_');
-        words.any(|word| word.contains('_') && registry.has(word) && !registry.offers(word))
+        words.any(|word| word.contains('_') && registry.has(word) && !offers(word))
     };
-    for tool in registry.offered() {
+    for tool in &offered {
         if let Some(guidance) = tool.0.about.guidance.as_ref().filter(|guidance| !names_a_hidden_tool(guidance)) {
             prompt.push_str(&format!("- {}: {guidance}\n", tool.name()));
         }
@@ -21,14 +25,14 @@ pub(super) fn render(registry: &Registry) -> String {
 }
 
 /// What is off, so that the model does not spend turns on finding out.
-fn bounds(registry: &Registry) -> Vec<String> {
+fn bounds(registry: &Registry, offers: impl Fn(&str) -> bool) -> Vec<String> {
     let config = &registry.runtime.config;
-    let offers_any = |tools: &[&str]| tools.iter().any(|tool| registry.offers(tool));
+    let offers_any = |tools: &[&str]| tools.iter().any(|tool| offers(tool));
     let mut sentences = Vec::new();
     if !config.enable_exec_tools {
         sentences.push("The workspace is read-only.".to_owned());
     }
-    let is_confined = match registry.offers("shell") {
+    let is_confined = match offers("shell") {
         true => config.shell == ShellMode::Confined,
         false => config.confine_commands && offers_any(&["bash", "process_start", "run_tests"]),
     };

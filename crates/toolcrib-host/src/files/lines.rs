@@ -48,13 +48,20 @@ pub(super) fn read(jail: &Jail, request: &ReadLines, watch: &Watch) -> Result<Li
     let mut notes = opened.notes.clone();
     notes.extend(source.encoding.note().or(encoding.note()).map(|note| note + "; pass `encoding` if it looks wrong"));
     let mut invalid = false;
-    let decode = |(bytes, dropped): &(Vec<u8>, u64)| {
-        let text = encoding.decode(bytes);
-        let text = if *dropped > 0 { text.trim_end_matches('\u{fffd}') } else { &text };
-        invalid |= text.as_bytes() != bytes && text.contains('\u{fffd}');
-        Line::default().text(text).dropped_bytes(*dropped)
+    let decode = |(bytes, dropped): (Vec<u8>, u64)| {
+        let text = match String::from_utf8(bytes) {
+            Ok(text) if encoding.is_utf8() && dropped == 0 => text,
+            other => {
+                let bytes = other.map_or_else(|error| error.into_bytes(), String::into_bytes);
+                let text = encoding.decode(&bytes);
+                let text = if dropped > 0 { text.trim_end_matches('\u{fffd}') } else { &text };
+                invalid |= text.as_bytes() != bytes && text.contains('\u{fffd}');
+                text.to_owned()
+            }
+        };
+        Line::default().text(text).dropped_bytes(dropped)
     };
-    let lines: Vec<Line> = window.lines.iter().map(decode).collect();
+    let lines: Vec<Line> = window.lines.into_iter().map(decode).collect();
     notes.extend(invalid.then(|| format!("bytes that are not valid {} are shown as \u{fffd}", encoding.name())));
     let reply = Lines::default().path(&opened.shown).first_line(window.first_line).lines(lines);
     Ok(reply.total_lines(window.total_lines).bytes_after(window.bytes_after).notes(notes))

@@ -1,6 +1,6 @@
 //! Keeps, through inotify, the knowledge of which directories are still as they were.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap, HashSet};
 use std::ffi::{OsStr, OsString};
 use std::fs::File;
 use std::io;
@@ -56,7 +56,9 @@ pub(super) struct Watcher<T> {
     /// Signals when anything is mounted or unmounted.
     mounts: File,
     /// By absolute path, compared as bytes.
-    slots: BTreeMap<OsString, Slot<T>>,
+    slots: HashMap<OsString, Slot<T>>,
+    /// The same paths in order, for finding those beneath one.
+    paths: BTreeSet<OsString>,
     watched: HashMap<i32, PathBuf>,
     /// How many watches the user may have in all.
     allowance: usize,
@@ -76,7 +78,8 @@ impl<T> Watcher<T> {
         Ok(Self {
             events: inotify::init(CreateFlags::CLOEXEC | CreateFlags::NONBLOCK)?,
             mounts: File::open("/proc/self/mountinfo")?,
-            slots: BTreeMap::new(),
+            slots: HashMap::new(),
+            paths: BTreeSet::new(),
             watched: HashMap::new(),
             allowance: allowance.trim().parse().unwrap_or(0),
             shares: Vec::new(),
@@ -166,11 +169,13 @@ impl<T> Watcher<T> {
     }
 
     fn distrust_beneath(&mut self, top: &Path) {
-        let prefixed = self.slots.range_mut(top.as_os_str().to_owned()..);
-        let prefixed = prefixed.take_while(|(path, _)| path.as_bytes().starts_with(top.as_os_str().as_bytes()));
-        for (_, slot) in prefixed.filter(|(path, _)| Path::new(path).starts_with(top)) {
-            slot.touch();
-            slot.anchored = false;
+        let prefixed = self.paths.range(top.as_os_str().to_owned()..);
+        let prefixed = prefixed.take_while(|path| path.as_bytes().starts_with(top.as_os_str().as_bytes()));
+        for path in prefixed.filter(|path| Path::new(path).starts_with(top)) {
+            if let Some(slot) = self.slots.get_mut(path) {
+                slot.touch();
+                slot.anchored = false;
+            }
         }
     }
 
@@ -182,6 +187,7 @@ impl<T> Watcher<T> {
         if !is_root && !above.is_some_and(|slot| slot.anchored) {
             return None;
         }
+        self.paths.insert(absolute.into());
         let slot = self.slots.entry(absolute.into()).or_default();
         let Slot { built, changed, .. } =
             std::mem::replace(slot, Slot { untouched: true, anchored: true, ..Slot::default() });
@@ -232,6 +238,7 @@ impl<T> Watcher<T> {
     /// Forgets the directories that are gone or now ignored.
     pub fn keep_only(&mut self, reached: &HashSet<PathBuf>) {
         self.slots.retain(|path, _| reached.contains(Path::new(path)));
+        self.paths.retain(|path| self.slots.contains_key(path));
         for (watch, _) in self.watched.extract_if(|_, path| !reached.contains(path)) {
             let _ = inotify::remove_watch(&self.events, watch);
         }

@@ -44,7 +44,10 @@ impl Workspace {
 
     /// An index must not hold what is denied, so there is one for each choice of what it may read.
     pub(super) fn index(&self, jail: &Arc<Jail>, config: &Arc<Config>, state: &StateDir) -> Arc<Index> {
-        let reads = format!("{:?}", (jail.denials(), &config.ignored_dirs, config.search_index, config.max_file_bytes));
+        // A denial can be anchored at any root.
+        let roots: Vec<_> = jail.roots.iter().map(|root| &root.path).collect();
+        let denials = (jail.denials(), roots);
+        let reads = format!("{:?}", (denials, &config.ignored_dirs, config.search_index, config.max_file_bytes));
         // Another format has another directory, so each version leaves the other's alone.
         let directory = state.path("index-2").ok().filter(|_| config.search_index);
         let path = directory.map(|directory| directory.join(&blake3::hash(reads.as_bytes()).to_hex()[..32]));

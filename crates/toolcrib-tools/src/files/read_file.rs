@@ -175,6 +175,9 @@ fn reaches_the_end(window: &Window) -> bool {
 
 /// Shortens the longest of several windows until together they keep to `max_lines` and `max_read_bytes`.
 fn share_limits(windows: &mut [Window], config: &Config) {
+    if windows.len() < 2 {
+        return;
+    }
     let (mut lines, mut bytes) = (0, 0);
     let too_many = (0..).find(|index: &usize| {
         let row = windows.iter().filter_map(|window| window.lines.lines.get(*index));
@@ -182,7 +185,7 @@ fn share_limits(windows: &mut [Window], config: &Config) {
         (lines, bytes) = (lines + costs.len() as u64, bytes + costs.iter().sum::<u64>());
         costs.is_empty() || lines > config.max_lines || bytes > config.max_read_bytes.bytes()
     });
-    if let Some(each) = too_many.filter(|_| windows.len() > 1) {
+    if let Some(each) = too_many {
         windows.iter_mut().for_each(|window| window.lines.lines.truncate(each.max(1)));
     }
 }
@@ -218,7 +221,9 @@ fn number<'a>(windows: &'a [Window], mut named: &'a str, config: &Config) -> Num
             let max_chars = if is_notebook_picture(&window.path, &line.text) { max_chars.min(60) } else { max_chars };
             let cut = (line.text.len() > max_chars).then(|| line.text.char_indices().nth(max_chars)).flatten();
             let (shown, rest) = line.text.split_at(cut.map_or(line.text.len(), |(end, _)| end));
-            numbered.text.extend([&std::mem::take(&mut heading), &label(config.line_numbers, number, first), shown]);
+            numbered.text += &std::mem::take(&mut heading);
+            let _ = write!(numbered.text, "{}", label(config.line_numbers, number, first));
+            numbered.text += shown;
             if !rest.is_empty() {
                 let _ = write!(numbered.text, "… [+{}]", human_size(rest.len() as u64 + line.dropped_bytes));
                 let lost = (line.dropped_bytes > 0)

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::ffi::{OsStr, OsString};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
@@ -88,9 +88,7 @@ impl Builder<'_> {
             let skipped = |name: &OsStr| self.shared.config.ignored_dirs.iter().any(|ignored| name == ignored.as_str());
             for entry in built.listed.entries.iter() {
                 if entry.kind == Kind::Directory && entry.ignored == Some(false) && !skipped(&entry.name) {
-                    let path: PathBuf = absolute.join(&entry.name);
-                    let denied = denied || self.shared.jail.denies_entry(&path, true);
-                    pending.push((path, built.listed.rules.clone(), denied));
+                    pending.push((absolute.join(&entry.name), built.listed.rules.clone(), !entry.is_allowed));
                 }
             }
             reached.insert(absolute);
@@ -130,9 +128,10 @@ impl Builder<'_> {
         let (mut stamps, mut linked, mut bytes) = (Vec::with_capacity(entries.len()), Vec::new(), 0);
         for entry in &mut entries {
             let path = absolute.join(&entry.name);
-            let ignored = rules.as_ref().is_some_and(|rules| rules.ignore(&path, entry.kind == Kind::Directory));
-            let readable =
-                entry.kind == Kind::File && !ignored && !denied && !self.shared.jail.denies_entry(&path, false);
+            let is_directory = entry.kind == Kind::Directory;
+            let ignored = rules.as_ref().is_some_and(|rules| rules.ignore(&path, is_directory));
+            entry.is_allowed = !ignored && !denied && !self.shared.jail.denies_entry(&path, is_directory);
+            let readable = entry.kind == Kind::File && entry.is_allowed;
             let stat = readable.then(|| os::stat(&handle, &entry.name).ok().flatten()).flatten();
             linked.extend(stat.filter(|stat| stat.st_nlink > 1).map(|stat| stat.st_ino));
             let alone = stat.filter(|stat| stat.st_nlink == 1 && !is_mounted(&handle, &entry.name));

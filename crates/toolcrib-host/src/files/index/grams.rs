@@ -32,15 +32,8 @@ impl Gram {
     }
 }
 
-fn knob(name: &str, default: usize) -> usize {
-    std::env::var(name).map_or(default, |v| v.parse().unwrap())
-}
-static KNOBS: std::sync::LazyLock<[usize; 4]> =
-    std::sync::LazyLock::new(|| [knob("K2", 0), knob("KS", 31), knob("KB", 14), knob("KC", 96) << 10]);
-
-/// Calls `each` for every 4-byte and 6-byte sequence.
+/// Calls `each` for every 4-byte and 6-byte sequence. The longer ones rule out more files, so they get a second bit.
 pub(super) fn for_each_gram(bytes: &[u8], mut each: impl FnMut(Gram)) {
-    let second = KNOBS[0] as u64;
     let gram = |sequence: u64, second: u64| {
         let product = u128::from(sequence) * 0x9E37_79B9_7F4A_7C15;
         let hash = (product >> 64) as u32 ^ (product >> 32) as u32 ^ product as u32;
@@ -53,7 +46,7 @@ pub(super) fn for_each_gram(bytes: &[u8], mut each: impl FnMut(Gram)) {
             each(gram(window & 0xFFFF_FFFF, 0));
         }
         if index >= 5 {
-            each(gram(window & 0xFFFF_FFFF_FFFF, second));
+            each(gram(window & 0xFFFF_FFFF_FFFF, 1));
         }
     }
 }
@@ -83,7 +76,7 @@ impl Filter {
         for_each_gram(bytes, |gram| words[gram.word & mask] |= gram.bits);
 
         // Halving a filter keeps every answer true, so it shrinks for as long as enough bits stay clear.
-        let most_set_in_64 = if bytes.len() < KNOBS[3] { KNOBS[1] } else { KNOBS[2] };
+        let most_set_in_64 = if bytes.len() < COSTLY_BYTES { 31 } else { 22 };
         while words.len() > 1 {
             let (low, high) = words.split_at_mut(words.len() / 2);
             let set: usize = low.iter().zip(&*high).map(|(a, b)| (a | b).count_ones() as usize).sum();

@@ -97,6 +97,11 @@ impl Saved<'_> {
         self.1.get(stamp(stat)).flatten().filter(|_| self.0.is_on_own_disk(stat))
     }
 
+    /// Whether a file of this standing was neither ignored nor denied when the store was written.
+    pub fn has_passed(&self, standing: u64) -> bool {
+        self.1.get(standing).is_some()
+    }
+
     /// `Some` if the file cannot match, with whether that is because it is binary.
     pub fn rules_out(&self, stat: &Stat, query: &Query) -> Option<bool> {
         let place = self.place(stat)?;

@@ -38,12 +38,14 @@ pub(super) struct Known {
     pub kind: Kind,
     /// Whether ignore files hide it. `None` if that has not been worked out.
     pub ignored: Option<bool>,
+    /// It is known not to be denied, under its own path.
+    pub is_allowed: bool,
     pub filter: Option<Filter>,
 }
 
 impl Known {
     pub fn bare((name, kind): (OsString, Kind)) -> Self {
-        Self { name, kind, ignored: None, filter: None }
+        Self { name, kind, ignored: None, is_allowed: false, filter: None }
     }
 }
 

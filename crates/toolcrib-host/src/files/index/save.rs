@@ -84,8 +84,9 @@ pub(super) fn update(shared: &Shared) -> Option<()> {
             let mut writer = writer.lock();
             // Past the limit a file is noted as having no filter, or the store would be written again and again.
             let words = words.filter(|_| writer.bytes() < MAX_INDEX_BYTES);
+            let added = writer.add(stamp, words).and_then(|()| writer.add(visit.standing(), None));
             // An `io_error` would only be passed over.
-            writer.add(stamp, words).map_err(|error| ErrorCode::Unavailable.with(error.to_string()))
+            added.map_err(|error| ErrorCode::Unavailable.with(error.to_string()))
         }
     })?;
     writer.into_inner().finish().ok()?;
@@ -96,10 +97,12 @@ pub(super) fn update(shared: &Shared) -> Option<()> {
 fn lacks_much(shared: &Shared, store: &Store) -> bool {
     let tally = Mutex::new((0, 0));
     each_file(shared, || {
-        |_: &Visit, stat: &Stat, stamp| {
-            let (cost, is_known) = (os::size(stat) + COST_OF_A_FILE, store.get(stamp).is_some());
+        |visit: &Visit, stat: &Stat, stamp| {
+            let cost = os::size(stat) + COST_OF_A_FILE;
+            let lacks = |key, cost| if store.get(key).is_some() { 0 } else { cost };
             let (all, missing) = &mut *tally.lock();
-            (*all, *missing) = (*all + cost, *missing + if is_known { 0 } else { cost });
+            *all += cost;
+            *missing += lacks(stamp, cost) + lacks(visit.standing(), COST_OF_A_FILE / 4);
             Ok(())
         }
     });

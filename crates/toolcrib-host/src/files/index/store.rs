@@ -4,6 +4,7 @@
 //! After a version line come 64-bit words: blocks of filters, a hash table of keys and places, and the table's length.
 //! A block has filters of one length as its columns. A search wants the same word of each, and so reads only a few rows.
 //! A row is in lines of up to seven words and a check, which is tested whenever that line would rule a file out.
+//! The table also has each file's standing, with no filter: a hash of its path and of the ignore rules that let it in.
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};

@@ -44,6 +44,11 @@ impl Visit<'_> {
     pub fn directory(&self) -> std::io::Result<BorrowedFd<'_>> {
         self.directory.handle()
     }
+
+    /// As [`Opened::standing`].
+    pub fn standing(&self) -> u64 {
+        self.directory.standing(self.absolute)
+    }
 }
 
 /// One thread's part in a walk. An `io_error` or a `binary_file` is passed over; any other error ends the walk.

@@ -1,5 +1,6 @@
 //! One thread of a walk.
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::io;
 use std::ops::Range;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
@@ -47,6 +48,12 @@ impl Opened {
         }
         let handle = open(&self.root, &self.absolute)?;
         Ok(self.handle.get_or_init(|| handle).as_fd())
+    }
+
+    /// Stands for a file's path and the ignore rules over it.
+    pub fn standing(&self, file: &Path) -> u64 {
+        let hasher = BuildHasherDefault::<DefaultHasher>::default();
+        hasher.hash_one((Rules::fingerprint(&self.rules), file.as_os_str()))
     }
 
     fn ignores(&self, entry: &Known, absolute: &Path) -> bool {
@@ -130,7 +137,7 @@ impl<V: Visitor> Walker<'_, V> {
 
     /// Returns the task of entering the directory, if the walk should.
     fn visit_directory(&mut self, parent: &Opened, entry: &Known, depth: usize) -> Result<Option<Task>> {
-        let Plan { selection, globs, tree, .. } = self.plan;
+        let Plan { selection, globs, tree, start, .. } = self.plan;
         let (name, absolute) = (&*entry.name, parent.absolute.join(&entry.name));
         let relative = self.plan.relative(&absolute);
         let descent = globs.descent(relative, depth);
@@ -154,7 +161,8 @@ impl<V: Visitor> Walker<'_, V> {
             self.selected.store(true, Ordering::Relaxed);
             self.visitor.visit(&Visit { directory: parent, name, absolute: &absolute, kind: Kind::Directory })?;
         }
-        let denied = V::READS_CONTENT && (parent.denied || self.plan.denies(&absolute, true));
+        let is_allowed = entry.is_allowed && start.aliases.is_empty();
+        let denied = V::READS_CONTENT && (parent.denied || (!is_allowed && self.plan.denies(&absolute, true)));
         let enter = descent != Descent::Pointless && selection.max_depth.is_none_or(|max| depth < max);
         Ok(enter.then(|| Task::Directory { absolute, depth: depth + 1, rules: parent.rules.clone(), denied }))
     }
@@ -181,15 +189,19 @@ impl<V: Visitor> Walker<'_, V> {
             if none_yet {
                 self.selected.store(true, Ordering::Relaxed);
             }
-            if is_binary {
+            // Matching a path against the ignore rules and the deny list costs nearly as much as asking for its times.
+            let has_passed = |saved: &Saved| saved.has_passed(directory.standing(&absolute));
+            let early = query.is_some() && entry.filter.is_none() && self.saved.as_ref().is_some_and(has_passed);
+            let by_stamp = early.then(|| self.ruled_out_by_stamp(directory, entry));
+            if is_binary || by_stamp == Some(Some(true)) {
                 self.pass_over_binary(&absolute);
-            } else if ruled_out {
+            } else if ruled_out || by_stamp == Some(Some(false)) {
                 continue;
             } else if directory.ignores(entry, &absolute) && !globs.names(relative) {
                 self.skipped.ignored += 1;
             } else if V::READS_CONTENT && (directory.denied || self.plan.denies(&absolute, false)) {
                 self.skipped.denied += 1;
-            } else if let Some(is_binary) = self.ruled_out_by_stamp(directory, entry) {
+            } else if let Some(is_binary) = by_stamp.unwrap_or_else(|| self.ruled_out_by_stamp(directory, entry)) {
                 if is_binary {
                     self.pass_over_binary(&absolute);
                 }
