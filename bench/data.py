@@ -1,6 +1,6 @@
 """Queries on JSON against jq, and csv_read's time and memory as a file grows.
 
-Run `python bench/data.py [json|csv]` after `cargo build --release`. It needs jq, and 1 GB of temporary space.
+Run `python bench/data.py [json|csv]` after `cargo build --profile tuned`. It needs jq and 1 GB of temporary space.
 """
 
 from __future__ import annotations

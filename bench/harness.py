@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-BINARY = os.environ.get("TOOLCRIB_BIN", str(Path(__file__).resolve().parents[1] / "target/release/toolcrib"))
+BINARY = os.environ.get("TOOLCRIB_BIN", str(Path(__file__).resolve().parents[1] / "target/tuned/toolcrib"))
 
 
 class Client:

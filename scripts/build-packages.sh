@@ -16,7 +16,7 @@ esac
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
 
-flags=(--target "$target" --profile "${PROFILE:-release}" --out "$scratch")
+flags=(--target "$target" --profile "${PROFILE:-tuned}" --out "$scratch")
 [[ $platform = darwin-* ]] || flags+=(--zig --compatibility manylinux_2_17)
 rustup target add "$target"
 maturin build "${flags[@]}"

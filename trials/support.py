@@ -16,7 +16,7 @@ from pathlib import Path
 from typing import Any
 
 REPOSITORY = Path(__file__).resolve().parents[1]
-BINARY = str(Path(os.environ.get("TOOLCRIB_BIN", REPOSITORY / "target/release/toolcrib")).resolve())
+BINARY = str(Path(os.environ.get("TOOLCRIB_BIN", REPOSITORY / "target/tuned/toolcrib")).resolve())
 # Only keeps a fault from hanging the trial.
 PATIENCE = 300
 
