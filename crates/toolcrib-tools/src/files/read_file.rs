@@ -115,13 +115,18 @@ pub(super) async fn run(
         notes.extend((lines.lines.is_empty() && !is_alone).then(|| format!("{} is empty", lines.path)));
     }
     notes.dedup();
-    let first = windows.first().map(|window| window.lines.clone()).unwrap_or_default();
+    let named = windows.first().map(|window| window.lines.path.clone()).unwrap_or_default();
+    let empty = windows.first().map(|window| &window.lines).filter(|first| first.lines.is_empty()).cloned();
+    let with_first = |output: Output, windows: Vec<Window>| {
+        let first = empty.or(windows.into_iter().next().map(|window| window.lines)).unwrap_or_default();
+        Ok(output.with_data(|| data(first)))
+    };
     windows.retain(|window| !window.lines.lines.is_empty());
 
-    let Numbered { text, starts, long_lines } = number(&windows, &first.path, &config);
+    let Numbered { text, starts, long_lines } = number(&windows, &named, &config);
     let may_be_cut = (1..text.len() / SAFE_BYTES_PER_TOKEN).contains(&config.max_output_tokens);
     let output = Output::new(if windows.is_empty() { "The file is empty.".to_owned() } else { text });
-    let mut output = output.notes(notes).with_data(|| data(first));
+    let mut output = output.notes(notes);
     let mut notebooks: Vec<String> = windows.iter_mut().filter_map(|window| window.unshortened.take()).collect();
     notebooks.dedup();
     for (what, whole) in [("long lines", long_lines), ("long outputs", notebooks.concat())] {
@@ -133,7 +138,7 @@ pub(super) async fn run(
     }
     // Whoever asks for a tail wants the last lines most.
     if args.tail.is_some() && is_alone && windows.iter().all(reaches_the_end) {
-        return Ok(output.keep_ends());
+        return with_first(output.keep_ends(), windows);
     }
 
     let cut = windows.iter().filter(|window| may_be_cut || !reaches_the_end(window));
@@ -162,7 +167,7 @@ pub(super) async fn run(
             outline: headings.get(path).cloned().unwrap_or_default(),
         });
     }
-    Ok(output)
+    with_first(output, windows)
 }
 
 fn last_line(window: &Window) -> Option<u64> {

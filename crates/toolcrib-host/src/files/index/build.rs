@@ -8,12 +8,13 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering;
 use std::time::{Duration, Instant};
 
+use rustix::fs::Stat;
 use toolcrib_core::Config;
 use toolcrib_core::files::Kind;
 
 use super::live::Shared;
-use super::store::Store;
-use super::{Filter, Known, Listed};
+use super::store::{Place, Store};
+use super::{Entries, Filter, Known, Listed};
 use crate::files::jail::Root;
 use crate::files::stamp::{settled_stamp, stamp};
 use crate::files::walk::Rules;
@@ -28,7 +29,7 @@ pub(super) const SETTLING: Duration = if cfg!(test) { crate::files::stamp::TICK 
 
 pub(super) struct Built {
     pub listed: Arc<Listed>,
-    /// For each entry with a filter, what shows that the file is the one that was read.
+    /// For each entry with a filter of its own, what shows that the file is the one that was read.
     stamps: Vec<Option<u64>>,
     /// The files that have other names too, and so get no filter.
     linked: Vec<u64>,
@@ -86,7 +87,7 @@ impl Builder<'_> {
             };
             let Some(built) = built else { continue };
             let skipped = |name: &OsStr| self.shared.config.ignored_dirs.iter().any(|ignored| name == ignored.as_str());
-            for entry in built.listed.entries.iter() {
+            for entry in built.listed.entries.unstored() {
                 if entry.kind == Kind::Directory && entry.ignored == Some(false) && !skipped(&entry.name) {
                     pending.push((absolute.join(&entry.name), built.listed.rules.clone(), !entry.is_allowed));
                 }
@@ -116,17 +117,18 @@ impl Builder<'_> {
             self.used < MAX_INDEX_BYTES
                 && self.shared.watcher().is_some_and(|mut watcher| watcher.watch(absolute, handle))
         })?;
-        let mut entries: Vec<Known> = os::list(&handle).ok()?.into_iter().map(Known::bare).collect();
+        let listed = Entries::bare(os::list(&handle).ok()?).all;
         let fingerprint = Rules::fingerprint(&inherited);
-        let rules = Rules::within(inherited, &handle, absolute, &entries);
-        let reusable = earlier.into_iter().flat_map(|built| built.listed.entries.iter().zip(&built.stamps));
+        let rules = Rules::within(inherited, &handle, absolute, &listed);
+        let reusable = earlier.into_iter().flat_map(|built| built.listed.entries.all.iter().zip(&built.stamps));
         let reusable: HashMap<&OsStr, (&Filter, u64)> = reusable
             .filter(|(entry, _)| !changed.contains(&entry.name))
             .filter_map(|(entry, stamp)| Some((&*entry.name, (entry.filter.as_ref()?, (*stamp)?))))
             .collect();
 
-        let (mut stamps, mut linked, mut bytes) = (Vec::with_capacity(entries.len()), Vec::new(), 0);
-        for entry in &mut entries {
+        let (mut all, mut stamps, mut stored) = (Vec::with_capacity(listed.len()), Vec::new(), Vec::new());
+        let (mut linked, mut bytes) = (Vec::new(), 0);
+        for mut entry in listed {
             let path = absolute.join(&entry.name);
             let is_directory = entry.kind == Kind::Directory;
             let ignored = rules.as_ref().is_some_and(|rules| rules.ignore(&path, is_directory));
@@ -135,28 +137,34 @@ impl Builder<'_> {
             let stat = readable.then(|| os::stat(&handle, &entry.name).ok().flatten()).flatten();
             linked.extend(stat.filter(|stat| stat.st_nlink > 1).map(|stat| stat.st_ino));
             let alone = stat.filter(|stat| stat.st_nlink == 1 && !is_mounted(&handle, &entry.name));
-            let made = alone.and_then(|stat| {
-                let (now, earlier) = (stamp(&stat), reusable.get(&*entry.name));
-                let store =
-                    self.store.as_ref().filter(|_| self.shared.is_on_own_disk(&stat) && !changed.contains(&entry.name));
-                match (store.and_then(|store| Some((store, store.get(now)?))), earlier) {
-                    (Some((store, place)), _) => Some((Filter::Stored(store.clone(), place?), Some(now))),
-                    (None, Some((filter, known))) if *known == now => Some(((*filter).clone(), Some(now))),
-                    _ if self.used + bytes >= MAX_INDEX_BYTES => None,
-                    _ => {
-                        let (filter, stamp) = self.reader.filter(handle.as_fd(), &entry.name, &self.shared.config)?;
-                        Some((filter?, stamp))
-                    }
+            let is_storable = |stat: &Stat| self.shared.is_on_own_disk(stat) && !changed.contains(&entry.name);
+            let place = alone.filter(is_storable).and_then(|stat| self.store.as_ref()?.get(stamp(&stat)));
+            entry.ignored = Some(ignored);
+            bytes += size_of::<(Known, Place)>() + entry.name.len();
+            if let Some(place) = place.flatten().filter(|place| place.rows() > 0) {
+                stored.push((entry, place));
+                continue;
+            }
+            let made = alone.and_then(|stat| match (place, reusable.get(&*entry.name)) {
+                (Some(place), _) => place.map(|_| (Filter(Arc::new([])), None)),
+                (None, Some((filter, known))) if *known == stamp(&stat) => Some(((*filter).clone(), Some(*known))),
+                _ if self.used + bytes >= MAX_INDEX_BYTES => None,
+                _ => {
+                    let (filter, stamp) = self.reader.filter(handle.as_fd(), &entry.name, &self.shared.config)?;
+                    Some((filter?, stamp))
                 }
             });
             stamps.push(made.as_ref().and_then(|(_, stamp)| *stamp));
-            (entry.ignored, entry.filter) = (Some(ignored), made.map(|(filter, _)| filter));
-            bytes +=
-                size_of::<(Known, Option<u64>)>() + entry.name.len() + entry.filter.as_ref().map_or(0, Filter::bytes);
+            entry.filter = made.map(|(filter, _)| filter);
+            bytes += entry.filter.as_ref().map_or(0, |filter| size_of_val(&*filter.0));
+            all.push(entry);
         }
+        let places = stored.iter().map(|(_, place)| *place).collect();
+        all.extend(stored.into_iter().map(|(entry, _)| entry));
         self.used += bytes;
         self.met_new_links |= !linked.is_empty() && earlier.is_none_or(|earlier| earlier.linked != linked);
-        let reread_rules = Rules::may_change_unseen(&handle, &entries);
+        let reread_rules = Rules::may_change_unseen(&handle, &all);
+        let entries = Entries { all, places, store: self.store.clone() };
         let listed = Listed { inherited: fingerprint, rules, reread_rules, entries: Arc::new(entries) };
         Some(Built { listed: Arc::new(listed), stamps, linked, bytes })
     }

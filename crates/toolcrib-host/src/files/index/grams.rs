@@ -4,8 +4,6 @@ use std::sync::Arc;
 
 use toolcrib_core::text::{Encoding, SNIFF_BYTES};
 
-use super::store::{Place, Store};
-
 const MAX_SCRATCH_WORDS: usize = 1 << 18;
 /// A false hit on a file this big costs much, and such files repeat themselves, so they get sparser filters.
 const COSTLY_BYTES: usize = 96 << 10;
@@ -14,22 +12,13 @@ pub(super) const ODD_FOLDS: [char; 2] = ['\u{17f}', '\u{212a}'];
 
 /// Its length is a power of two, or zero for a file in which nothing can match.
 #[derive(Clone)]
-pub(in crate::files) enum Filter {
-    Own(Arc<[u64]>),
-    Stored(Arc<Store>, Place),
-}
+pub(in crate::files) struct Filter(pub(super) Arc<[u64]>);
 
 /// What a sequence sets in a filter: some bits of one word.
 #[derive(Clone, Copy, Debug)]
 pub(in crate::files) struct Gram {
-    word: usize,
-    bits: u64,
-}
-
-impl Gram {
-    pub(super) fn may_be_in(self, store: &Store, place: Place) -> bool {
-        place.rows().checked_sub(1).is_some_and(|mask| store.may_have(place, self.word & mask, self.bits))
-    }
+    pub word: usize,
+    pub bits: u64,
 }
 
 /// Calls `each` for every 4-byte and 6-byte sequence. The longer ones rule out more files, so they get a second bit.
@@ -54,16 +43,13 @@ pub(super) fn for_each_gram(bytes: &[u8], mut each: impl FnMut(Gram)) {
 impl Filter {
     /// The file is binary, so no search looks into it.
     pub fn is_binary(&self) -> bool {
-        match self {
-            Self::Own(words) => words.is_empty(),
-            Self::Stored(_, place) => place.rows() == 0,
-        }
+        self.0.is_empty()
     }
 
     /// `None` if a search would look at other bytes than these, as it does in UTF-16 and legacy encodings.
     pub(super) fn of(bytes: &[u8], scratch: &mut Vec<u64>) -> Option<Self> {
         let Some(encoding) = Encoding::detect(bytes) else {
-            return Encoding::detect(&bytes[..bytes.len().min(SNIFF_BYTES)]).is_none().then(|| Self::Own(Arc::new([])));
+            return Encoding::detect(&bytes[..bytes.len().min(SNIFF_BYTES)]).is_none().then(|| Self(Arc::new([])));
         };
         let plain = bytes.is_ascii() || str::from_utf8(bytes).is_ok_and(|text| !text.contains(ODD_FOLDS));
         if !encoding.is_utf8() || !plain {
@@ -76,38 +62,20 @@ impl Filter {
         for_each_gram(bytes, |gram| words[gram.word & mask] |= gram.bits);
 
         // Halving a filter keeps every answer true, so it shrinks for as long as enough bits stay clear.
-        let most_set_in_64 = if bytes.len() < COSTLY_BYTES { 31 } else { 22 };
+        let most_set_in_64 = if bytes.len() < COSTLY_BYTES { 28 } else { 20 };
         while words.len() > 1 {
             let (low, high) = words.split_at_mut(words.len() / 2);
             let set: usize = low.iter().zip(&*high).map(|(a, b)| (a | b).count_ones() as usize).sum();
             if set > low.len() * most_set_in_64 {
-                return Some(Self::Own(low.iter().chain(&*high).copied().collect()));
+                return Some(Self(low.iter().chain(&*high).copied().collect()));
             }
             low.iter_mut().zip(high).for_each(|(a, b)| *a |= *b);
             words = low;
         }
-        Some(Self::Own(words.into()))
+        Some(Self(words.into()))
     }
 
     pub(super) fn may_hold(&self, gram: Gram) -> bool {
-        match self {
-            Self::Own(words) => {
-                words.get(gram.word & words.len().wrapping_sub(1)).is_some_and(|word| word & gram.bits == gram.bits)
-            }
-            Self::Stored(store, place) => gram.may_be_in(store, *place),
-        }
-    }
-
-    /// `None` if it is damaged.
-    pub(super) fn words(&self) -> Option<Arc<[u64]>> {
-        match self {
-            Self::Own(words) => Some(words.clone()),
-            Self::Stored(store, place) => store.words(*place),
-        }
-    }
-
-    /// The memory that it takes of this process's own.
-    pub(super) fn bytes(&self) -> usize {
-        if let Self::Own(words) = self { size_of_val(&**words) } else { 0 }
+        self.0.get(gram.word & self.0.len().wrapping_sub(1)).is_some_and(|word| word & gram.bits == gram.bits)
     }
 }

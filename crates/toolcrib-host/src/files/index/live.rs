@@ -12,7 +12,7 @@ use toolcrib_core::Config;
 
 use super::build::Built;
 use super::store::{Place, Store};
-use super::{Listed, Query};
+use super::{Listed, Query, Sieve};
 use crate::files::stamp::stamp;
 use crate::files::watcher::Watcher;
 use crate::files::{Jail, os};
@@ -103,9 +103,9 @@ impl Saved<'_> {
     }
 
     /// `Some` if the file cannot match, with whether that is because it is binary.
-    pub fn rules_out(&self, stat: &Stat, query: &Query) -> Option<bool> {
+    pub fn rules_out(&self, stat: &Stat, query: &Query, sieve: &mut Sieve) -> Option<bool> {
         let place = self.place(stat)?;
-        (!query.is_met(&|gram| gram.may_be_in(&self.1, place))).then(|| place.rows() == 0)
+        (!sieve.admits(&self.1, place, query)).then(|| place.rows() == 0)
     }
 }
 

@@ -8,6 +8,7 @@ mod grams;
 mod live;
 mod query;
 mod save;
+mod sieve;
 mod store;
 #[cfg(test)]
 #[cfg(target_os = "linux")]
@@ -23,6 +24,8 @@ use toolcrib_core::files::Kind;
 use grams::Filter;
 pub(super) use live::{Index, Saved};
 pub(super) use query::Query;
+pub(super) use sieve::Sieve;
+use store::{Place, Store};
 
 use super::walk::Rules;
 
@@ -40,12 +43,40 @@ pub(super) struct Known {
     pub ignored: Option<bool>,
     /// It is known not to be denied, under its own path.
     pub is_allowed: bool,
+    /// Only if it has none in the store.
     pub filter: Option<Filter>,
 }
 
 impl Known {
     pub fn bare((name, kind): (OsString, Kind)) -> Self {
         Self { name, kind, ignored: None, is_allowed: false, filter: None }
+    }
+}
+
+/// A directory's entries. The files with a stored filter come last, and a search need not touch those that it rules out.
+#[derive(Default)]
+pub(super) struct Entries {
+    pub all: Vec<Known>,
+    places: Vec<Place>,
+    store: Option<Arc<Store>>,
+}
+
+impl Entries {
+    pub fn bare(listed: Vec<(OsString, Kind)>) -> Self {
+        Self { all: listed.into_iter().map(Known::bare).collect(), ..Self::default() }
+    }
+
+    /// Those with no stored filter.
+    pub fn unstored(&self) -> &[Known] {
+        &self.all[..self.all.len() - self.places.len()]
+    }
+
+    /// Whether the entry's filter admits `query`, if it has one.
+    pub fn admits(&self, at: usize, query: &Query, sieve: &mut Sieve) -> Option<bool> {
+        match at.checked_sub(self.unstored().len()) {
+            Some(stored) => Some(sieve.admits(self.store.as_ref()?, self.places[stored], query)),
+            None => Some(query.admits(self.all[at].filter.as_ref()?)),
+        }
     }
 }
 
@@ -56,7 +87,7 @@ pub(super) struct Listed {
     pub rules: Option<Arc<Rules>>,
     /// Some of its own rules come from files whose changes no event reports, so each walk must read them again.
     pub reread_rules: bool,
-    pub entries: Arc<Vec<Known>>,
+    pub entries: Arc<Entries>,
 }
 
 impl Listed {
@@ -67,7 +98,7 @@ impl Listed {
         absolute: &Path,
         open: impl FnOnce() -> Option<OwnedFd>,
     ) -> bool {
-        let own_rules = |handle| Rules::fingerprint_within(inherited, &handle, absolute, &self.entries);
+        let own_rules = |handle| Rules::fingerprint_within(inherited, &handle, absolute, &self.entries.all);
         self.inherited == Rules::fingerprint(inherited)
             && (!self.reread_rules || open().map(own_rules) == Some(Rules::fingerprint(&self.rules)))
     }

@@ -32,14 +32,19 @@ impl Query {
     }
 
     pub fn admits(&self, filter: &Filter) -> bool {
-        self.is_met(&|gram| filter.may_hold(gram))
+        self.among(1, &|gram| filter.may_hold(gram).into()) == 1
     }
 
-    pub(super) fn is_met(&self, may_hold: &impl Fn(Gram) -> bool) -> bool {
+    /// Which of up to eight `files`, one bit each, may match, given which of them may hold a sequence.
+    pub(super) fn among(&self, files: u8, holders: &impl Fn(Gram) -> u8) -> u8 {
         match self {
-            Self::Gram(gram) => may_hold(*gram),
-            Self::All(parts) => parts.iter().all(|part| part.is_met(may_hold)),
-            Self::Any(parts) => parts.iter().any(|part| part.is_met(may_hold)),
+            _ if files == 0 => 0,
+            Self::Gram(gram) => files & holders(*gram),
+            Self::All(parts) => {
+                let narrow = |left, part: &Self| Some(part.among(left, holders)).filter(|left| *left != 0);
+                parts.iter().try_fold(files, narrow).unwrap_or(0)
+            }
+            Self::Any(parts) => parts.iter().fold(0, |found, part| found | part.among(files & !found, holders)),
         }
     }
 }

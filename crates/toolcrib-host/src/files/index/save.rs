@@ -78,7 +78,7 @@ pub(super) fn update(shared: &Shared) -> Option<()> {
             });
             let mut read = || {
                 let (filter, read) = reader.filter(visit.directory().ok()?, visit.name, &shared.config)?;
-                (read == Some(stamp)).then(|| filter.and_then(|filter| filter.words()))
+                (read == Some(stamp)).then(|| filter.map(|filter| filter.0))
             };
             let Some(words) = kept.or_else(&mut read) else { return Ok(()) };
             let mut writer = writer.lock();

@@ -3,12 +3,13 @@
 //!
 //! After a version line come 64-bit words: blocks of filters, a hash table of keys and places, and the table's length.
 //! A block has filters of one length as its columns. A search wants the same word of each, and so reads only a few rows.
-//! A row is in lines of up to seven words and a check, which is tested whenever that line would rule a file out.
+//! A row is in lines of up to seven words and a check, which is tested whenever the line is read.
 //! The table also has each file's standing, with no filter: a hash of its path and of the ignore rules that let it in.
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
+use std::ops::Range;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -16,9 +17,13 @@ use std::sync::atomic::{AtomicBool, Ordering};
 
 use memmap2::Mmap;
 
+use super::Query;
+use super::grams::Gram;
+
 const VERSION: &[u8; 16] = b"toolcrib-index 2";
 const LINE_WORDS: usize = 7;
-const MAX_COLUMNS: usize = 64 * LINE_WORDS;
+pub(super) const MAX_LINES: usize = 64;
+const MAX_COLUMNS: usize = MAX_LINES * LINE_WORDS;
 /// A block is written once it has this many words, since one of each length waits in memory.
 const BLOCK_WORDS: usize = 1 << 17;
 
@@ -49,12 +54,26 @@ impl Place {
         (1 << (self.0 & 31)) >> 1
     }
 
-    /// The line that holds the filter's word in `row`, without its check, and which of its words that is.
-    fn line(self, row: usize) -> (std::ops::Range<usize>, usize) {
-        let [block, columns, column] = [self.0 >> 32, self.0 >> 20 & 0xFFF, self.0 >> 8 & 0xFFF].map(|it| it as usize);
-        let (number, within) = (column / LINE_WORDS, column % LINE_WORDS);
-        let start = block + row * (columns + columns.div_ceil(LINE_WORDS)) + number * (LINE_WORDS + 1);
-        (start..start + columns.saturating_sub(number * LINE_WORDS).min(LINE_WORDS), within)
+    /// Where the filter's block starts.
+    pub fn block(self) -> usize {
+        (self.0 >> 32) as usize
+    }
+
+    fn columns(self) -> usize {
+        (self.0 >> 20 & 0xFFF) as usize
+    }
+
+    /// Which line of each row has the filter's word, and which word of that line it is.
+    pub fn column(self) -> (usize, usize) {
+        let column = (self.0 >> 8 & 0xFFF) as usize;
+        (column / LINE_WORDS, column % LINE_WORDS)
+    }
+
+    /// The words of a line of the block, without its check.
+    fn line(self, row: usize, number: usize) -> Range<usize> {
+        let columns = self.columns();
+        let start = self.block() + row * (columns + columns.div_ceil(LINE_WORDS)) + number * (LINE_WORDS + 1);
+        start..start + columns.saturating_sub(number * LINE_WORDS).min(LINE_WORDS)
     }
 }
 
@@ -105,24 +124,34 @@ impl Store {
         Some((place != Place::UNFILTERED).then_some(place))
     }
 
-    fn is_sound(&self, line: std::ops::Range<usize>) -> bool {
-        let is_sound = self.word(line.end) == check(line.start, line.map(|at| self.word(at)));
-        if !is_sound {
-            self.is_damaged.store(true, Ordering::Relaxed);
+    /// `None` if the line is damaged.
+    fn checked(&self, line: Range<usize>) -> Option<impl Iterator<Item = u64>> {
+        let words = self.map.as_chunks().0.get(line.clone()).unwrap_or_default();
+        let words = words.iter().map(|word| u64::from_le_bytes(*word));
+        if self.word(line.end) == check(line.start, words.clone()) {
+            return Some(words);
         }
-        is_sound
+        self.is_damaged.store(true, Ordering::Relaxed);
+        None
     }
 
-    /// Whether the filter's word in `row` has all of `bits`, or is damaged.
-    pub fn may_have(&self, place: Place, row: usize, bits: u64) -> bool {
-        let (line, within) = place.line(row);
-        self.word(line.start + within) & bits == bits || !self.is_sound(line)
+    /// For each line of the block that `place` is in, a bit for each filter that `query` admits or that is damaged.
+    pub fn sift(&self, place: Place, query: &Query) -> [u8; MAX_LINES] {
+        let mut admitted = [0; MAX_LINES];
+        let Some(mask) = place.rows().checked_sub(1) else { return admitted };
+        for (number, admitted) in admitted.iter_mut().enumerate().take(place.columns().div_ceil(LINE_WORDS)) {
+            *admitted = query.among(u8::MAX, &|Gram { word, bits }| {
+                let Some(words) = self.checked(place.line(word & mask, number)) else { return u8::MAX };
+                words.enumerate().fold(0, |holders, (at, word)| holders | u8::from(word & bits == bits) << at)
+            });
+        }
+        admitted
     }
 
     /// `None` if any of the filter is damaged.
     pub fn words(&self, place: Place) -> Option<Arc<[u64]>> {
-        let lines = (0..place.rows()).map(|row| place.line(row));
-        lines.map(|(line, within)| self.is_sound(line.clone()).then(|| self.word(line.start + within))).collect()
+        let (number, within) = place.column();
+        (0..place.rows()).map(|row| self.checked(place.line(row, number))?.nth(within)).collect()
     }
 }
 

@@ -9,7 +9,7 @@ use fastrand::Rng;
 use toolcrib_core::Config;
 use toolcrib_core::files::{Search, Selection, Walk, Yield};
 
-use super::{Filter, Query, build, save};
+use super::{Filter, Query, Sieve, build, save};
 use crate::files::watch::Watch;
 use crate::files::watcher::{MAX_TRUST, Watcher};
 use crate::files::{Jail, Tree, listing, search};
@@ -91,7 +91,7 @@ impl Pair {
     fn filter(&self, path: &str) -> Option<Filter> {
         let path = self.root.join(path);
         let listed = self.indexed.index.listed(path.parent()?)?;
-        listed.entries.iter().find(|entry| Some(&*entry.name) == path.file_name())?.filter.clone()
+        listed.entries.all.iter().find(|entry| Some(&*entry.name) == path.file_name())?.filter.clone()
     }
 
     /// The number of files that match, given that both views agree on all of the result.
@@ -214,6 +214,28 @@ fn a_damaged_store_is_written_again() {
     assert_eq!(pair.agree(Search::default().pattern("a_rare_identifier")), 1);
     pair.save();
     assert_eq!(fs::read(pair.store()).unwrap(), sound);
+}
+
+#[test]
+fn every_column_of_every_block_answers_for_its_own_file() {
+    let (mut pair, mut random) = (Pair::new(), Rng::with_seed(3));
+    for number in 0..1500 {
+        let filler: String = (0..[10, 10, 300, 3000][number % 4]).map(|_| random.alphanumeric()).collect();
+        let text = if number % 97 == 96 { "\0\0\0\0".into() } else { format!("{filler} word_{}_", number % 50) };
+        fs::write(pair.root.join(number.to_string()), text).unwrap();
+    }
+    pair.restart(false);
+    pair.save();
+    for is_watched in [false, true] {
+        pair.restart(is_watched);
+        build::refresh(&pair.indexed.index.0, false);
+        let found = (0..25).map(|word| Search::default().pattern(format!("word_{word}_|word_{}_", word + 25)));
+        assert_eq!(found.map(|request| pair.agree(request)).sum::<usize>(), 1485);
+    }
+    let (entries, mut sieve) = (pair.indexed.index.listed(&pair.root).unwrap().entries.clone(), Sieve::default());
+    let query = Query::of(&Search::default().pattern("absent_everywhere")).unwrap();
+    assert_eq!(entries.places.len(), 1485);
+    assert!((0..1500).all(|at| entries.admits(at, &query, &mut sieve) == Some(false)));
 }
 
 #[test]

@@ -130,6 +130,7 @@ impl<'a> Plan<'a> {
                 skipped,
                 indexed,
                 saved,
+                sieve: Default::default(),
                 unindexed: &unindexed,
                 selected,
             };

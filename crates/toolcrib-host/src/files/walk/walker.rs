@@ -15,7 +15,7 @@ use toolcrib_core::{ErrorCode, Result};
 use super::globs::Descent;
 use super::queue::Queue;
 use super::{Plan, Rules, Visit, Visitor, skips};
-use crate::files::index::{Known, Saved};
+use crate::files::index::{Entries, Known, Saved, Sieve};
 use crate::files::jail::Root;
 use crate::files::os;
 use crate::files::watch::Watch;
@@ -34,7 +34,7 @@ pub(super) struct Opened {
     absolute: PathBuf,
     rules: Option<Arc<Rules>>,
     denied: bool,
-    entries: Arc<Vec<Known>>,
+    entries: Arc<Entries>,
 }
 
 fn open(root: &Root, absolute: &Path) -> io::Result<OwnedFd> {
@@ -72,6 +72,7 @@ pub(super) struct Walker<'a, V> {
     /// The index has caught up, and may be used.
     pub indexed: bool,
     pub saved: &'a Option<Saved<'a>>,
+    pub sieve: Sieve,
     /// The entries that the walk had to list for itself.
     pub unindexed: &'a AtomicUsize,
     /// The globs have included some file.
@@ -97,14 +98,14 @@ impl<V: Visitor> Walker<'_, V> {
             self.pass_over(&shortfall)?;
         }
         let mut tasks = Vec::new();
-        for entry in directory.entries.iter().filter(|entry| entry.kind == Kind::Directory) {
+        for entry in directory.entries.unstored().iter().filter(|entry| entry.kind == Kind::Directory) {
             tasks.extend(self.visit_directory(&directory, entry, depth)?);
         }
         // A listing of limited depth shows its links as links.
         if self.plan.selection.max_depth.is_none() {
             self.note_links(&directory, depth);
         }
-        let mut own = directory.entries.len();
+        let mut own = directory.entries.all.len();
         while V::READS_CONTENT && own > ENTRIES_PER_TASK {
             tasks.push(Task::Files(directory.clone(), own - ENTRIES_PER_TASK..own));
             own -= ENTRIES_PER_TASK;
@@ -116,18 +117,19 @@ impl<V: Visitor> Walker<'_, V> {
     fn list(&self, absolute: &Path, inherited: Option<Arc<Rules>>, denied: bool) -> io::Result<Opened> {
         let root = &self.plan.start.root;
         let listed = self.indexed.then(|| self.plan.tree.index.listed(absolute)).flatten();
-        let (handle, rules, entries) =
-            match listed.filter(|it| it.holds(&inherited, absolute, || open(root, absolute).ok())) {
-                Some(listed) => (OnceLock::new(), listed.rules.clone(), listed.entries.clone()),
-                None => {
-                    let handle = open(root, absolute)?;
-                    let entries: Vec<Known> = os::list(&handle)?.into_iter().map(Known::bare).collect();
-                    self.unindexed.fetch_add(entries.len(), Ordering::Relaxed);
-                    let no_ignore = self.plan.selection.no_ignore;
-                    let rules = if no_ignore { None } else { Rules::within(inherited, &handle, absolute, &entries) };
-                    (handle.into(), rules, Arc::new(entries))
-                }
-            };
+        let (handle, rules, entries) = match listed
+            .filter(|it| it.holds(&inherited, absolute, || open(root, absolute).ok()))
+        {
+            Some(listed) => (OnceLock::new(), listed.rules.clone(), listed.entries.clone()),
+            None => {
+                let handle = open(root, absolute)?;
+                let entries = Entries::bare(os::list(&handle)?);
+                self.unindexed.fetch_add(entries.all.len(), Ordering::Relaxed);
+                let no_ignore = self.plan.selection.no_ignore;
+                let rules = if no_ignore { None } else { Rules::within(inherited, &handle, absolute, &entries.all) };
+                (handle.into(), rules, Arc::new(entries))
+            }
+        };
         Ok(Opened { root: root.clone(), handle, absolute: absolute.to_owned(), rules, denied, entries })
     }
 
@@ -172,12 +174,14 @@ impl<V: Visitor> Walker<'_, V> {
         // A file that is denied only under the link that the walk began at has a filter, and must still be counted.
         let query = query.as_ref().filter(|_| start.aliases.is_empty());
         let mut absolute = PathBuf::new();
-        for entry in &directory.entries[range] {
-            let is_file = entry.kind == Kind::File || (!V::READS_CONTENT && entry.kind != Kind::Directory);
-            let ruled_out = query.zip(entry.filter.as_ref()).is_some_and(|(query, filter)| !query.admits(filter));
-            let is_binary = ruled_out && entry.filter.as_ref().is_some_and(|filter| filter.is_binary());
+        let stored_from = directory.entries.unstored().len();
+        for at in range {
+            let admitted = query.and_then(|query| directory.entries.admits(at, query, &mut self.sieve));
+            let (entry, ruled_out) = (&directory.entries.all[at], admitted == Some(false));
+            let is_binary = ruled_out && at < stored_from && entry.filter.as_ref().is_some_and(|it| it.is_binary());
             let none_yet = !self.selected.load(Ordering::Relaxed);
-            if !is_file || (ruled_out && !is_binary && !none_yet) || self.hides(entry) {
+            let is_file = || entry.kind == Kind::File || (!V::READS_CONTENT && entry.kind != Kind::Directory);
+            if (ruled_out && !is_binary && !none_yet) || !is_file() || self.hides(entry) {
                 continue;
             }
             absolute.clone_from(&directory.absolute);
@@ -191,8 +195,10 @@ impl<V: Visitor> Walker<'_, V> {
             }
             // Matching a path against the ignore rules and the deny list costs nearly as much as asking for its times.
             let has_passed = |saved: &Saved| saved.has_passed(directory.standing(&absolute));
-            let early = query.is_some() && entry.filter.is_none() && self.saved.as_ref().is_some_and(has_passed);
-            let by_stamp = early.then(|| self.ruled_out_by_stamp(directory, entry));
+            let by_stamp = match query.is_some() && admitted.is_none() {
+                true => self.saved.as_ref().is_some_and(has_passed).then(|| self.ruled_out_by_stamp(directory, entry)),
+                false => Some(None),
+            };
             if is_binary || by_stamp == Some(Some(true)) {
                 self.pass_over_binary(&absolute);
             } else if ruled_out || by_stamp == Some(Some(false)) {
@@ -219,14 +225,14 @@ impl<V: Visitor> Walker<'_, V> {
     }
 
     /// As [`Saved::rules_out`], for a file whose listing has no filter.
-    fn ruled_out_by_stamp(&self, directory: &Opened, entry: &Known) -> Option<bool> {
-        let (saved, query) = self.saved.as_ref().zip(self.plan.query.as_ref()).filter(|_| entry.filter.is_none())?;
+    fn ruled_out_by_stamp(&mut self, directory: &Opened, entry: &Known) -> Option<bool> {
+        let (saved, query) = self.saved.as_ref().zip(self.plan.query.as_ref())?;
         let stat = os::stat(directory.handle().ok()?, &entry.name).ok()??;
-        saved.rules_out(&stat, query)
+        saved.rules_out(&stat, query, &mut self.sieve)
     }
 
     fn note_links(&mut self, directory: &Opened, depth: usize) {
-        for entry in directory.entries.iter().filter(|entry| entry.kind == Kind::Link) {
+        for entry in directory.entries.unstored().iter().filter(|entry| entry.kind == Kind::Link) {
             let absolute = directory.absolute.join(&entry.name);
             if self.plan.misses_beyond(&absolute, depth, V::READS_CONTENT) && !directory.ignores(entry, &absolute) {
                 self.skip(Skipped::default().first_link(self.plan.tree.jail.display(&absolute)));

@@ -1,0 +1,35 @@
+//! Puts a query to stored filters a block at a time, which is far kinder to the processor's cache than file by file.
+
+use std::sync::Arc;
+
+use super::Query;
+use super::store::{MAX_LINES, Place, Store};
+
+/// A walk meets files in much the order in which they were stored, so few blocks are in use at once.
+const REMEMBERED: usize = 251;
+
+/// One thread's answers to one query.
+#[derive(Default)]
+pub(in crate::files) struct Sieve {
+    store: Option<Arc<Store>>,
+    /// Where a block starts, which is never at zero, and what [`Store::sift`] made of it.
+    blocks: Vec<(usize, [u8; MAX_LINES])>,
+}
+
+impl Sieve {
+    pub fn admits(&mut self, store: &Arc<Store>, place: Place, query: &Query) -> bool {
+        // An empty filter takes no room, so its block starts where the next one does.
+        if place.rows() == 0 {
+            return false;
+        }
+        if !self.store.as_ref().is_some_and(|known| Arc::ptr_eq(known, store)) {
+            *self = Self { store: Some(store.clone()), blocks: vec![(0, [0; MAX_LINES]); REMEMBERED] };
+        }
+        let (block, admitted) = &mut self.blocks[place.block() % REMEMBERED];
+        if *block != place.block() {
+            (*block, *admitted) = (place.block(), store.sift(place, query));
+        }
+        let (line, within) = place.column();
+        admitted.get(line).is_none_or(|files| files >> within & 1 == 1)
+    }
+}
