@@ -18,6 +18,9 @@ impl<T> Watcher<T> {
     pub fn built(&self, _: &Path) -> Option<&Arc<T>> {
         self.built.as_ref()
     }
+    pub fn has_news(&self, _: &Path) -> bool {
+        false
+    }
     pub fn trust_left(&self) -> std::time::Duration {
         std::time::Duration::ZERO
     }

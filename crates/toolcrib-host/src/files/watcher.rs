@@ -37,11 +37,13 @@ struct Slot<T> {
     /// The watch is on the directory that this path names now, and so it is for every directory above.
     anchored: bool,
     changed: HashSet<OsString>,
+    /// An event has named an entry, and no build since has taken that in.
+    has_news: bool,
 }
 
 impl<T> Default for Slot<T> {
     fn default() -> Self {
-        Self { built: None, untouched: false, usable: false, anchored: false, changed: HashSet::new() }
+        Self { built: None, untouched: false, usable: false, anchored: false, changed: HashSet::new(), has_news: false }
     }
 }
 
@@ -93,13 +95,17 @@ impl<T> Watcher<T> {
         self.slots.get(absolute.as_os_str()).filter(|slot| slot.usable)?.built.as_ref()
     }
 
+    pub fn has_news(&self, absolute: &Path) -> bool {
+        self.slots.get(absolute.as_os_str()).is_some_and(|slot| slot.has_news)
+    }
+
     pub fn trust_left(&self) -> Duration {
         self.trusted_until.saturating_duration_since(Instant::now())
     }
 
-    /// For a user that has gone through every directory again, starting at `began`.
-    pub fn renew_trust(&mut self, began: Instant) {
-        self.trusted_until = began + MAX_TRUST;
+    /// For a user that had gone through every directory again by then.
+    pub fn renew_trust(&mut self, checked: Instant) {
+        self.trusted_until = checked + MAX_TRUST;
     }
 
     pub fn catch_up(&mut self) {
@@ -156,6 +162,7 @@ impl<T> Watcher<T> {
         }
         if let Some(slot) = self.slots.get_mut(directory.as_os_str()) {
             slot.touch();
+            slot.has_news = true;
             if slot.changed.len() < MAX_CHANGED_NAMES {
                 slot.changed.insert(name);
             }
@@ -189,8 +196,10 @@ impl<T> Watcher<T> {
         }
         self.paths.insert(absolute.into());
         let slot = self.slots.entry(absolute.into()).or_default();
-        let Slot { built, changed, .. } =
-            std::mem::replace(slot, Slot { untouched: true, anchored: true, ..Slot::default() });
+        let Slot { built, changed, .. } = std::mem::replace(
+            slot,
+            Slot { untouched: true, anchored: true, has_news: slot.has_news, ..Slot::default() },
+        );
         Some((built.filter(|_| changed.len() < MAX_CHANGED_NAMES), changed))
     }
 
@@ -200,9 +209,13 @@ impl<T> Watcher<T> {
         let changes =
             WatchFlags::MODIFY | WatchFlags::ATTRIB | WatchFlags::CLOSE_WRITE | WatchFlags::CREATE | WatchFlags::DELETE;
         let flags = changes | WatchFlags::MOVE | WatchFlags::MOVE_SELF | WatchFlags::DELETE_SELF | WatchFlags::ONLYDIR;
-        let has_room = local && self.has_room();
         let add = || inotify::add_watch(&self.events, format!("/proc/self/fd/{}", handle.as_raw_fd()), flags).ok();
-        let Some(watch) = has_room.then(add).flatten() else {
+        // Only adding a watch shows whether the directory has one already.
+        let mut added = local.then(add).flatten();
+        if let Some(surplus) = added.take_if(|watch| !self.watched.contains_key(watch) && !self.has_room()) {
+            let _ = inotify::remove_watch(&self.events, surplus);
+        }
+        let Some(watch) = added else {
             let reason = if local { "inotify has no watch to spare" } else { "its file system may not report changes" };
             tracing::warn!(directory = %absolute.display(), reason, "not watched");
             return false;
@@ -232,6 +245,7 @@ impl<T> Watcher<T> {
         }
         if let Some(slot) = self.slots.get_mut(absolute.as_os_str()) {
             (slot.usable, slot.built) = (slot.untouched, built);
+            slot.has_news = !slot.changed.is_empty();
         }
     }
 
@@ -264,8 +278,9 @@ mod tests {
             let granted = directories.iter().filter(|it| watcher.watch(it, &File::open(it).unwrap().into())).count();
             (granted, watcher)
         };
-        let [first, second, third] = [(); 3].map(|()| greedy());
+        let [mut first, second, third] = [(); 3].map(|()| greedy());
         assert_eq!([first.0, second.0, third.0], [32, 32, 0]);
+        assert!(first.1.watch(&directories[0], &File::open(&directories[0]).unwrap().into()), "it keeps what it has");
         drop(first);
         assert_eq!(greedy().0, 32);
     }

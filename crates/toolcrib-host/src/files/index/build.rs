@@ -38,18 +38,18 @@ pub(super) struct Built {
 
 /// To `renew` is to check the directories that no event has touched too. Searches go on using the others meanwhile.
 pub(super) fn refresh(shared: &Shared, renew: bool) -> Option<()> {
-    let (root, began) = (shared.jail.main_root().ok()?, Instant::now());
+    let root = shared.jail.main_root().ok()?;
     let used = shared.watcher()?.bytes(|built| built.bytes);
     let mut builder =
         Builder { shared, root, used, met_new_links: false, reader: Reader::default(), store: shared.store() };
     builder.pass(renew)?;
-    if renew {
-        shared.watcher()?.renew_trust(began);
-    }
     if builder.met_new_links && used > 0 {
         // Another name of such a file may have a filter from when it was the only one.
         shared.watcher()?.distrust_all();
         builder.pass(false)?;
+    }
+    if renew {
+        shared.watcher()?.renew_trust(Instant::now());
     }
     Some(())
 }
@@ -151,6 +151,9 @@ impl Builder<'_> {
                 _ if self.used + bytes >= MAX_INDEX_BYTES => None,
                 _ => {
                     let (filter, stamp) = self.reader.filter(handle.as_fd(), &entry.name, &self.shared.config)?;
+                    if let Some((store, stamp)) = self.store.as_ref().zip(stamp) {
+                        store.verify(stamp, filter.as_ref().map(|filter| &*filter.0));
+                    }
                     Some((filter?, stamp))
                 }
             });

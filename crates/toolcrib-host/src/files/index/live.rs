@@ -2,7 +2,7 @@
 
 use std::io::{PipeReader, PipeWriter};
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU8, Ordering};
 use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 use std::time::{Duration, Instant};
 
@@ -24,9 +24,11 @@ const GRACE: Duration = Duration::from_millis(300);
 /// Lets events gather, so that a busy tree does not wake the thread for each.
 const PAUSE: Duration = Duration::from_millis(20);
 /// Seeing whether the filters on disk are still good enough takes a look at every file.
-const SAVE_INTERVAL: Duration = Duration::from_secs(30);
+const SAVE_INTERVAL: Duration = Duration::from_secs(if cfg!(test) { 1 } else { 30 });
 /// Trust is renewed this long before it runs out, so that no search has to look at every file.
 const RENEWAL_MARGIN: Duration = Duration::from_secs(60);
+/// About an hour's worth. A server that nobody searches with then leaves the disk alone.
+const IDLE_RENEWALS: u8 = 15;
 
 pub(in crate::files) struct Index(pub(super) Arc<Shared>);
 
@@ -40,12 +42,13 @@ pub(super) struct Shared {
     store: OnceLock<parking_lot::Mutex<Option<Arc<Store>>>>,
     pub watcher: OnceLock<Mutex<Watcher<Built>>>,
     wanted: AtomicBool,
+    renewals_left: AtomicU8,
     pub stopped: AtomicBool,
 }
 
 impl Index {
     pub fn new(jail: &Arc<Jail>, config: &Arc<Config>, path: Option<PathBuf>) -> Self {
-        let (waker, store, watcher, wanted, stopped) = Default::default();
+        let (waker, store, watcher, wanted, renewals_left, stopped) = Default::default();
         let path = path.filter(|_| jail.main_root().is_ok_and(|root| os::is_local(&root.directory)));
         Self(Arc::new(Shared {
             jail: jail.clone(),
@@ -55,6 +58,7 @@ impl Index {
             store,
             watcher,
             wanted,
+            renewals_left,
             stopped,
         }))
     }
@@ -66,6 +70,7 @@ impl Index {
 
     /// Takes in every change that has finished. False means that there is no index to use.
     pub fn catch_up(&self) -> bool {
+        self.0.renewals_left.store(IDLE_RENEWALS, Ordering::Relaxed);
         self.0.watcher().map(|mut watcher| watcher.catch_up()).is_some()
     }
 
@@ -73,10 +78,16 @@ impl Index {
         Some(self.0.watcher()?.built(absolute)?.listed.clone())
     }
 
+    /// Whether the kernel has reported a write in the directory, which the files' times may not show.
+    pub fn has_news(&self, absolute: &Path) -> bool {
+        self.0.watcher().is_some_and(|watcher| watcher.has_news(absolute))
+    }
+
     /// Reports how many entries a walk had to list for itself.
     pub fn saw_unindexed(&self, entries: usize) {
         let started = self.0.waker.get().is_some();
-        if self.0.config.search_index && entries >= if started { 1 } else { LARGE_TREE_ENTRIES } {
+        let is_wanting = if started { entries > 0 || self.0.has_damage() } else { entries >= LARGE_TREE_ENTRIES };
+        if self.0.config.search_index && is_wanting {
             self.0.wanted.store(true, Ordering::SeqCst);
             self.0.waker.get_or_init(|| {
                 let shared = self.0.clone();
@@ -129,7 +140,13 @@ impl Shared {
 
     pub fn store(&self) -> Option<Arc<Store>> {
         let path = self.path.as_deref()?;
-        self.store.get_or_init(|| Store::open(path).into()).lock().clone()
+        self.store.get_or_init(|| Store::open(path).into()).lock().clone().filter(|store| store.is_whole())
+    }
+
+    fn has_damage(&self) -> bool {
+        self.store
+            .get()
+            .is_some_and(|store| store.lock().as_ref().is_some_and(|it| it.is_damaged.load(Ordering::Relaxed)))
     }
 
     /// Takes up the store that is on disk now.
@@ -149,6 +166,11 @@ impl Shared {
         }
     }
 
+    fn until_renewal(&self) -> Option<Duration> {
+        let watcher = self.watcher().filter(|_| self.renewals_left.load(Ordering::Relaxed) > 0)?;
+        Some(watcher.trust_left().saturating_sub(RENEWAL_MARGIN))
+    }
+
     fn serve(&self, woken: &PipeReader) {
         std::thread::sleep(GRACE);
         // Elsewhere this would lower the whole process.
@@ -161,23 +183,27 @@ impl Shared {
             self.watcher.get_or_init(|| Mutex::new(watcher));
             Some(events)
         });
-        let mut saved: Option<Instant> = None;
+        let (mut next_save, mut owes_save) = (Instant::now(), false);
         while !self.stopped.load(Ordering::SeqCst) {
             let wanted = self.wanted.swap(false, Ordering::SeqCst);
-            if wanted && saved.is_none_or(|saved| saved.elapsed() > SAVE_INTERVAL) {
+            owes_save |= wanted;
+            let saves = owes_save && next_save <= Instant::now();
+            if saves {
                 super::save::update(self);
-                saved = Some(Instant::now());
+                (next_save, owes_save) = (Instant::now() + SAVE_INTERVAL, false);
             }
-            let until_due = || self.watcher().map(|watcher| watcher.trust_left().saturating_sub(RENEWAL_MARGIN));
-            let is_due = until_due() == Some(Duration::ZERO);
-            if wanted || is_due {
-                super::build::refresh(self, is_due);
+            let renews = self.until_renewal() == Some(Duration::ZERO);
+            self.renewals_left.fetch_sub(renews.into(), Ordering::Relaxed);
+            if wanted || saves || renews {
+                super::build::refresh(self, renews);
                 let bytes = self.watcher().map(|watcher| watcher.bytes(|built| built.bytes));
                 tracing::debug!(bytes, "refreshed the search index");
             }
             let mut awaited = vec![PollFd::new(woken, PollFlags::IN)];
             awaited.extend(events.iter().map(|events| PollFd::new(events, PollFlags::IN)));
-            let _ = rustix::event::poll(&mut awaited, until_due().and_then(|it| Timespec::try_from(it).ok()).as_ref());
+            let until_save = owes_save.then(|| next_save.saturating_duration_since(Instant::now()));
+            let timeout = until_save.into_iter().chain(self.until_renewal()).min();
+            let _ = rustix::event::poll(&mut awaited, timeout.and_then(|it| Timespec::try_from(it).ok()).as_ref());
             let _ = rustix::io::read(woken, &mut [0; 4096]);
             // A watcher that was poisoned would leave its events unread, and this loop spinning.
             if events.is_some() && self.watcher().map(|mut watcher| watcher.drain()).is_none() {

@@ -23,6 +23,9 @@ impl Sieve {
             return false;
         }
         if !self.store.as_ref().is_some_and(|known| Arc::ptr_eq(known, store)) {
+            if !store.is_whole() {
+                return true;
+            }
             *self = Self { store: Some(store.clone()), blocks: vec![(0, [0; MAX_LINES]); REMEMBERED] };
         }
         let (block, admitted) = &mut self.blocks[place.block() % REMEMBERED];

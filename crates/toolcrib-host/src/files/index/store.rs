@@ -6,7 +6,7 @@
 //! A row is in lines of up to seven words and a check, which is tested whenever the line is read.
 //! The table also has each file's standing, with no filter: a hash of its path and of the ignore rules that let it in.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
 use std::ops::Range;
@@ -16,6 +16,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
 use memmap2::Mmap;
+use parking_lot::Mutex;
 
 use super::Query;
 use super::grams::Gram;
@@ -29,11 +30,13 @@ const BLOCK_WORDS: usize = 1 << 17;
 
 pub(in crate::files) struct Store {
     map: Mmap,
-    inode: u64,
+    file: File,
     /// Where the table starts, and its length, which is a power of two.
     table: usize,
     slots: usize,
     pub is_damaged: AtomicBool,
+    /// The stamps of files that changed with no change to their times.
+    disproved: Mutex<HashSet<u64>>,
 }
 
 /// Where a filter is.
@@ -105,11 +108,26 @@ impl Store {
         let slots =
             usize::try_from(u64::from_le_bytes(*map.last_chunk()?)).ok().filter(|slots| slots.is_power_of_two())?;
         let table = (map.len() / 8 - 1).checked_sub(slots.checked_mul(2)?)?;
-        Some(Arc::new(Self { map, inode: file.metadata().ok()?.ino(), table, slots, is_damaged: false.into() }))
+        Some(Arc::new(Self { map, file, table, slots, is_damaged: false.into(), disproved: Mutex::default() }))
     }
 
     pub fn is_at(&self, path: &Path) -> bool {
-        path.metadata().is_ok_and(|file| file.ino() == self.inode)
+        matches!((path.metadata(), self.file.metadata()), (Ok(there), Ok(own)) if there.ino() == own.ino())
+    }
+
+    /// To be asked before each use, since reading where a mapped file was cut short ends the process.
+    pub fn is_whole(&self) -> bool {
+        let is_whole = self.file.metadata().is_ok_and(|own| own.len() == self.map.len() as u64);
+        self.is_damaged.fetch_or(!is_whole, Ordering::Relaxed);
+        is_whole
+    }
+
+    /// Stops using the filter for `stamp`, if it is not the one that the file gives now.
+    pub fn verify(&self, stamp: u64, fresh: Option<&[u64]>) {
+        if self.get(stamp).flatten().is_some_and(|place| self.words(place).as_deref() != fresh) {
+            self.disproved.lock().insert(stamp);
+            self.is_damaged.store(true, Ordering::Relaxed);
+        }
     }
 
     fn word(&self, at: usize) -> u64 {
@@ -118,6 +136,9 @@ impl Store {
 
     /// `None` for a file that it does not know, and `Some(None)` for one that can have no filter.
     pub fn get(&self, stamp: u64) -> Option<Option<Place>> {
+        if self.is_damaged.load(Ordering::Relaxed) && self.disproved.lock().contains(&stamp) {
+            return None;
+        }
         let slots = slots_for(stamp, self.slots).map(|slot| self.table + slot * 2);
         let mut filled = slots.map(|at| (self.word(at), Place(self.word(at + 1)))).take_while(|(key, _)| *key != 0);
         let (_, place) = filled.find(|(found, place)| *found == key(stamp, *place))?;

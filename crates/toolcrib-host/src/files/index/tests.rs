@@ -1,6 +1,7 @@
 //! Indexed and plain searches must agree, whatever happens to the tree between them.
 
 use std::fs;
+use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
@@ -317,12 +318,6 @@ fn only_a_large_tree_starts_the_index_which_then_checks_itself() {
     assert_eq!(Arc::strong_count(&tree.index.0), 1, "no thread should hold the index");
     (0..2000).for_each(|number| fs::write(pair.root.join(number.to_string()), "text").unwrap());
     search();
-    let wait_until = |holds: &dyn Fn() -> bool| {
-        (0..12_000).any(|_| {
-            std::thread::sleep(Duration::from_millis(10));
-            holds()
-        })
-    };
     assert!(wait_until(&|| tree.index.listed(&pair.root).is_some()));
 
     // No event reports this write. The thread must find it by itself, shortly before its trust would run out.
@@ -334,9 +329,64 @@ fn only_a_large_tree_starts_the_index_which_then_checks_itself() {
     assert!(wait_until(&|| tree.index.0.watcher().unwrap().trust_left() > half_a_minute));
     let found = search::run(&tree, &Search::default().pattern("a_new_identifier").limit(9), &Watch::default());
     assert_eq!(found.unwrap().total_files, 1);
-    assert!(tree.index.listed(&pair.root).is_some());
 
     let shared = Arc::downgrade(&tree.index.0);
     drop(tree);
     assert!(wait_until(&|| shared.strong_count() == 0), "the thread outlived its toolbox");
+}
+
+fn wait_until(holds: &dyn Fn() -> bool) -> bool {
+    (0..12_000).any(|_| {
+        std::thread::sleep(Duration::from_millis(10));
+        holds()
+    })
+}
+
+#[test]
+fn a_running_server_outlives_damage_to_its_store_and_writes_it_again() {
+    let mut pair = Pair::new();
+    (0..2000).for_each(|number| fs::write(pair.root.join(number.to_string()), format!("word_{number}_")).unwrap());
+    std::thread::sleep(build::SETTLING);
+    let mut config = (*pair.plain.config).clone();
+    config.search_index = true;
+    pair.indexed = tree_of(config, Some(pair.store()));
+    let is_in_use = || pair.indexed.index.listed(&pair.root).is_some_and(|it| it.entries.places.len() == 2000);
+    let search = || assert_eq!(pair.agree(Search::default().pattern("word_77_")), 1);
+    search();
+    for is_cut in [false, true] {
+        assert!(wait_until(&is_in_use));
+        // With the thread at rest, only the search can find the damage.
+        std::thread::sleep(Duration::from_millis(1500));
+        let file = fs::File::options().write(true).open(pair.store()).unwrap();
+        if is_cut { file.set_len(0) } else { file.write_all_at(&[0; 2000], 64) }.unwrap();
+        search();
+        assert!(wait_until(&|| file.metadata().unwrap().nlink() == 0), "it was not replaced");
+    }
+}
+
+#[test]
+#[allow(unsafe_code)]
+fn a_reported_write_that_left_the_times_alone_is_never_lost() {
+    let mut pair = Pair::new();
+    fs::write(pair.root.join("f"), [b'.'; 100]).unwrap();
+    let file = fs::File::options().read(true).write(true).open(pair.root.join("f")).unwrap();
+    // SAFETY: nothing else changes the file's length.
+    let mut map = unsafe { memmap2::MmapMut::map_mut(&file) }.unwrap();
+    // Only the first write to a page changes the times.
+    map[0] = b'x';
+    pair.restart(true);
+    pair.save();
+    pair.refresh();
+    map[..16].copy_from_slice(b"a_new_identifier");
+    drop((map, file));
+    let finds_it = |pair: &Pair| assert_eq!(pair.agree(Search::default().pattern("a_new_identifier")), 1);
+    for _ in 0..3 {
+        finds_it(&pair);
+        pair.refresh();
+        finds_it(&pair);
+        pair.indexed.index.0.watcher().unwrap().distrust_all();
+    }
+    pair.save();
+    pair.restart(false);
+    finds_it(&pair);
 }

@@ -35,6 +35,7 @@ pub(super) struct Opened {
     rules: Option<Arc<Rules>>,
     denied: bool,
     entries: Arc<Entries>,
+    has_news: bool,
 }
 
 fn open(root: &Root, absolute: &Path) -> io::Result<OwnedFd> {
@@ -117,6 +118,7 @@ impl<V: Visitor> Walker<'_, V> {
     fn list(&self, absolute: &Path, inherited: Option<Arc<Rules>>, denied: bool) -> io::Result<Opened> {
         let root = &self.plan.start.root;
         let listed = self.indexed.then(|| self.plan.tree.index.listed(absolute)).flatten();
+        let has_news = self.indexed && listed.is_none() && self.plan.tree.index.has_news(absolute);
         let (handle, rules, entries) = match listed
             .filter(|it| it.holds(&inherited, absolute, || open(root, absolute).ok()))
         {
@@ -130,7 +132,7 @@ impl<V: Visitor> Walker<'_, V> {
                 (handle.into(), rules, Arc::new(entries))
             }
         };
-        Ok(Opened { root: root.clone(), handle, absolute: absolute.to_owned(), rules, denied, entries })
+        Ok(Opened { root: root.clone(), handle, absolute: absolute.to_owned(), rules, denied, entries, has_news })
     }
 
     fn hides(&self, entry: &Known) -> bool {
@@ -195,7 +197,7 @@ impl<V: Visitor> Walker<'_, V> {
             }
             // Matching a path against the ignore rules and the deny list costs nearly as much as asking for its times.
             let has_passed = |saved: &Saved| saved.has_passed(directory.standing(&absolute));
-            let by_stamp = match query.is_some() && admitted.is_none() {
+            let by_stamp = match query.is_some() && admitted.is_none() && !directory.has_news {
                 true => self.saved.as_ref().is_some_and(has_passed).then(|| self.ruled_out_by_stamp(directory, entry)),
                 false => Some(None),
             };
