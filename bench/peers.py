@@ -1,4 +1,4 @@
-"""Runs the release binary over MCP stdio beside its peers, checks that the answers agree, and prints the ratios.
+"""Runs the tuned binary over MCP stdio beside its peers, checks that the answers agree, and prints the ratios.
 
 It needs `rg`, `rust-mcp-filesystem`, `mcp-server-filesystem` and `unshare` on the PATH.
 """

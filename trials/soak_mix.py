@@ -11,6 +11,7 @@ from collections.abc import Callable
 from typing import Any
 
 from soak_clients import Client
+from soak_gauges import MAX_RECORDS
 from soak_scene import TREE_FILES, tree_file
 from support import require
 
@@ -287,6 +288,9 @@ def fill(lane: Lane) -> None:
 
 def come_to_rest(lane: Lane) -> None:
     """Leaves the same things running before each reading: the warm workers, the mounted server and the index."""
+    # How many records the journal keeps depends on their sizes, so it is filled with small ones.
+    for _ in range(MAX_RECORDS):
+        lane.ask("write_file", path=f"{lane.home}/file.txt", content=lane.unique())
     for name in re.findall(r"(proc_\d+)[^\n]*running", lane.ask("process_list")):
         lane.ask("process_kill", "not_found", id=name)
     lane.ask("own__echo", text="warm")

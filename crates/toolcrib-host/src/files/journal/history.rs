@@ -162,7 +162,7 @@ impl<'a> History<'a> {
 
     /// The newest change by a file tool; or with `only`, the newest to that path by any tool.
     fn newest_standing(&self, only: Option<&Path>, session: &Session) -> Result<Chosen> {
-        let (mut chosen, mut hint) = (Chosen::default(), "");
+        let (mut chosen, mut hint) = (Chosen::default(), None);
         for (record, change) in self.entries() {
             chosen.is_lenient |= record.as_ref().is_ok_and(|record| record.header.partial);
             if change.undone || change.undoes.is_some() || !change.conflicts.is_empty() || change.tool == OUTSIDE {
@@ -182,11 +182,14 @@ impl<'a> History<'a> {
                 chosen.add(record, change);
                 return Ok(chosen);
             } else {
-                hint = ". The changes that stand belong to another running session: name one by its id to undo it";
+                hint.get_or_insert_with(|| {
+                    format!(". {0} belongs to another running session; to undo it, pass id={0}", change.id)
+                });
             }
         }
         let newer = chosen.newer.map(|newer| format!(" by a file tool. {newer}")).unwrap_or_default();
-        Err(ErrorCode::NotFound.with(format!("there is nothing to undo{newer}{hint}")))
+        let (whose, hint) = hint.map_or_else(Default::default, |hint| (" of this session's", hint));
+        Err(ErrorCode::NotFound.with(format!("there is nothing{whose} to undo{newer}{hint}")))
     }
 
     /// Says which change, of those after the chosen ones began, stands in the way at `path`.
