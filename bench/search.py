@@ -136,7 +136,9 @@ def measure(tree: Path, rounds: int) -> list[Row]:
     tree_mib = sum((tree / path).stat().st_size for path in ripgrep(tree, "--files").splitlines()) / 2**20
     with tempfile.TemporaryDirectory() as state, toolcrib(tree, f"--set=state_dir={state}") as server:
         server.call("glob", pattern="*.rs")
-        rows.append(Row.timed("Building the index", index_seconds(server), "one ripgrep scan", rows[0].theirs / 1e3, 25))
+        rows.append(
+            Row.timed("Building the index", index_seconds(server), "one ripgrep scan", rows[0].theirs / 1e3, 25)
+        )
         on_disk = sum(file.stat().st_size for file in Path(state).glob("roots/*/index-*/*")) / 2**20
         rows.append(Row("The index on disk", on_disk, "the tree", tree_mib, "MiB", None))
         again = functools.partial(fresh, tree, "grep_files", "tcp_v4_connect", f"--set=state_dir={state}")
@@ -152,7 +154,9 @@ def measure(tree: Path, rounds: int) -> list[Row]:
         rows.append(Row.timed(f"Later greps, the worst ({by_ratio[-1]})", ours, "ripgrep", theirs, 0.05))
         ours, theirs = map(statistics.mean, zip(*(versus_ripgrep(tree, server, each, rounds) for each in NO_LITERAL)))
         rows.append(Row.timed("Later greps with no literal", ours, "ripgrep", theirs, 1.1))
-        glob = interleave({"ours": lambda: server.call("glob", pattern="*.rs"), "theirs": lambda: list_files(tree)}, rounds * 4)
+        glob = interleave(
+            {"ours": lambda: server.call("glob", pattern="*.rs"), "theirs": lambda: list_files(tree)}, rounds * 4
+        )
         rows.append(Row.timed("Later glob", glob["ours"], "rg --files", glob["theirs"], 0.25))
         rows.append(Row("The server's own memory", server.memory_mib("RssAnon"), "a 40 MiB target", 40, "MiB", 1))
     return rows
