@@ -28,7 +28,7 @@ const MAX_INDEXED_FILE_BYTES: u64 = 32 << 20;
 pub(super) const SETTLING: Duration = if cfg!(test) { crate::files::stamp::TICK } else { Duration::from_secs(2) };
 
 pub(super) struct Built {
-    pub listed: Arc<Listed>,
+    pub listed: Listed,
     /// For each entry with a filter of its own, what shows that the file is the one that was read.
     stamps: Vec<Option<u64>>,
     /// The files that have other names too, and so get no filter.
@@ -169,7 +169,7 @@ impl Builder<'_> {
         let reread_rules = Rules::may_change_unseen(&handle, &all);
         let entries = Entries { all, places, store: self.store.clone() };
         let listed = Listed { inherited: fingerprint, rules, reread_rules, entries: Arc::new(entries) };
-        Some(Built { listed: Arc::new(listed), stamps, linked, bytes })
+        Some(Built { listed, stamps, linked, bytes })
     }
 }
 

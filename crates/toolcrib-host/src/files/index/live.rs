@@ -74,7 +74,7 @@ impl Index {
         self.0.watcher().map(|mut watcher| watcher.catch_up()).is_some()
     }
 
-    pub fn listed(&self, absolute: &Path) -> Option<Arc<Listed>> {
+    pub fn listed(&self, absolute: &Path) -> Option<Listed> {
         Some(self.0.watcher()?.built(absolute)?.listed.clone())
     }
 

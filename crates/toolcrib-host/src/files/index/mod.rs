@@ -81,6 +81,7 @@ impl Entries {
 }
 
 /// A directory as the index has it.
+#[derive(Clone)]
 pub(super) struct Listed {
     /// The fingerprint of the ignore rules from above, for which alone the listing holds.
     pub inherited: u64,

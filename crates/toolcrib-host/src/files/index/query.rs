@@ -32,19 +32,19 @@ impl Query {
     }
 
     pub fn admits(&self, filter: &Filter) -> bool {
-        self.among(1, &|gram| filter.may_hold(gram).into()) == 1
+        self.among([1], &|gram, _| [filter.may_hold(gram).into()]) == [1]
     }
 
-    /// Which of up to eight `files`, one bit each, may match, given which of them may hold a sequence.
-    pub(super) fn among(&self, files: u8, holders: &impl Fn(Gram) -> u8) -> u8 {
+    /// Which `files`, one bit each, may match. `holders` keeps, of the files that it is given, those that may hold a sequence.
+    pub(super) fn among<const N: usize>(&self, files: [u8; N], holders: &impl Fn(Gram, [u8; N]) -> [u8; N]) -> [u8; N] {
         match self {
-            _ if files == 0 => 0,
-            Self::Gram(gram) => files & holders(*gram),
-            Self::All(parts) => {
-                let narrow = |left, part: &Self| Some(part.among(left, holders)).filter(|left| *left != 0);
-                parts.iter().try_fold(files, narrow).unwrap_or(0)
-            }
-            Self::Any(parts) => parts.iter().fold(0, |found, part| found | part.among(files & !found, holders)),
+            _ if files == [0; N] => files,
+            Self::Gram(gram) => holders(*gram, files),
+            Self::All(parts) => parts.iter().fold(files, |left, part| part.among(left, holders)),
+            Self::Any(parts) => parts.iter().fold([0; N], |found, part| {
+                let more = part.among(files, holders);
+                std::array::from_fn(|at| found[at] | more[at])
+            }),
         }
     }
 }

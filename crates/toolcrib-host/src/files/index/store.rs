@@ -158,15 +158,17 @@ impl Store {
 
     /// For each line of the block that `place` is in, a bit for each filter that `query` admits or that is damaged.
     pub fn sift(&self, place: Place, query: &Query) -> [u8; MAX_LINES] {
-        let mut admitted = [0; MAX_LINES];
-        let Some(mask) = place.rows().checked_sub(1) else { return admitted };
-        for (number, admitted) in admitted.iter_mut().enumerate().take(place.columns().div_ceil(LINE_WORDS)) {
-            *admitted = query.among(u8::MAX, &|Gram { word, bits }| {
-                let Some(words) = self.checked(place.line(word & mask, number)) else { return u8::MAX };
-                words.enumerate().fold(0, |holders, (at, word)| holders | u8::from(word & bits == bits) << at)
-            });
-        }
-        admitted
+        let Some(mask) = place.rows().checked_sub(1) else { return [0; MAX_LINES] };
+        let lines = place.columns().div_ceil(LINE_WORDS);
+        let all = std::array::from_fn(|number| if number < lines { u8::MAX } else { 0 });
+        query.among(all, &|Gram { word, bits }, mut left| {
+            for (number, files) in left.iter_mut().enumerate().filter(|(_, files)| **files != 0) {
+                *files &= self.checked(place.line(word & mask, number)).map_or(u8::MAX, |words| {
+                    words.enumerate().fold(0, |holders, (at, word)| holders | u8::from(word & bits == bits) << at)
+                });
+            }
+            left
+        })
     }
 
     /// `None` if any of the filter is damaged.

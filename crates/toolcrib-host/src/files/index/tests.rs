@@ -233,7 +233,7 @@ fn every_column_of_every_block_answers_for_its_own_file() {
         let found = (0..25).map(|word| Search::default().pattern(format!("word_{word}_|word_{}_", word + 25)));
         assert_eq!(found.map(|request| pair.agree(request)).sum::<usize>(), 1485);
     }
-    let (entries, mut sieve) = (pair.indexed.index.listed(&pair.root).unwrap().entries.clone(), Sieve::default());
+    let (entries, mut sieve) = (pair.indexed.index.listed(&pair.root).unwrap().entries, Sieve::default());
     let query = Query::of(&Search::default().pattern("absent_everywhere")).unwrap();
     assert_eq!(entries.places.len(), 1485);
     assert!((0..1500).all(|at| entries.admits(at, &query, &mut sieve) == Some(false)));

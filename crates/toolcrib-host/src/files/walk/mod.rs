@@ -21,7 +21,7 @@ use toolcrib_core::Result;
 use toolcrib_core::files::{Kind, Selection, Skipped};
 
 use super::Tree;
-use super::index::Query;
+use super::index::{Query, Sieve};
 use super::locate::{Located, Lookup};
 use super::watch::Watch;
 use globs::Globs;
@@ -120,6 +120,7 @@ impl<'a> Plan<'a> {
         let (indexed, unindexed) = (indexable && self.tree.index.catch_up(), AtomicUsize::new(0));
         let saved = &(indexable && self.query.is_some()).then(|| self.tree.index.saved()).flatten();
         let selected = &AtomicBool::new(self.globs.is_everything());
+        let sieve = Sieve::default();
         let work = || {
             let (visitor, skipped) = (make_visitor(), Skipped::default());
             let mut walker = Walker {
@@ -130,7 +131,7 @@ impl<'a> Plan<'a> {
                 skipped,
                 indexed,
                 saved,
-                sieve: Default::default(),
+                sieve: sieve.clone(),
                 unindexed: &unindexed,
                 selected,
             };

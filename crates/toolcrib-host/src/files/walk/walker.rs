@@ -122,7 +122,7 @@ impl<V: Visitor> Walker<'_, V> {
         let (handle, rules, entries) = match listed
             .filter(|it| it.holds(&inherited, absolute, || open(root, absolute).ok()))
         {
-            Some(listed) => (OnceLock::new(), listed.rules.clone(), listed.entries.clone()),
+            Some(listed) => (OnceLock::new(), listed.rules, listed.entries),
             None => {
                 let handle = open(root, absolute)?;
                 let entries = Entries::bare(os::list(&handle)?);
