@@ -178,13 +178,15 @@ impl Store {
     }
 }
 
+type Stamped = (u64, Arc<[u64]>);
+
 /// A store that is being written. It takes the place of the old one only when it is finished.
 pub(super) struct Writer {
     path: PathBuf,
     file: BufWriter<File>,
     written: usize,
     /// The stamps and filters of the blocks that are not yet full, by the filters' length.
-    waiting: BTreeMap<usize, Vec<(u64, Arc<[u64]>)>>,
+    waiting: BTreeMap<usize, Vec<Stamped>>,
     places: Vec<(u64, Place)>,
 }
 
@@ -221,7 +223,7 @@ impl Writer {
         Ok(())
     }
 
-    fn put_block(&mut self, rows: usize, block: &[(u64, Arc<[u64]>)]) -> io::Result<()> {
+    fn put_block(&mut self, rows: usize, block: &[Stamped]) -> io::Result<()> {
         // So that each line is one of the processor's cache.
         while !self.written.is_multiple_of(LINE_WORDS + 1) {
             self.put(0)?;
