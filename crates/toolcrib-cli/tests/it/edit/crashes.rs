@@ -145,6 +145,18 @@ fn a_moved_directory_is_a_conflict_only_where_someone_is_in_its_way() {
 }
 
 #[test]
+fn a_new_mode_on_a_directory_is_no_conflict() {
+    let workspace = Workspace::with(&[("d/a", "1"), ("d/b", "2")]);
+    workspace.tools().ok("delete_file", json!({"path": "d", "recursive": true}));
+    // As if the process had died after the first file, and someone had then changed the directory's mode.
+    unpublish(&workspace, 1);
+    workspace.write("d/a", "1");
+    workspace.set_mode("d", 0o711);
+    assert_contains(&workspace.cli(&["call", "list_changes", "--exec"]).stderr, "so none of it happened");
+    assert_eq!((workspace.text("d/b"), workspace.mode("d")), ("2".into(), 0o711));
+}
+
+#[test]
 fn recovery_keeps_a_file_that_only_looks_like_one_it_restored() {
     let workspace = Workspace::with(&[("a", "same"), ("b", "same")]);
     workspace.cli(&["call", "move_file", "--exec", "source=a", "destination=b", "overwrite=true"]).ok();

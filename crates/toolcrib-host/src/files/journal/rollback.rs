@@ -10,7 +10,7 @@ use toolcrib_core::files::Kind;
 use super::apply::{Setter, is_race, remove_temporary, rename_new, temporary_name};
 use super::plan::Source;
 use super::record::Record;
-use super::step::{AnyPath, Spot, State, Step};
+use super::step::{AnyPath, Spot, State, Step, observe};
 use crate::files::jail::Jail;
 use crate::files::os;
 
@@ -35,9 +35,18 @@ fn holds(jail: &Jail, path: &Path, state: &State) -> io::Result<bool> {
     Spot::find(jail, path)?.map_or(Ok(*state == State::Absent), |spot| spot.holds(spot.name, state))
 }
 
+/// Whether `path` is on this `side` of a step. A directory's mode counts only if that is what the step changes.
+fn is_on(jail: &Jail, path: &Path, side: &State, other: &State) -> bool {
+    let changes_mode = side.kind() == Some(Kind::Directory) && other.kind() == side.kind();
+    match changes_mode {
+        true => observe(jail, path).is_ok_and(|now| now.is_exactly(side)),
+        false => holds(jail, path, side).unwrap_or(false),
+    }
+}
+
 pub(super) fn is_complete(jail: &Jail, record: &Record) -> bool {
     let mut last_effects = first_effects(record.header.steps.iter().rev()).into_iter();
-    last_effects.all(|(path, (_, after))| holds(jail, path, after).unwrap_or(false))
+    last_effects.all(|(path, (before, after))| is_on(jail, path, after, before))
 }
 
 /// How many steps a dead process may have done. None came after a rename that did not happen, though it can look so:
@@ -67,7 +76,7 @@ pub(super) fn run(jail: &Jail, record: &Record, done: usize) -> Result<Vec<PathB
     }
     obstacle.map_or(Ok(()), Err)?;
     let effects = first_effects(steps[..done].iter()).into_iter();
-    let left = effects.filter(|(path, (before, _))| !holds(jail, path, before).unwrap_or(false));
+    let left = effects.filter(|(path, (before, after))| !is_on(jail, path, before, after));
     let mut left: BTreeSet<&Path> = left.map(|(path, _)| path).collect();
     // One directory passes for another, so the end of a rename that is in the way may not show.
     for step in &steps[..done] {

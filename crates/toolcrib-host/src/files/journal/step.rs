@@ -230,7 +230,7 @@ impl<'a> Spot<'a> {
     }
 
     pub fn holds(&self, name: &OsStr, state: &State) -> io::Result<bool> {
-        Ok(self.kind(name)? == state.kind() && self.observe(name, &mut io::sink())?.0.is_exactly(state))
+        Ok(self.kind(name)? == state.kind() && self.observe(name, &mut io::sink())?.0.is(state))
     }
 
     /// What is at `name` in this directory. A file's bytes are copied to `copy` as they are hashed.
