@@ -46,9 +46,10 @@ pub async fn serve_backend(settings: Settings, builtins: Builtins, stop: impl Fu
         () = write(queued) => Ok(()),
         () = stop => Ok(()),
     };
-    let mut tasks = std::mem::take(&mut far.tasks);
+    let (mut tasks, session) = (std::mem::take(&mut far.tasks), far.session.clone());
     drop(far);
     while tasks.join_next().await.is_some() {}
+    session.close().await;
     ended
 }
 

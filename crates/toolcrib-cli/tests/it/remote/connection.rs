@@ -159,3 +159,17 @@ fn a_chatty_login_and_a_shared_configuration_file_do_no_harm() {
     let command = ends.scripted(r#"echo Welcome; printf 'no newline'; exec "$@""#, also_remote);
     assert_eq!(ends.tools(command, json!({})).ok("read_file", json!({"path": "a.txt"})), "1│far");
 }
+
+#[test]
+fn the_far_end_leaves_no_scratch_directory() {
+    let ends = Ends::new(&[]);
+    let scratch = ends.far.base.join("scratch");
+    std::fs::create_dir(&scratch).unwrap();
+    let command = ends.scripted(r#"TMPDIR="$0/scratch" exec "$@""#, json!({"shell": "confined"}));
+    let mut server = ends.serve(command, json!({"shell": "confined"}));
+    server.ok("shell", json!({"command": "cd \"$TMPDIR\" && seq 3000 | xargs touch"}));
+    let left = || std::fs::read_dir(&scratch).unwrap().count();
+    assert_eq!(left(), 1);
+    server.close_stdin();
+    eventually("the sandbox's files are removed", || left() == 0);
+}

@@ -23,6 +23,12 @@ pub(crate) fn main() -> i32 {
     let Ok(setup) = serde_json::from_str::<Setup>(&text) else { return 2 };
     // Out of the server's group, a signal to that whole group leaves us to clean up.
     let _ = rustix::process::setsid();
+    // So does one to all of its descendants, as when it is the far end of a remote workspace.
+    // SAFETY: no handler is installed, and this process starts no other that would inherit the setting.
+    #[allow(unsafe_code)]
+    unsafe {
+        libc::signal(libc::SIGTERM, libc::SIG_IGN)
+    };
     let failure = match setup.wants_namespaces {
         true => namespaces::create().err().map(|error| format!("it cannot make a user namespace ({error})")),
         false => Some("this sandbox cannot join a namespace".to_owned()),
