@@ -4,7 +4,7 @@
 use regex_syntax::hir::{Class, Hir, HirKind};
 use toolcrib_core::files::Search;
 use toolcrib_core::text::Encoding;
-use toolcrib_host::fuzzing::{index_admits, pattern_matches};
+use toolcrib_workspace::fuzzing::{index_admits, pattern_matches};
 
 libfuzzer_sys::fuzz_target!(|input: &str| {
     let Some((flags, (pattern, text))) =

@@ -1,7 +1,7 @@
 //! The text that the sandbox reads: the user's registry settings, and a failed command's last words.
 #![no_main]
 
-use toolcrib_host::fuzzing::{carried_of_npmrc, explain_failure};
+use toolcrib_exec::fuzzing::{carried_of_npmrc, explain_failure};
 
 libfuzzer_sys::fuzz_target!(|text: &str| {
     assert!(explain_failure(text).is_none_or(|note| note.chars().count() < 400));

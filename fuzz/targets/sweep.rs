@@ -1,7 +1,7 @@
 //! What a sweep parses: its own baseline, and git's index and packed refs.
 #![no_main]
 
-use toolcrib_host::fuzzing::{read_baseline, same_meaning};
+use toolcrib_workspace::fuzzing::{read_baseline, same_meaning};
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     assert!(read_baseline(input).is_none_or(|entries| entries <= input.len()));

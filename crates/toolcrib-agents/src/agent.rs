@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use toolcrib_core::call::Caller;
 use toolcrib_core::dispatch::{Dispatcher, Runtime, ToolCall};
-use toolcrib_core::internal::*;
 use toolcrib_core::text::{counted, shorten};
 use toolcrib_core::{Error, ErrorCode, Output, Result};
 

@@ -7,7 +7,6 @@ use tokio::sync::Semaphore;
 use toolcrib_core::call::Caller;
 use toolcrib_core::config::SubagentSettings;
 use toolcrib_core::dispatch::{Dispatcher, Runtime};
-use toolcrib_core::internal::*;
 use toolcrib_core::text::{did_you_mean, shorten};
 use toolcrib_core::{Access, Call, ErrorCode, Handle, Output, Result, Scope};
 

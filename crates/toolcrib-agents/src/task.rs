@@ -1,6 +1,5 @@
 use serde_json::json;
 use toolcrib_core::config::SubagentSettings;
-use toolcrib_core::internal::*;
 use toolcrib_core::text::shorten;
 use toolcrib_core::{Output, Result, Tool, arguments};
 

@@ -1,12 +1,16 @@
 use std::process::ExitCode;
 
 use toolcrib::{Result, Settings, Toolbox};
-use toolcrib_host::process::{Finding, Health, diagnose};
+use toolcrib_exec::{Finding, Health, diagnose};
 
 /// Exits 1 if something that the settings ask for cannot work.
 pub async fn run(toolbox: &Toolbox, settings: &Settings) -> Result<ExitCode> {
     let remote = crate::is_remote(toolbox);
-    let mut findings = if remote { vec![far_end(toolbox).await] } else { diagnose(settings).await? };
+    let mut findings = if remote {
+        vec![far_end(toolbox).await]
+    } else {
+        diagnose(toolcrib_host::load_settings(settings)?, toolcrib_host::make_proxy).await?
+    };
     findings.extend(tools(toolbox));
     for Finding { health, subject, summary, details } in &findings {
         let mark = match health {

@@ -6,7 +6,7 @@ use std::process::ExitCode;
 use clap::builder::styling::{AnsiColor, Style};
 use toolcrib::{Result, Settings};
 use toolcrib_core::Session;
-use toolcrib_core::files::{FileBackend, Review, Rewind};
+use toolcrib_core::files::{FileBackend, Review, Undo};
 use toolcrib_core::text::{human_size, visible};
 use toolcrib_tools::history::{describe, describe_undo};
 
@@ -83,8 +83,8 @@ async fn carry_out(command: Command, files: &dyn FileBackend) -> Result<()> {
                 (None, None) => newest_by_an_agent(files).await?,
                 (id, _) => id,
             };
-            let request = Rewind::default().id(id).since(since).path(path).dry_run(dry_run);
-            let undone = files.rewind(request.clone()).await?;
+            let request = Undo::default().id(id).since(since).path(path).dry_run(dry_run);
+            let undone = files.undo(request.clone()).await?;
             show(&describe_undo(&request, &undone));
             undone.committed.notes.iter().for_each(|note| warn(visible(note)));
             undone.committed.id.iter().for_each(|id| warn(format_args!("To redo it: toolcrib undo {id}")));
@@ -112,7 +112,7 @@ async fn newest_by_an_agent(files: &dyn FileBackend) -> Result<Option<String>> {
 }
 
 fn prune(settings: &Settings, yes: bool) -> Result<()> {
-    let leftovers = toolcrib_host::leftovers(settings)?;
+    let leftovers = toolcrib_workspace::state::leftovers(&toolcrib_host::load_settings(settings)?)?;
     for leftover in &leftovers {
         if yes {
             leftover.remove()?;

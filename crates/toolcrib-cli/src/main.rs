@@ -97,13 +97,13 @@ fn main() -> ExitCode {
         Command::Serve(arguments) if arguments.http.is_some() => tokio::runtime::Builder::new_multi_thread(),
         _ => tokio::runtime::Builder::new_current_thread(),
     };
-    let runtime = builder.enable_all().on_thread_park(toolcrib_host::return_free_memory).build();
+    let runtime = builder.enable_all().on_thread_park(toolcrib_sys::memory::return_free_memory).build();
     let outcome =
         runtime.map_err(|error| ErrorCode::IoError.with(format!("cannot start: {error}"))).and_then(|runtime| {
             let outcome = runtime.block_on(run(cli));
             // A blocked read of stdin must not keep the process alive, but a change that has begun must.
             runtime.shutdown_timeout(std::time::Duration::from_secs(2));
-            toolcrib_host::finish_commits();
+            toolcrib_workspace::finish_commits();
             outcome
         });
     outcome.unwrap_or_else(|error| {

@@ -70,10 +70,12 @@ pub async fn run(toolbox: &Toolbox, settings: &Settings, options: &Options, clie
         );
     }
     if config.get("shell") == Some("confined".into()) && !crate::is_remote(toolbox) {
-        advice.extend(toolcrib_host::process::sandbox_advice(settings).await?);
+        advice.extend(
+            toolcrib_exec::sandbox_advice(toolcrib_host::load_settings(settings)?, toolcrib_host::make_proxy).await?,
+        );
         // Hosts that the user has chosen are not added to.
         if config.get("profile").is_some() && config.get("grants.commands.hosts") == Some(json!([])) {
-            options.allow_host = toolcrib_host::process::registry_hosts(settings).await?;
+            options.allow_host = toolcrib_exec::registry_hosts(toolcrib_host::load_settings(settings)?).await?;
             advice.extend((!options.allow_host.is_empty()).then(|| {
                 let hosts = options.allow_host.join(", ");
                 format!("Commands may reach {hosts}, which your package managers use here. Take out any that you do not want.")

@@ -2,6 +2,8 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use crate::report::Cause;
+
 /// A result whose error is a tool [`Error`].
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -82,7 +84,7 @@ error_codes! {
 impl ErrorCode {
     /// An error with this code. The message should name the cause and the next step.
     pub fn with(self, message: impl Into<String>) -> Error {
-        Error { message: message.into(), code: self, change: None, advice: Vec::new() }
+        Error { message: message.into(), code: self, cause: None, change: None, advice: Vec::new() }
     }
 }
 
@@ -98,9 +100,12 @@ pub struct Error {
     #[serde(rename = "error")]
     message: String,
     code: ErrorCode,
+    /// The failure as a value. It travels from the backend to the dispatcher, and no further.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    cause: Option<Box<Cause>>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) change: Option<String>,
-    /// Endings for the message, each with the tool that it recommends. The dispatcher picks one and empties the list.
+    /// Endings for the message, each with the tool that it recommends. The dispatcher picks one.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     advice: Vec<(String, String)>,
 }
@@ -126,32 +131,42 @@ impl Error {
         Self { message: format!("{context}: {}", self.message), ..self }
     }
 
-    /// The message, ending in the first advice whose tool is offered.
-    pub(crate) fn advised(self, is_offered: impl Fn(&str) -> bool) -> Self {
-        let advice = self.advice.iter().find(|(tool, _)| tool.is_empty() || is_offered(tool));
-        let message = self.message + advice.map_or("", |(_, advice)| advice);
-        Self { message, advice: Vec::new(), ..self }
+    /// The first advice whose tool is offered.
+    pub(crate) fn suggestion(&self, is_offered: impl Fn(&str) -> bool) -> Option<&str> {
+        let (_, advice) = self.advice.iter().find(|(tool, _)| tool.is_empty() || is_offered(tool))?;
+        Some(advice)
     }
 }
 
 /// For toolcrib's own crates only.
-#[easy_ext::ext(ErrorInternals)]
 #[doc(hidden)]
-pub impl Error {
+impl Error {
+    /// What the backend reported, for code that must tell one failure from another.
+    pub fn cause(&self) -> Option<&Cause> {
+        self.cause.as_deref()
+    }
+
     /// Ends the message with `advice`, if `tool` is offered and no earlier advice applies.
-    fn suggest(mut self, tool: &str, advice: impl Into<String>) -> Self {
+    pub fn suggest(mut self, tool: &str, advice: impl Into<String>) -> Self {
         self.advice.push((tool.to_owned(), advice.into()));
         self
     }
 
     /// The same message and advice under another code.
-    fn recoded(self, code: ErrorCode) -> Self {
+    pub fn recoded(self, code: ErrorCode) -> Self {
         Self { code, ..self }
     }
 
     /// Ends the message with `advice` if none of the suggested tools is offered.
-    fn otherwise(self, advice: impl Into<String>) -> Self {
+    pub fn otherwise(self, advice: impl Into<String>) -> Self {
         self.suggest("", advice)
+    }
+}
+
+impl From<Cause> for Error {
+    fn from(cause: Cause) -> Self {
+        let error = cause.code().with(cause.to_string());
+        Self { cause: Some(Box::new(cause)), ..error }
     }
 }
 

@@ -17,20 +17,12 @@ pub mod outputs;
 mod ports;
 pub mod process;
 mod record;
+pub mod report;
 mod session;
 pub mod skills;
 pub mod text;
 pub mod tool;
 pub mod worker;
-
-/// Methods of exported types that only toolcrib's own crates use. As traits, they stay out of the stable API.
-pub mod internal {
-    pub use crate::config::settings::SettingsInternals;
-    pub use crate::error::ErrorInternals;
-    pub use crate::files::{ChangesInternals, FilesInternals};
-    pub use crate::output::OutputInternals;
-    pub use crate::tool::{BuilderInternals, ToolInternals, TurnInternals};
-}
 
 pub use call::Call;
 pub use config::Config;

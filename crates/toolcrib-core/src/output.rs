@@ -2,6 +2,7 @@ use serde::Serialize;
 use serde_json::Value;
 
 use crate::data::Data;
+use crate::report::Note;
 use crate::{Bytes, ErrorCode, Result};
 
 /// A successful call. A tool returns all that it has and says how it may be cut; the dispatcher fits it to the budget.
@@ -25,6 +26,8 @@ pub struct Output {
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Shape {
+    /// Notes that still lack their words. The dispatcher moves them to `notes`.
+    pub reported: Vec<Note>,
     pub notes: Vec<String>,
     /// Notes that are shown only to a caller who has the tool that they recommend.
     pub advice: Vec<(&'static str, String)>,
@@ -154,7 +157,7 @@ impl Output {
     /// Adds a short remark in brackets after the text. It survives a cut.
     #[must_use]
     pub fn note(mut self, note: impl Into<String>) -> Self {
-        self.shape.notes.push(note.into());
+        self.shape.reported.push(Note::Text(note.into()));
         self
     }
 
@@ -188,47 +191,46 @@ impl Output {
 }
 
 /// For the built-in tools only.
-#[easy_ext::ext(OutputInternals)]
 #[doc(hidden)]
-pub impl Output {
+impl Output {
     /// Frees the data, for a result that only a model will read.
-    fn without_data(mut self) -> Self {
+    pub fn without_data(mut self) -> Self {
         self.data = None;
         self
     }
 
     /// Adds each of `notes`, as [`Output::note`] does.
-    fn notes(mut self, notes: impl IntoIterator<Item = String>) -> Self {
-        self.shape.notes.extend(notes);
+    pub fn notes(mut self, notes: impl IntoIterator<Item = impl Into<Note>>) -> Self {
+        self.shape.reported.extend(notes.into_iter().map(Into::into));
         self
     }
 
     /// Adds `advice` as a note, if `tool` is offered.
-    fn suggest(mut self, tool: &'static str, advice: Option<&str>) -> Self {
+    pub fn suggest(mut self, tool: &'static str, advice: Option<&str>) -> Self {
         self.shape.advice.extend(advice.map(|advice| (tool, advice.to_owned())));
         self
     }
 
     /// Shows at most the first `bytes` of the text, whatever the budget. The rest stays reachable by `read_output`.
-    fn show_first(mut self, bytes: usize) -> Self {
+    pub fn show_first(mut self, bytes: usize) -> Self {
         self.shape.max_bytes = Some(bytes);
         self
     }
 
     /// A remark, such as totals, that is shown only when the text is cut.
-    fn when_cut(mut self, summary: impl Into<String>) -> Self {
+    pub fn when_cut(mut self, summary: impl Into<String>) -> Self {
         self.shape.summary = Some(summary.into());
         self
     }
 
     /// Says that the text is a window of lines. Several windows, given in order, share the budget evenly.
-    fn paged(mut self, pages: Pages) -> Self {
+    pub fn paged(mut self, pages: Pages) -> Self {
         self.shape.pages.push(pages);
         self
     }
 
     /// Keeps what the text sums up for `read_output`. Where that is not offered, it follows the text.
-    fn with_log(mut self, log: String) -> Self {
+    pub fn with_log(mut self, log: String) -> Self {
         self.shape.log = Some(log).filter(|log| !log.trim().is_empty());
         self
     }

@@ -1,27 +1,14 @@
-//! Jailed files, the undo journal, processes, sandboxes and HTTP for toolcrib.
-//!
-//! This is the only crate that touches the operating system. Depend on the `toolcrib` crate: only what it exports is
-//! stable.
+//! Settings, HTTP, the remote backend and the wiring of toolcrib's ports.
 
 mod audit_log;
 mod authoring;
-mod files;
-mod gate;
-mod git;
-mod helper;
 #[cfg(feature = "web")]
 pub mod http;
-mod memory;
 mod outputs;
-mod platform;
-pub mod process;
 mod remote;
 mod settings;
-mod site;
 mod skills;
-mod state;
 mod tokenizer;
-mod worker;
 
 use std::sync::Arc;
 
@@ -31,18 +18,21 @@ use toolcrib_core::dispatch::Runtime;
 use toolcrib_core::outputs::OutputStore;
 use toolcrib_core::{Ports, Result, Session, Tokenizer};
 
-pub use files::finish_commits;
-pub use helper::run_if_helper;
-pub use memory::return_free_memory;
+use toolcrib_workspace::Site;
+
+#[cfg(feature = "web")]
+pub use http::proxy::make as make_proxy;
 pub use remote::serve_backend;
-use site::Site;
-pub use state::{Leftover, leftovers};
+pub use settings::load as load_settings;
+
+/// A build without HTTP has no address guard, and so lets no host through.
+#[cfg(not(feature = "web"))]
+#[allow(non_upper_case_globals, reason = "it stands in for a function")]
+pub const make_proxy: toolcrib_exec::MakeProxy = |_, _| Ok(None);
 
 /// What the targets in `fuzz/` call.
 #[cfg(fuzzing)]
 pub mod fuzzing {
-    pub use crate::files::{index_admits, pattern_matches, read_baseline, same_meaning};
-    pub use crate::process::{carried_of_npmrc, explain_failure};
     pub use crate::remote::fuzzing::*;
     pub use crate::skills::parse_manifest;
 
@@ -66,7 +56,7 @@ pub fn local_runtime(settings: &Settings, session: &Session) -> Result<(Runtime,
     ports.set::<dyn Tokenizer>(Arc::new(tokenizer::Tiktoken::for_model(&site.config.tokenizer_model)));
     ports.set::<dyn OutputStore>(Arc::new(outputs::StoredOutputs::new(site.state.clone())));
     ports.set::<dyn AuditLog>(Arc::new(audit_log::JsonLines::open(site.config.audit_log.as_deref())?));
-    worker::install(&site, &mut ports);
+    toolcrib_exec::worker::install(&site, &mut ports);
     #[cfg(feature = "web")]
     http::install(&site, &mut ports)?;
     Ok((Runtime { config: site.config, ports: Arc::new(ports) }, warnings))
@@ -76,9 +66,8 @@ pub fn local_runtime(settings: &Settings, session: &Session) -> Result<(Runtime,
 fn install_workspace(site: &Site, ports: &mut Ports) -> Result<Vec<String>> {
     let mut warnings: Vec<String> =
         site.jail.root_path().err().map(|error| error.message().to_owned()).into_iter().collect();
-    warnings.extend(files::install(site, ports));
-    let confined = process::install(site, ports)?;
-    git::install(site, confined, ports)?;
+    warnings.extend(toolcrib_workspace::install(site, ports));
+    toolcrib_exec::install(site, make_proxy, ports)?;
     warnings.extend(skills::install(site, ports));
     warnings.extend(authoring::install(site, ports));
     Ok(warnings)

@@ -5,7 +5,7 @@ use toolcrib_core::outputs::OutputStore;
 use toolcrib_core::text::{human_size, shorten};
 use toolcrib_core::{ErrorCode, Result};
 
-use crate::state::{StateDir, state_error};
+use toolcrib_workspace::state::{StateDir, state_error};
 
 const MAX_OUTPUTS: usize = 256;
 const MAX_TOTAL_BYTES: u64 = 128 << 20;

@@ -3,12 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use toolcrib_core::config::{Fact, Layer, Profile, Secret, Settings, ShellMode};
-use toolcrib_core::internal::*;
 use toolcrib_core::{Config, ErrorCode, Result};
 
 const MAX_CONFIG_BYTES: u64 = 4 << 20;
 
-pub(crate) fn load(settings: &Settings) -> Result<Config> {
+pub fn load(settings: &Settings) -> Result<Config> {
     let here = std::env::current_dir().unwrap_or_else(|_| "/".into());
     let home = std::env::home_dir();
     let home = home.as_deref();

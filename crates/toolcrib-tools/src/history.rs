@@ -1,11 +1,11 @@
 //! The words for changes, which the tools and the command line share.
 
-use toolcrib_core::files::{Change, Rewind, Undone};
+use toolcrib_core::files::{Change, Undo, Undone};
 
 const MAX_NAMED_PATHS: usize = 5;
 
 /// What an undo did, or in a dry run what it would do.
-pub fn describe_undo(request: &Rewind, Undone { change, diff, .. }: &Undone) -> String {
+pub fn describe_undo(request: &Undo, Undone { change, diff, .. }: &Undone) -> String {
     let verb = if request.dry_run { "Would undo" } else { "Undid" };
     let later = if request.since.is_some() { " and all after it" } else { "" };
     format!("{verb} {} ({}){later}: {}\n{diff}", change.id, change.tool, paths(change)).trim_end().to_owned()

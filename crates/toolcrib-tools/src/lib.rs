@@ -13,6 +13,7 @@ mod edit;
 mod files;
 mod git;
 pub mod history;
+pub mod next_steps;
 pub mod raw;
 pub mod results;
 mod sandbox;
@@ -24,7 +25,6 @@ mod utilities;
 pub mod web;
 
 use toolcrib_core::Tool;
-use toolcrib_core::internal::*;
 use toolcrib_core::tool::native;
 use toolcrib_core::worker::Job;
 

@@ -3,8 +3,10 @@ use std::sync::Arc;
 
 use serde_json::Value;
 use toolcrib_core::dispatch::{Assembly, Dispatcher, Observers, Runtime, Unlisted};
-use toolcrib_core::internal::*;
 use toolcrib_core::{Ports, Session};
+
+use toolcrib_core::report::NextSteps;
+use toolcrib_tools::next_steps::BuiltinSteps;
 
 use crate::files::FileBackend;
 use crate::{Approval, AuditRecord, PendingCall, Question, Result, Settings, Tokenizer, Tool, Toolbox};
@@ -180,7 +182,9 @@ impl Parts {
 
     fn runtime(&self, settings: &Settings, session: &Session) -> Result<(Runtime, Vec<String>)> {
         let (mut runtime, warnings) = toolcrib_host::local_runtime(settings, session)?;
-        Arc::make_mut(&mut runtime.ports).extend(&self.ports);
+        let ports = Arc::make_mut(&mut runtime.ports);
+        ports.set::<dyn NextSteps>(Arc::new(BuiltinSteps));
+        ports.extend(&self.ports);
         Ok((runtime, warnings))
     }
 }

@@ -58,7 +58,7 @@ pub mod files {
     pub use toolcrib_core::Bytes;
     pub use toolcrib_core::files::{
         Change, ChangeSet, Committed, Entry, Expect, FileBackend, FileBytes, FileMatches, Found, FoundLine, Kind, Line,
-        Lines, Listing, Move, Operation, ReadBytes, ReadLines, Remove, Review, Reviewed, Rewind, Search, Selection,
+        Lines, Listing, Move, Operation, Owner, ReadBytes, ReadLines, Remove, Review, Reviewed, Search, Selection,
         Skipped, Undo, Undone, Walk, Write, Yield,
     };
 }
@@ -71,5 +71,5 @@ pub use async_trait::async_trait;
 ///
 /// Without it, toolcrib uses `worker_program`, or `toolcrib` on the `PATH`.
 pub fn init() {
-    toolcrib_host::run_if_helper(toolcrib_tools::jobs);
+    toolcrib_exec::helper::run_if_helper(toolcrib_tools::jobs);
 }

@@ -3,7 +3,6 @@
 //! The model's own turns go back as they came, so whatever a provider signs or encrypts in them stays intact.
 
 use serde_json::{Value, json};
-use toolcrib_core::internal::*;
 use toolcrib_core::tool::{Dialect, Turn};
 use toolcrib_core::{Output, Result};
 

@@ -18,6 +18,7 @@ pub use approval::{Approval, Approver, MAX_SHOWN_BYTES, Question};
 pub use caller::Caller;
 
 use crate::ports::joined;
+use crate::report::Note;
 use crate::{Error, ErrorCode, Result};
 
 /// What a backend reports while it works. It reaches the result even when the call then fails.
@@ -31,7 +32,7 @@ pub enum Event {
     /// The id of a change that is now in the history.
     Changed(String),
     /// A remark for the end of the result.
-    Note(String),
+    Note(Note),
 }
 
 /// Hears the events of one call.
@@ -47,6 +48,7 @@ pub struct Call(Arc<Inner>);
 struct Inner {
     id: u64,
     tool: Option<String>,
+    agent: std::sync::OnceLock<String>,
     listener: Option<Listener>,
     consent: std::sync::OnceLock<Consent>,
     host_approver: std::sync::OnceLock<Approver>,
@@ -64,7 +66,7 @@ struct State {
 #[derive(Clone, Default)]
 pub(crate) struct Done {
     pub change: Option<String>,
-    pub notes: Vec<String>,
+    pub notes: Vec<Note>,
 }
 
 /// While it lives, the call's work is not dropped. See [`Call::hold`].
@@ -98,6 +100,19 @@ impl Call {
         self.0.tool.as_deref()
     }
 
+    /// The name of the client or the subagent that made the call.
+    pub fn agent(&self) -> Option<&str> {
+        self.0.agent.get().map(String::as_str)
+    }
+
+    #[must_use]
+    pub fn made_by(self, agent: Option<String>) -> Self {
+        if let Some(agent) = agent {
+            let _ = self.0.agent.set(agent);
+        }
+        self
+    }
+
     pub fn report(&self, event: Event) {
         match &event {
             Event::Changed(id) => self.done().change = Some(id.clone()),
@@ -105,6 +120,11 @@ impl Call {
             Event::Started | Event::Progress(_) => {}
         }
         self.0.listener.iter().for_each(|listener| listener(&event));
+    }
+
+    /// Adds a remark to the end of the result.
+    pub fn note(&self, note: impl Into<Note>) {
+        self.report(Event::Note(note.into()));
     }
 
     pub(crate) fn done(&self) -> MutexGuard<'_, Done> {

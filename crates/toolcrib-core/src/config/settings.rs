@@ -60,24 +60,23 @@ impl Settings {
 }
 
 /// For the code that reads the sources.
-#[easy_ext::ext(SettingsInternals)]
 #[doc(hidden)]
-pub impl Settings {
-    fn named_file(&self) -> Option<&Path> {
+impl Settings {
+    pub fn named_file(&self) -> Option<&Path> {
         self.file.as_deref()
     }
 
-    fn reads_user_file(&self) -> bool {
+    pub fn reads_user_file(&self) -> bool {
         self.user_file
     }
 
     /// These sources, and then the values of `later`.
-    fn then(mut self, later: Self) -> Self {
+    pub fn then(mut self, later: Self) -> Self {
         self.values.extend(later.values);
         self
     }
 
-    fn values(&self) -> &[(String, Value)] {
+    pub fn values(&self) -> &[(String, Value)] {
         &self.values
     }
 }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use serde_json::json;
 
+use super::wording::Wording;
 use super::{Dispatcher, Runtime};
 use crate::call::Done;
 use crate::config::Keys;
@@ -28,12 +29,14 @@ pub(super) async fn render(
     dispatcher: &Dispatcher,
 ) -> Result<Output> {
     let keys = runtime.config.keys();
+    let wording = Wording::new(&runtime, dispatcher);
     let (mut output, code) = match result {
         Ok(output) => (output, None),
-        Err(error) => (Output::new(error.message()).keep_ends(), Some(error.code())),
+        Err(error) => (Output::new(wording.error(&error)).keep_ends(), Some(error.code())),
     };
     let advice = output.shape.advice.drain(..).filter(|(tool, _)| dispatcher.offers(tool));
-    output.shape.notes.extend(advice.map(|(_, advice)| advice).chain(done.notes));
+    let notes = output.shape.reported.drain(..).chain(advice.map(|(_, advice)| advice.into())).chain(done.notes);
+    output.shape.notes = notes.map(|note| wording.note(&note)).collect();
     output.change = done.change;
     let store = || runtime.ports.get::<dyn OutputStore>().ok().filter(|_| dispatcher.offers("read_output"));
     if let Some(log) = output.shape.log.take() {

@@ -45,7 +45,8 @@ impl Prepared {
             }
             listener.iter().for_each(|listener| listener(event));
         };
-        let call = Call::numbered(id, Some(name.to_owned()), Arc::new(listener));
+        let call =
+            Call::numbered(id, Some(name.to_owned()), Arc::new(listener)).made_by(dispatcher.caller.name.clone());
         let admitted = entry.and_then(|entry| {
             let admit = AssertUnwindSafe(|| admit(&entry, arguments));
             let checked = std::panic::catch_unwind(admit).unwrap_or_else(|payload| Err(panic_error(&*payload)))?;
@@ -89,7 +90,6 @@ impl Prepared {
         };
         let result = call.drive(work.instrument(span), stop).await;
         let done = call.done().clone();
-        let result = result.map_err(|error| error.advised(|tool| dispatcher.offers(tool)));
         budget::render(result, done, runtime, &dispatcher).await
     }
 }

@@ -11,6 +11,7 @@ mod schedule;
 mod selection;
 mod sources;
 mod unlisted;
+mod wording;
 
 use std::sync::Arc;
 

@@ -5,7 +5,7 @@ use super::{
     Change, Expect, FileBackend, FileBytes, Found, Lines, Listing, Operation, ReadBytes, ReadLines, Search, Stage,
     Undo, Walk, Write,
 };
-use super::{Review, Reviewed, Rewind, Undone};
+use super::{Review, Reviewed, Undone};
 use crate::ports::open_owned;
 use crate::{Access, Bytes, Config, ErrorCode, Handle, Ports, Result, Scope, text};
 
@@ -84,31 +84,29 @@ fn fill<T: Default + PartialEq>(limit: &mut T, setting: T) {
 }
 
 /// For the built-in tools only.
-#[easy_ext::ext(FilesInternals)]
 #[doc(hidden)]
-#[allow(async_fn_in_trait, reason = "one implementation, whose futures are `Send`")]
-pub impl Files {
+impl Files {
     /// Whether this call was given both keys of the unsafe override.
-    fn is_unjailed(&self) -> bool {
+    pub fn is_unjailed(&self) -> bool {
         self.outside_jail
     }
 
     /// The absolute path that `path` leads to, whether or not anything is there.
-    async fn resolve(&self, path: &str) -> Result<String> {
+    pub async fn resolve(&self, path: &str) -> Result<String> {
         Ok(self.backend()?.resolve(vec![path.to_owned()]).await?.concat())
     }
 
     /// Bytes, with every option of the request.
-    async fn read_bytes(&self, request: ReadBytes) -> Result<FileBytes> {
+    pub async fn read_bytes(&self, request: ReadBytes) -> Result<FileBytes> {
         self.backend()?.read_bytes(request.outside_jail(self.outside_jail)).await
     }
 
     /// The undo journal, newest first.
-    async fn changes(&self, limit: usize) -> Result<Vec<Change>> {
+    pub async fn changes(&self, limit: usize) -> Result<Vec<Change>> {
         self.backend()?.changes(limit).await
     }
 
-    async fn review(&self, request: Review) -> Result<Reviewed> {
+    pub async fn review(&self, request: Review) -> Result<Reviewed> {
         self.backend()?.review(request).await
     }
 }
@@ -168,49 +166,44 @@ impl Changes {
 }
 
 /// For the built-in tools only.
-#[easy_ext::ext(ChangesInternals)]
 #[doc(hidden)]
-#[allow(async_fn_in_trait, reason = "one implementation, whose futures are `Send`")]
-pub impl Changes {
+impl Changes {
     /// As [`Changes::load`], but a link is loaded as the text of its target.
-    async fn load_link(&self, path: &str) -> Result<FileBytes> {
+    pub async fn load_link(&self, path: &str) -> Result<FileBytes> {
         self.files.read_bytes(self.files.whole(path).for_change(true).link_itself(true)).await
     }
 
     /// Has the staged operations checked and not carried out.
-    fn set_dry_run(&self, dry_run: bool) {
+    pub fn set_dry_run(&self, dry_run: bool) {
         self.stage.lock().dry_run = dry_run;
     }
 
     /// Fails now, as the commit would, if `operation` cannot be carried out. It stages nothing.
-    async fn check(&self, operation: Operation) -> Result<()> {
+    pub async fn check(&self, operation: Operation) -> Result<()> {
         let trial = super::ChangeSet::default().operations(vec![operation]).dry_run(true);
         self.files.backend()?.commit(trial.outside_jail(self.files.outside_jail)).await.map(drop)
     }
 
     /// Starts content that is too big to hold in memory.
-    async fn spool(&self) -> Result<Spool> {
+    pub async fn spool(&self) -> Result<Spool> {
         let backend = self.files.backend()?;
         open_owned(async move { Ok(Spool { id: backend.spool(None, Bytes::default()).await?, backend }) }).await
     }
 
     /// Writes `path` from spooled content.
-    fn write_spooled(&self, path: &str, spool: Spool, expect: Expect) {
+    pub fn write_spooled(&self, path: &str, spool: Spool, expect: Expect) {
         self.stage(Operation::Write(Write::default().path(path).spool(spool.id).expect(expect)));
         self.stage.lock().spools.push(spool);
     }
 
     /// Reverses a change at once, and returns it.
-    async fn undo(&self, request: Rewind) -> Result<Undone> {
+    pub async fn undo(&self, request: Undo) -> Result<Undone> {
         let ports = &self.files.ports;
         if !ports.is_per_call::<dyn FileBackend>() {
             ports.call().approve(|| format!("undo {}", serde_json::json!(request))).await?;
         }
         let _hold = ports.call().hold()?;
-        let undone = match request {
-            Rewind { id, since: None, path: None, dry_run: false } => self.files.backend()?.undo(Undo { id }).await?,
-            request => self.files.backend()?.rewind(request).await?,
-        };
+        let undone = self.files.backend()?.undo(request).await?;
         report(ports.call(), undone.committed.clone());
         Ok(undone)
     }

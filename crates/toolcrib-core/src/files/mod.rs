@@ -6,7 +6,7 @@ mod stage;
 
 use async_trait::async_trait;
 
-pub use handles::{Changes, ChangesInternals, Files, FilesInternals, Spool};
+pub use handles::{Changes, Files, Spool};
 pub use requests::*;
 pub(crate) use stage::Stage;
 
@@ -53,11 +53,6 @@ pub trait FileBackend: Send + Sync {
     /// Reverses a change by making a new one. Without it, `undo` is `unavailable`.
     async fn undo(&self, _request: Undo) -> Result<Undone> {
         Err(lacks("undo"))
-    }
-
-    /// As [`FileBackend::undo`], with more choices. Without it, `undo` takes only `id`.
-    async fn rewind(&self, _request: Rewind) -> Result<Undone> {
-        Err(lacks("undo with `since`, `path` or `dry_run`"))
     }
 
     /// Some changes and their diff. Without it, `list_changes` takes only `limit`.

@@ -65,6 +65,22 @@ pub enum Operation {
     MakeDirectory(String),
 }
 
+/// Whose work a change is.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum Owner {
+    /// The session that asks.
+    #[default]
+    ThisSession,
+    /// Another session, which is still running.
+    RunningSession,
+    /// A session that has ended.
+    EndedSession,
+    /// No agent: the person, or a program of theirs.
+    Outside,
+}
+
 record! {
     /// Asks for a window of lines.
     pub struct ReadLines {
@@ -362,6 +378,16 @@ record! {
         pub time: u64,
         /// The tool that made it.
         pub tool: String,
+        /// The command line, if a command made it.
+        pub command: Option<String>,
+        /// That command's exit code, if it had ended.
+        pub exit_code: Option<i32>,
+        /// The name of the client or the subagent that asked for it.
+        pub agent: Option<String>,
+        /// Whose work it is, as the session that asks sees it.
+        pub owner: Owner,
+        /// A background process made it.
+        pub in_background: bool,
         /// The first few paths.
         pub paths: Vec<String>,
         /// How many paths it touched.
@@ -374,15 +400,9 @@ record! {
         pub conflicts: Vec<String>,
     }
 
-    /// Asks to reverse a change.
+    /// Asks to reverse a change, several or a part of one, or to see what that would do.
     pub struct Undo {
-        /// Without it, the newest change by a file tool that stands and is not that of another running session.
-        pub id: Option<String>,
-    }
-
-    /// Asks to reverse several changes or a part of one, or to see what that would do.
-    pub struct Rewind {
-        /// One change.
+        /// One change. Without it or `since`, the newest that an agent made.
         pub id: Option<String>,
         /// This change and all later ones, but for those marked `outside`.
         pub since: Option<String>,

@@ -41,5 +41,5 @@ impl Stage {
 pub(super) fn report(call: &Call, Committed { id, notes, .. }: Committed) {
     let last = id.as_ref().map_or_else(|| "dry run: nothing was changed".into(), |id| format!("change {id}"));
     id.into_iter().for_each(|id| call.report(Event::Changed(id)));
-    notes.into_iter().chain([last]).for_each(|note| call.report(Event::Note(note)));
+    notes.into_iter().chain([last]).for_each(|note| call.note(note));
 }

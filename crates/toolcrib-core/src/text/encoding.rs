@@ -3,7 +3,6 @@ use std::borrow::Cow;
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
 use encoding_rs::{EncoderResult, UTF_8, UTF_16BE, UTF_16LE};
 
-use crate::internal::ErrorInternals;
 use crate::{Error, ErrorCode, Result};
 
 /// How much of a file tells text from binary, and feeds a guess at its encoding.

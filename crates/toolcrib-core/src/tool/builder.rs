@@ -47,11 +47,10 @@ impl Tool {
 }
 
 /// For the built-in tools only.
-#[easy_ext::ext(ToolInternals)]
 #[doc(hidden)]
-pub impl Tool {
+impl Tool {
     /// As [`Tool::from_fn`], named by its argument type.
-    fn typed<A, H, O, F, Fut>(run: F) -> ToolBuilder<A>
+    pub fn typed<A, H, O, F, Fut>(run: F) -> ToolBuilder<A>
     where
         A: Arguments + DeserializeOwned + JsonSchema,
         H: Handle,
@@ -65,7 +64,7 @@ pub impl Tool {
     }
 
     /// Puts a tool that nobody else holds yet into `group`.
-    fn in_group(mut self, group: &str) -> Self {
+    pub fn in_group(mut self, group: &str) -> Self {
         if let Some(spec) = Arc::get_mut(&mut self.0) {
             group.clone_into(&mut spec.about.group);
         }
@@ -136,29 +135,28 @@ impl<A> ToolBuilder<A> {
 }
 
 /// For the built-in tools only.
-#[easy_ext::ext(BuilderInternals)]
 #[doc(hidden)]
-pub impl<A> ToolBuilder<A> {
+impl<A> ToolBuilder<A> {
     /// Replaces the schema with one that is already in the subset that every provider takes.
-    fn simple_schema(mut self, schema: Value) -> Self {
+    pub fn simple_schema(mut self, schema: Value) -> Self {
         self.about.schema = schema;
         self
     }
 
     /// Names the type of the data in the tool's results.
-    fn returns<T: JsonSchema>(mut self) -> Self {
+    pub fn returns<T: JsonSchema>(mut self) -> Self {
         self.about.data_schema = Some(|| schemars::schema_for!(T).to_value());
         self
     }
 
     /// Reshapes the raw arguments before they are coerced.
-    fn rewrite(mut self, rewrite: impl Fn(&mut Map<String, Value>) -> Result<()> + Send + Sync + 'static) -> Self {
+    pub fn rewrite(mut self, rewrite: impl Fn(&mut Map<String, Value>) -> Result<()> + Send + Sync + 'static) -> Self {
         self.about.rewrites.push(Box::new(rewrite));
         self
     }
 
     /// Accepts and drops an argument that models bring from other tools.
-    fn ignore(self, name: &'static str) -> Self {
+    pub fn ignore(self, name: &'static str) -> Self {
         self.rewrite(move |given| {
             given.shift_remove(name);
             Ok(())
@@ -166,55 +164,55 @@ pub impl<A> ToolBuilder<A> {
     }
 
     /// Says which of the declared access a call with these arguments does without.
-    fn forgoes(mut self, unneeded: fn(&A) -> Access) -> Self {
+    pub fn forgoes(mut self, unneeded: fn(&A) -> Access) -> Self {
         self.narrow = Some(unneeded);
         self.about.narrows = true;
         self
     }
 
     /// A call conflicts with no other, even in a batch.
-    fn independent(mut self) -> Self {
+    pub fn independent(mut self) -> Self {
         self.reach = Some(Reach::Nothing);
         self
     }
 
     /// Calls of such tools keep their order among themselves in a batch.
-    fn in_order(mut self) -> Self {
+    pub fn in_order(mut self) -> Self {
         self.reach = Some(Reach::Session);
         self
     }
 
     /// The tool only ever adds, so it is not annotated as destructive.
-    fn additive(mut self) -> Self {
+    pub fn additive(mut self) -> Self {
         self.about.additive = true;
         self
     }
 
     /// `""` for an optional string is a value, not an unused option.
-    fn keep_empty_strings(mut self) -> Self {
+    pub fn keep_empty_strings(mut self) -> Self {
         self.about.keeps_empty_strings = true;
         self
     }
 
     /// Takes `unsafe: true`, described to the model by `effect`.
-    fn unsafe_override(mut self, effect: &'static str) -> Self {
+    pub fn unsafe_override(mut self, effect: &'static str) -> Self {
         self.about.liftable_guard = Some(effect);
         self
     }
 
     /// Hides the tool while `check` fails. A call then gets that error, unless it lifts the tool's guard.
-    fn available_when(self, check: impl Fn(&Config) -> Result<()> + Send + Sync + 'static) -> Self {
+    pub fn available_when(self, check: impl Fn(&Config) -> Result<()> + Send + Sync + 'static) -> Self {
         self.available_given(move |config, _| check(config))
     }
 
     /// As `available_when`, but a call is still answered.
-    fn offered_when(mut self, check: impl Fn(&Config) -> Result<()> + Send + Sync + 'static) -> Self {
+    pub fn offered_when(mut self, check: impl Fn(&Config) -> Result<()> + Send + Sync + 'static) -> Self {
         self.about.always_answers = true;
         self.available_when(check)
     }
 
     /// As `available_when`, for a check that also looks at the backends.
-    fn available_given(mut self, check: impl Fn(&Config, &Ports) -> Result<()> + Send + Sync + 'static) -> Self {
+    pub fn available_given(mut self, check: impl Fn(&Config, &Ports) -> Result<()> + Send + Sync + 'static) -> Self {
         self.about.availability = Some(Box::new(check));
         self
     }

@@ -16,9 +16,9 @@ use serde::Serialize;
 use serde_json::{Map, Value};
 
 pub use access::{Access, Handle, Scope};
-pub use builder::{BuilderInternals, ToolBuilder, ToolInternals};
+pub use builder::ToolBuilder;
 pub use definition::{Annotations, Definition, Dialect, tool_list};
-pub use turn::{Turn, TurnInternals, cut_short_error};
+pub use turn::{Turn, cut_short_error};
 
 use crate::{Config, ErrorCode, Output, Ports, Result};
 

@@ -126,17 +126,16 @@ impl Turn {
 }
 
 /// For toolcrib's own loop only.
-#[easy_ext::ext(TurnInternals)]
 #[doc(hidden)]
-pub impl Turn {
+impl Turn {
     /// Every call with its id, also one that was cut short.
-    fn every_call(&self) -> Vec<(&str, &ToolCall)> {
+    pub fn every_call(&self) -> Vec<(&str, &ToolCall)> {
         let ids = self.requests.iter().flat_map(|request| std::iter::repeat_n(&request.id, request.calls));
         ids.map(|id| id.as_str().unwrap_or_default()).zip(&self.calls).collect()
     }
 
     /// Whether `reply`, which this turn was read from, ran out of output tokens in its last call or in its answer.
-    fn is_cut_short(&self, reply: &Value) -> bool {
+    pub fn is_cut_short(&self, reply: &Value) -> bool {
         self.cut_short().is_some() || (self.calls.is_empty() && self.api.ran_out(reply))
     }
 }

@@ -13,10 +13,10 @@ use toolcrib_core::process::ScratchFile;
 use toolcrib_core::text::human_size;
 use toolcrib_core::{ErrorCode, Ports, Result, blocking};
 
-use crate::Site;
-use crate::process::LASTING_HOME;
 use crate::skills::Grounds;
 use store::Store;
+use toolcrib_exec::LASTING_HOME;
+use toolcrib_workspace::Site;
 
 const DEFAULT_DIRECTORY: &str = ".toolcrib/tools";
 const MAX_FILES: usize = 500;

@@ -14,7 +14,7 @@ use toolcrib_core::authoring::{AuthoredTool, Publish, Version};
 use toolcrib_core::process::ScratchFile;
 use toolcrib_core::{Bytes, Error, ErrorCode, Result};
 
-use crate::state::{StateDir, state_error};
+use toolcrib_workspace::state::{StateDir, state_error};
 
 const VERSION_FORMAT: u64 = 1;
 const DATA_FORMAT: u64 = 1;

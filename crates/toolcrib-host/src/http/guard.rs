@@ -3,7 +3,6 @@
 use std::net::IpAddr;
 
 use toolcrib_core::http::Trust;
-use toolcrib_core::internal::ErrorInternals;
 use toolcrib_core::text::shorten;
 use toolcrib_core::{Config, Error, ErrorCode, Result};
 use url::{Host, Url};

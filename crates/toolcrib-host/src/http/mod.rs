@@ -20,14 +20,14 @@ use toolcrib_core::http::{BodyPart, Header, HttpBackend, HttpReply, HttpRequest,
 use toolcrib_core::text::shorten;
 use toolcrib_core::{Config, Error, ErrorCode, Ports, Result};
 
-use crate::Site;
-use crate::process::keeper::{Keepers, Kind};
 use body::{Deadline, Incoming};
 pub use clients::operator_client;
 use clients::{Clients, Route};
 use guard::{Endpoint, Guard, Name};
 use hop::Hop;
 pub use hop::retry_after;
+use toolcrib_exec::keeper::{Keepers, Kind};
+use toolcrib_workspace::Site;
 
 const FIRST_BACKOFF: Duration = Duration::from_millis(400);
 const MAX_TIMEOUT_SECONDS: f64 = 86400.0;

@@ -24,10 +24,10 @@ use super::body::Deadline;
 use super::clients::Route;
 use super::guard::{Endpoint, HostList, Name};
 use super::{LocalHttp, SystemResolver};
-use crate::Site;
 use crate::audit_log::JsonLines;
-use crate::process::keeper::ports::{Door, Purpose, Refusals, splice};
-use crate::process::keeper::{Keeper, Kind, loopback};
+use toolcrib_exec::keeper::ports::{Door, Purpose, Refusals, splice};
+use toolcrib_exec::keeper::{Keeper, Kind, loopback};
+use toolcrib_workspace::Site;
 
 trait Stream: AsyncRead + AsyncWrite + Send + Unpin {}
 impl<T: AsyncRead + AsyncWrite + Send + Unpin> Stream for T {}
@@ -52,8 +52,12 @@ struct Visitor {
     refusals: Refusals,
 }
 
+pub fn make(site: &Site, kind: Kind) -> Result<Option<Arc<dyn toolcrib_exec::Proxy>>> {
+    Ok(Some(Arc::new(Proxy::new(site, kind)?)))
+}
+
 impl Proxy {
-    pub fn new(site: &Site, kind: Kind) -> Result<Self> {
+    fn new(site: &Site, kind: Kind) -> Result<Self> {
         let (key, grant) = (format!("grants.{}.hosts", kind.name()), kind.grant(&site.config));
         let hosts = HostList::parse(&key, &grant.hosts)?;
         if let Some((_, port)) =
@@ -68,21 +72,31 @@ impl Proxy {
         Ok(Self { kind, hosts, http, answers: site.session.state(), session: site.session.id().to_owned() })
     }
 
-    /// The host's own ports that are allowed. A database client knows of no proxy, so each gets a door of its own.
-    pub fn forwards(&self) -> impl Iterator<Item = Purpose> {
-        self.hosts.loopback().filter_map(|(name, port)| {
-            Some(Purpose::Forward(if let Name::Address(address) = name { Some(*address) } else { None }, port?))
-        })
+    fn visitor(self: &Arc<Self>, call: &Call, refusals: Refusals) -> Arc<Visitor> {
+        Arc::new(Visitor { proxy: self.clone(), call: call.clone(), refusals })
+    }
+}
+
+#[async_trait::async_trait]
+impl toolcrib_exec::Proxy for Proxy {
+    /// A database client knows of no proxy, so each of these ports gets a listener of its own.
+    fn forwards(&self) -> Vec<Purpose> {
+        self.hosts
+            .loopback()
+            .filter_map(|(name, port)| {
+                Some(Purpose::Forward(if let Name::Address(address) = name { Some(*address) } else { None }, port?))
+            })
+            .collect()
     }
 
     /// Opens the proxy for one program, and any of the lasting doors that is not open yet. It returns the port.
-    pub async fn open(
-        self: &Arc<Self>,
+    async fn open(
+        self: Arc<Self>,
         keeper: &Arc<Keeper>,
         call: &Call,
         refusals: Refusals,
     ) -> std::io::Result<(Door, u16)> {
-        for purpose in self.forwards().filter(|purpose| !keeper.ports.is_open(*purpose)).collect::<Vec<_>>() {
+        for purpose in self.forwards().into_iter().filter(|purpose| !keeper.ports.is_open(*purpose)) {
             let Purpose::Forward(address, port) = purpose else { continue };
             let endpoint = Endpoint { name: address.map_or(Name::Domain("localhost".into()), Name::Address), port };
             let mut doors = Vec::new();
@@ -97,10 +111,6 @@ impl Proxy {
         }
         let visitor = self.visitor(call, refusals);
         keeper.open_outward((Ipv4Addr::LOCALHOST, 0).into(), move |stream| visitor.clone().serve(stream)).await
-    }
-
-    fn visitor(self: &Arc<Self>, call: &Call, refusals: Refusals) -> Arc<Visitor> {
-        Arc::new(Visitor { proxy: self.clone(), call: call.clone(), refusals })
     }
 }
 

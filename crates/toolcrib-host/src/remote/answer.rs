@@ -97,7 +97,6 @@ impl Backends {
             }
             Call::Changes(limit) => reply(files.changes(limit).await?),
             Call::Undo(request) => reply(files.undo(request).await?),
-            Call::Rewind(request) => reply(files.rewind(request).await?),
             Call::Review(request) => reply(files.review(request).await?),
             Call::Checkpoint(outside) => reply(files.checkpoint(outside).await?),
 

@@ -3,8 +3,8 @@
 use serde::{Deserialize, Serialize};
 use toolcrib_core::Bytes;
 use toolcrib_core::authoring::Publish;
+use toolcrib_core::files::Review;
 use toolcrib_core::files::{ChangeSet, ReadBytes, ReadLines, Search, Undo, Walk};
-use toolcrib_core::files::{Review, Rewind};
 use toolcrib_core::git::{
     AddRequest, BlameRequest, CheckoutRequest, CommitRequest, DiffRequest, GrepRequest, LogRequest, ShowRequest,
 };
@@ -35,7 +35,6 @@ pub(super) enum Call {
     ReleaseSpool(u64),
     Changes(usize),
     Undo(Undo),
-    Rewind(Rewind),
     Review(Review),
     Checkpoint(bool),
 
@@ -103,7 +102,7 @@ impl Call {
             Commit(change) if change.dry_run => Effect::Prepares,
             Checkpoint(_) | Spool(..) | Finds(_) | PrepareData() => Effect::Prepares,
             Publish(_) => Effect::Publishes,
-            Commit(_) | Undo(_) | Rewind(_) => Effect::ChangesFiles,
+            Commit(_) | Undo(_) => Effect::ChangesFiles,
             GitAdd(_) | GitCommit(_) | GitCheckout(_) => Effect::ChangesRepository,
             Run(_) | RunSnippet(_) | Start(_) | Write(_) | OpenWorker(_) | Receive(..) => Effect::Runs,
         }

@@ -16,7 +16,7 @@ use super::answer::Backends;
 use super::calls::Request;
 use super::terms::Terms;
 use super::wire::{FAR_GREETING, Frame, Kind, NEAR_GREETING, Pulse, Splitter, VERSION};
-use crate::Site;
+use toolcrib_workspace::Site;
 
 /// Lists each built-in tool, and whether the settings leave it on. This crate knows no tools itself.
 type Builtins = fn(&Settings) -> Result<Vec<(String, bool)>>;

@@ -9,7 +9,7 @@ use toolcrib_core::files::{
     Change, ChangeSet, Committed, FileBackend, FileBytes, Found, Lines, Listing, ReadBytes, ReadLines, Search, Undo,
     Undone, Walk,
 };
-use toolcrib_core::files::{Review, Reviewed, Rewind};
+use toolcrib_core::files::{Review, Reviewed};
 use toolcrib_core::git::{
     AddRequest, Added, Blame, BlameRequest, Branch, CheckoutRequest, CommitRequest, Diff, DiffRequest, GitReader,
     GitWriter, Grep, GrepRequest, Log, LogRequest, NewCommit, ShowRequest, ShownCommit, ShownPath, Status, Switched,
@@ -61,7 +61,6 @@ forward!(FileBackend {
     spool(id: Option<u64>, bytes: Bytes) -> u64 = Spool;
     changes(limit: usize) -> Vec<Change> = Changes;
     undo(request: Undo) -> Undone = Undo;
-        rewind(request: Rewind) -> Undone = Rewind;
         review(request: Review) -> Reviewed = Review;
         checkpoint(outside: bool) -> Committed = Checkpoint;
 } {

@@ -15,7 +15,7 @@ use super::calls::{Call, Effect, Request};
 use super::terms::Terms;
 use super::transport::{Incoming, Transport};
 use super::wire::{Frame, Kind, Pulse};
-use crate::Site;
+use toolcrib_workspace::Site;
 
 /// Numbers requests and terms. 0 is for a request whose reply nobody wants.
 fn next_number() -> u64 {

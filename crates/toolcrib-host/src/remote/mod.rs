@@ -27,9 +27,9 @@ use toolcrib_core::{Config, Ports, Result, Session};
 
 pub use far::serve_backend;
 
-use crate::Site;
 use forward::Remote;
 use link::Client;
+use toolcrib_workspace::Site;
 use transport::Transport;
 
 /// Installs the forwarding ports, which connect on first use. It returns the near end's site, and warnings.
@@ -41,7 +41,7 @@ pub(crate) fn install(mut config: Config, session: &Session, ports: &mut Ports) 
     let site = Site::new(config, session)?;
 
     let mut near = Ports::default();
-    crate::process::install(&site, &mut near)?;
+    toolcrib_exec::install(&site, |_, _| Ok(None), &mut near)?;
     let remote = Remote {
         client: Arc::new(Client::new(&site, Transport::new(&site)?)?),
         call: toolcrib_core::Call::default(),

@@ -10,7 +10,8 @@ use toolcrib_core::text::{human_size, shorten};
 use toolcrib_core::{Config, ErrorCode, Ports, Result, Session};
 
 use super::wire::{FAR_GREETING, NEAR_GREETING, Splitter, VERSION};
-use crate::{Site, helper};
+use toolcrib_exec::helper;
+use toolcrib_workspace::Site;
 
 const SERVICE_NAME: &str = "backend_command";
 const GREETING_PATIENCE: Duration = Duration::from_secs(60);
@@ -73,7 +74,7 @@ impl Transport {
         (config.env, config.env_passthrough) = Default::default();
         config.mcp_servers = [(SERVICE_NAME.to_owned(), command)].into();
         let mut ports = Ports::default();
-        crate::process::install(&Site::new(config, &Session::default())?, &mut ports)?;
+        toolcrib_exec::install(&Site::new(config, &Session::default())?, |_, _| Ok(None), &mut ports)?;
         Services::new(&ports).open(Service::Mounted(SERVICE_NAME.to_owned())).await
     }
 }

@@ -7,8 +7,8 @@ use toolcrib_core::files::{FileBackend, FileBytes, Kind, ReadBytes, Selection, W
 use toolcrib_core::text::{human_size, shorten};
 use toolcrib_core::{Error, ErrorCode, Ports, Result, blocking};
 
-use crate::Site;
-use crate::files::{self, Jail};
+use toolcrib_workspace::Site;
+use toolcrib_workspace::jail::Jail;
 
 /// Never part of a skill or a tool, and often huge.
 const LEFT_OUT: [&str; 2] = ["__pycache__", "node_modules"];
@@ -63,7 +63,7 @@ fn open(site: &Site, path: &Path) -> Result<Enclosure> {
     let jail = Arc::new(Jail::new(&config)?);
     if let Some(held) = &held {
         // The new jail was opened by name, and the name may have been given to a link meanwhile.
-        let identity = |handle| rustix::fs::fstat(handle).ok().map(|stat| (stat.st_dev, stat.st_ino));
+        let identity = |handle| toolcrib_sys::fs::stat_open(handle).ok().map(|stat| (stat.device(), stat.inode()));
         let opened = jail.open_directory("")?;
         if identity(&held.handle).is_none_or(|wanted| Some(wanted) != identity(&opened.handle)) {
             return Err(ErrorCode::Conflict.with(format!("{shown} was replaced while it was being opened; try again")));
@@ -74,9 +74,9 @@ fn open(site: &Site, path: &Path) -> Result<Enclosure> {
         return Err(denied(&shown));
     }
     let mut ports = Ports::default();
-    let workspace = files::Workspace::of(&site.session, &jail, &site.state);
+    let workspace = toolcrib_workspace::Workspace::of(&site.session, &jail, &site.state);
     let inner = Site { config: Arc::new(config), jail, workspace, ..Site::clone(site) };
-    files::install(&inner, &mut ports);
+    toolcrib_workspace::install(&inner, &mut ports);
     Ok(Enclosure { files: ports.get()?, workspace: site.jail.clone(), path: real, shown })
 }
 

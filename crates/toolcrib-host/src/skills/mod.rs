@@ -9,7 +9,6 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use toolcrib_core::files::FileBytes;
-use toolcrib_core::internal::ErrorInternals;
 use toolcrib_core::skills::{LoadedSkill, Skill, SkillBackend, SkillList, SkippedSkill};
 use toolcrib_core::text::{decode, did_you_mean, shorten};
 use toolcrib_core::{ErrorCode, Ports, Result, blocking};
@@ -17,7 +16,7 @@ use toolcrib_core::{ErrorCode, Ports, Result, blocking};
 use enclosure::Enclosure;
 pub(crate) use enclosure::Grounds;
 
-use crate::Site;
+use toolcrib_workspace::Site;
 
 /// A `SKILL.md` as its skill and its body.
 #[cfg(fuzzing)]

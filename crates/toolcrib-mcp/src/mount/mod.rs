@@ -14,7 +14,6 @@ use async_trait::async_trait;
 use serde_json::{Map, Value};
 use toolcrib_core::config::McpServer;
 use toolcrib_core::dispatch::{Runtime, ToolSource};
-use toolcrib_core::internal::*;
 use toolcrib_core::text::did_you_mean;
 use toolcrib_core::{Access, Config, ErrorCode, Handle, Result, Scope, Session, Tool};
 

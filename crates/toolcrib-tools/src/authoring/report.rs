@@ -2,7 +2,6 @@
 
 use serde_json::Value;
 use toolcrib_core::authoring::{AuthoredTool, Publisher};
-use toolcrib_core::internal::*;
 use toolcrib_core::{Config, Output};
 
 /// `notes__write(title: string, tags?: string[]): Save a note.`

@@ -6,7 +6,6 @@ use async_trait::async_trait;
 use serde_json::Value;
 use toolcrib_core::authoring::{AuthoredTool, Workshop};
 use toolcrib_core::dispatch::{Runtime, ToolSource};
-use toolcrib_core::internal::*;
 use toolcrib_core::process::Services;
 use toolcrib_core::{ErrorCode, Result, Tool};
 

@@ -1,6 +1,5 @@
 use serde_json::json;
 use toolcrib_core::authoring::{Publish, Publisher};
-use toolcrib_core::internal::*;
 use toolcrib_core::text::counted;
 use toolcrib_core::{ErrorCode, Output, Result, Tool, arguments};
 

@@ -2,7 +2,6 @@ use std::sync::Arc;
 
 use serde_json::json;
 use toolcrib_core::authoring::{Publish, Publisher, Workshop};
-use toolcrib_core::internal::*;
 use toolcrib_core::text::shorten;
 use toolcrib_core::{Config, ErrorCode, Output, Result, Tool, arguments};
 

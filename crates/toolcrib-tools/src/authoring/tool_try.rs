@@ -1,6 +1,5 @@
 use serde_json::{Map, Value, json};
 use toolcrib_core::authoring::{AuthoredTool, WorkingCopy, coerce_arguments};
-use toolcrib_core::internal::*;
 use toolcrib_core::text::{did_you_mean, shorten};
 use toolcrib_core::{ErrorCode, Output, Result, Tool, arguments};
 

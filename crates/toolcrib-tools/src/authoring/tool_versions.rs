@@ -3,7 +3,6 @@ use std::sync::Arc;
 
 use serde_json::json;
 use toolcrib_core::authoring::{Version, Workshop};
-use toolcrib_core::internal::*;
 use toolcrib_core::process::ScratchFile;
 use toolcrib_core::text::{counted, decode};
 use toolcrib_core::{Config, Output, Result, Tool, arguments, blocking};

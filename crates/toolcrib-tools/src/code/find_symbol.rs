@@ -5,7 +5,6 @@ use crate::results;
 use serde_json::json;
 use toolcrib_core::config::LineNumbers;
 use toolcrib_core::files::{Files, Found, Search, Selection, Yield};
-use toolcrib_core::internal::*;
 use toolcrib_core::text::{counted, shorten};
 use toolcrib_core::worker::Worker;
 use toolcrib_core::{Config, ErrorCode, Output, Result, Tool, arguments, blocking};

@@ -3,7 +3,6 @@
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use toolcrib_core::files::FileBytes;
-use toolcrib_core::internal::ErrorInternals;
 use toolcrib_core::text::notebook::{Notebook, is_notebook};
 use toolcrib_core::text::{decode, human_size};
 use toolcrib_core::worker::{Job, Worker};

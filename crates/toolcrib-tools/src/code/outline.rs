@@ -1,7 +1,6 @@
 use crate::results;
 use serde_json::json;
 use toolcrib_core::files::Files;
-use toolcrib_core::internal::*;
 use toolcrib_core::text::counted;
 use toolcrib_core::worker::Worker;
 use toolcrib_core::{ErrorCode, Output, Result, Tool, arguments, blocking};

@@ -2,7 +2,6 @@
 
 use toolcrib_core::Output;
 use toolcrib_core::files::{FileMatches, FoundLine};
-use toolcrib_core::internal::*;
 use toolcrib_core::text::{counted, shorten};
 use tree_sitter::Tree;
 

@@ -1,5 +1,4 @@
 use serde_json::json;
-use toolcrib_core::internal::*;
 use toolcrib_core::process::{Commands, Input};
 use toolcrib_core::text::counted;
 use toolcrib_core::{Output, Result, Tool, arguments};

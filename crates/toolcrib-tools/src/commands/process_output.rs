@@ -2,7 +2,6 @@ use std::sync::Arc;
 
 use crate::results;
 use serde_json::json;
-use toolcrib_core::internal::*;
 use toolcrib_core::process::{Poll, Processes};
 use toolcrib_core::{Config, Output, Result, Tool, arguments};
 

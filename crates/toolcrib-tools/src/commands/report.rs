@@ -1,7 +1,6 @@
 //! How every tool that runs a program takes its `timeout` and shows what happened.
 
 use crate::results;
-use toolcrib_core::internal::*;
 use toolcrib_core::process::{Captured, Exit, Finished, Polled};
 use toolcrib_core::text::human_size;
 use toolcrib_core::{Config, ErrorCode, Output, Result, blocking};

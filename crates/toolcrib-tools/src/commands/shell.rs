@@ -3,7 +3,6 @@ use std::sync::Arc;
 use crate::results;
 use serde_json::json;
 use toolcrib_core::config::ShellMode;
-use toolcrib_core::internal::*;
 use toolcrib_core::process::{Commands, LEFT_OTHERS, Run};
 use toolcrib_core::{Config, ErrorCode, Output, Result, Tool, arguments};
 

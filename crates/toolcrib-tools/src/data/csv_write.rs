@@ -2,7 +2,6 @@ use std::collections::HashSet;
 
 use serde_json::{Map, Value, json};
 use toolcrib_core::files::{Changes, FileBytes};
-use toolcrib_core::internal::*;
 use toolcrib_core::text::{Encoding, counted, shorten};
 use toolcrib_core::{ErrorCode, Output, Result, Tool, arguments, blocking};
 

@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use serde_json::{Map, Value, json};
 use toolcrib_core::files::Files;
-use toolcrib_core::internal::*;
 use toolcrib_core::worker::Worker;
 use toolcrib_core::{Config, ErrorCode, Output, Result, Tool, ToolBuilder, arguments, blocking, text};
 

@@ -7,7 +7,6 @@ mod pdf;
 #[cfg(feature = "documents")]
 mod symbols;
 
-use toolcrib_core::internal::*;
 use toolcrib_core::text::{Encoding, binary_error};
 use toolcrib_core::worker::{Job, Worker};
 use toolcrib_core::{Bytes, ErrorCode, Result};

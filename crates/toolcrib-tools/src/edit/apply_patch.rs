@@ -3,7 +3,6 @@ use std::sync::Arc;
 
 use serde_json::json;
 use toolcrib_core::files::{Changes, Expect, FileBytes, Operation, Remove, Write};
-use toolcrib_core::internal::*;
 use toolcrib_core::text::{Encoding, counted};
 use toolcrib_core::{Call, ErrorCode, Output, Result, Tool, arguments, blocking, cancellable};
 

@@ -1,6 +1,5 @@
 use serde_json::json;
 use toolcrib_core::files::{Changes, Operation};
-use toolcrib_core::internal::*;
 use toolcrib_core::{ErrorCode, Result, Tool, arguments};
 
 arguments! {

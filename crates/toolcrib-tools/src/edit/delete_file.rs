@@ -1,6 +1,5 @@
 use serde_json::json;
 use toolcrib_core::files::{Changes, Operation, Remove};
-use toolcrib_core::internal::*;
 use toolcrib_core::{Result, Tool, arguments};
 
 arguments! {

@@ -2,7 +2,6 @@ use std::sync::Arc;
 
 use serde_json::json;
 use toolcrib_core::files::Changes;
-use toolcrib_core::internal::*;
 use toolcrib_core::{Config, Output, Result, Tool, arguments};
 
 use super::matching::Edit;

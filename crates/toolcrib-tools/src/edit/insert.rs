@@ -1,7 +1,6 @@
 //! The `insert` command of Anthropic's text editor.
 
 use toolcrib_core::files::Changes;
-use toolcrib_core::internal::*;
 use toolcrib_core::text::{counted, diff};
 use toolcrib_core::{ErrorCode, Output, Result, Tool, arguments, blocking};
 

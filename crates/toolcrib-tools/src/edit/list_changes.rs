@@ -5,7 +5,6 @@ use toolcrib_core::ErrorCode;
 use toolcrib_core::Output;
 use toolcrib_core::files::Review;
 use toolcrib_core::files::{Change, Files};
-use toolcrib_core::internal::*;
 use toolcrib_core::{Result, Tool, arguments};
 
 arguments! {

@@ -3,7 +3,6 @@ use std::sync::Arc;
 
 use serde_json::json;
 use toolcrib_core::files::Changes;
-use toolcrib_core::internal::*;
 use toolcrib_core::text::diff;
 use toolcrib_core::text::notebook::is_notebook;
 use toolcrib_core::{Config, ErrorCode, Output, Result, Tool, arguments, cancellable};

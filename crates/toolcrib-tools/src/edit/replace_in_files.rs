@@ -4,7 +4,6 @@ use std::sync::Arc;
 use regex::{Captures, Regex};
 use serde_json::json;
 use toolcrib_core::files::{Changes, FileBytes, Found, Search, Selection, Yield};
-use toolcrib_core::internal::*;
 use toolcrib_core::text::diff;
 use toolcrib_core::text::{counted, holds_dependencies};
 use toolcrib_core::{Config, ErrorCode, Output, Result, Tool, arguments, blocking};

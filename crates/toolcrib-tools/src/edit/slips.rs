@@ -7,7 +7,6 @@ use std::sync::LazyLock;
 use regex::Regex;
 use toolcrib_core::Output;
 use toolcrib_core::config::Secret;
-use toolcrib_core::internal::*;
 use toolcrib_core::text::diff::common_ends;
 use toolcrib_core::text::{counted, shorten};
 

@@ -1,7 +1,5 @@
 use serde_json::json;
-use toolcrib_core::files::Changes;
-use toolcrib_core::files::Rewind;
-use toolcrib_core::internal::*;
+use toolcrib_core::files::{self, Changes};
 use toolcrib_core::{Result, Tool, arguments};
 
 arguments! {
@@ -28,7 +26,10 @@ pub(super) fn tool() -> Tool {
 
 async fn run(args: Undo, changes: Changes) -> Result<String> {
     let (id, since) = super::list_changes::id_or_since(args.id, args.since)?;
-    let request =
-        Rewind::default().id(id).since(since).path(args.path.filter(|path| !path.is_empty())).dry_run(args.dry_run);
+    let request = files::Undo::default()
+        .id(id)
+        .since(since)
+        .path(args.path.filter(|path| !path.is_empty()))
+        .dry_run(args.dry_run);
     Ok(crate::history::describe_undo(&request, &changes.undo(request.clone()).await?))
 }

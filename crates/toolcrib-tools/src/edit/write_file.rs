@@ -4,7 +4,6 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 use toolcrib_core::files::{Changes, FileBytes};
-use toolcrib_core::internal::*;
 use toolcrib_core::text::{Encoding, binary_error, counted};
 use toolcrib_core::{ErrorCode, Output, Result, Tool, arguments, blocking};
 

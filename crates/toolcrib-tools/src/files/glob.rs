@@ -3,7 +3,6 @@ use std::sync::Arc;
 use crate::results;
 use serde_json::json;
 use toolcrib_core::files::{Entry, Files, Kind, Selection, Walk};
-use toolcrib_core::internal::*;
 use toolcrib_core::text::counted;
 use toolcrib_core::{Config, ErrorCode, Output, Result, Tool, arguments};
 

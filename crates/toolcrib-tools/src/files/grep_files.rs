@@ -6,7 +6,6 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
 use toolcrib_core::config::LineNumbers;
 use toolcrib_core::files::{FileMatches, Files, Search, Selection, Yield};
-use toolcrib_core::internal::*;
 use toolcrib_core::text::counted;
 use toolcrib_core::text::notebook::is_notebook;
 use toolcrib_core::worker::Worker;

@@ -3,7 +3,6 @@ use std::sync::Arc;
 use crate::results;
 use serde_json::json;
 use toolcrib_core::files::{Entry, Files, Kind, Selection, Walk};
-use toolcrib_core::internal::*;
 use toolcrib_core::text::{counted, human_size};
 use toolcrib_core::{Config, Output, Result, Tool, arguments};
 

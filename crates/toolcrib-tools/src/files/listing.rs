@@ -2,7 +2,6 @@
 
 use toolcrib_core::Output;
 use toolcrib_core::files::Skipped;
-use toolcrib_core::internal::*;
 use toolcrib_core::text::{counted, holds_dependencies};
 
 /// How many entries are kept for `read_output`, beyond those that are shown.

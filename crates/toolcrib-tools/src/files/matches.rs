@@ -4,7 +4,6 @@ use std::collections::HashMap;
 use std::fmt::Write;
 
 use toolcrib_core::files::FileMatches;
-use toolcrib_core::internal::*;
 use toolcrib_core::{Heading, Output};
 
 use super::listing::one_line;

@@ -5,7 +5,6 @@ use crate::results;
 use serde_json::{Map, Value, json};
 use toolcrib_core::config::LineNumbers;
 use toolcrib_core::files::{Files, Lines, ReadLines};
-use toolcrib_core::internal::*;
 use toolcrib_core::outputs::Outputs;
 use toolcrib_core::text::human_size;
 use toolcrib_core::text::notebook::is_notebook;

@@ -3,7 +3,6 @@ use std::sync::Arc;
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::json;
 use toolcrib_core::files::{Files, ReadBytes};
-use toolcrib_core::internal::*;
 use toolcrib_core::text::notebook::{Notebook, is_notebook};
 use toolcrib_core::text::{Encoding, counted, decode, human_size};
 use toolcrib_core::{Config, ErrorCode, Media, Output, Result, Tool, arguments, blocking};

@@ -1,7 +1,6 @@
 use std::sync::Arc;
 
 use serde_json::json;
-use toolcrib_core::internal::*;
 use toolcrib_core::outputs::{Outputs, rows};
 use toolcrib_core::text::counted;
 use toolcrib_core::{Config, ErrorCode, Output, Pages, Result, Tool, arguments, blocking};

@@ -3,7 +3,6 @@ use std::collections::VecDeque;
 use crate::results;
 use serde_json::json;
 use toolcrib_core::files::{Entry, Files, Kind, Listing, Selection, Walk};
-use toolcrib_core::internal::*;
 use toolcrib_core::text::counted;
 use toolcrib_core::{Output, Result, Tool, arguments, blocking};
 

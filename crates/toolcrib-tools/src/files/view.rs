@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use toolcrib_core::files::Files;
-use toolcrib_core::internal::*;
 use toolcrib_core::outputs::Outputs;
 use toolcrib_core::worker::Worker;
 use toolcrib_core::{Config, ErrorCode, Output, Result, Tool, arguments};

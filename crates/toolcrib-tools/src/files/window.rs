@@ -1,7 +1,6 @@
 //! Gets the lines that a read asks for: of a text file, of a document's text, or of a notebook's cells.
 
 use toolcrib_core::files::{Files, Line, Lines, ReadBytes, ReadLines};
-use toolcrib_core::internal::*;
 use toolcrib_core::text::notebook::{Notebook, Outputs, is_notebook};
 use toolcrib_core::text::{counted, decode};
 use toolcrib_core::worker::Worker;

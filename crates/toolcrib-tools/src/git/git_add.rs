@@ -1,6 +1,5 @@
 use serde_json::json;
 use toolcrib_core::git::{AddRequest, GitChanges};
-use toolcrib_core::internal::*;
 use toolcrib_core::text::{counted, shorten};
 use toolcrib_core::{Output, Result, Tool, arguments};
 

@@ -2,7 +2,6 @@ use std::sync::Arc;
 
 use serde_json::json;
 use toolcrib_core::git::{BlameRequest, BlamedCommit, Git};
-use toolcrib_core::internal::*;
 use toolcrib_core::text::shorten;
 use toolcrib_core::{Arguments, Config, Output, Pages, Result, Tool, arguments};
 

@@ -1,6 +1,5 @@
 use serde_json::json;
 use toolcrib_core::git::{Branch, Git};
-use toolcrib_core::internal::*;
 use toolcrib_core::{Output, Result, Tool, arguments};
 
 arguments! {

@@ -1,7 +1,6 @@
 use crate::results;
 use serde_json::json;
 use toolcrib_core::git::{CommitRequest, GitChanges, NewCommit};
-use toolcrib_core::internal::*;
 use toolcrib_core::{ErrorCode, Output, Result, Tool, arguments};
 
 use super::render;

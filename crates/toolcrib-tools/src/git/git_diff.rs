@@ -4,7 +4,6 @@ use crate::results;
 use serde_json::json;
 use toolcrib_core::files::{Files, Kind, ReadBytes};
 use toolcrib_core::git::{ChangeKind, ChangedFile, DiffRequest, FileDiff, Git};
-use toolcrib_core::internal::*;
 use toolcrib_core::{Config, ErrorCode, Output, Result, Tool, arguments, text};
 
 use super::render;

@@ -1,7 +1,6 @@
 use crate::results;
 use serde_json::json;
 use toolcrib_core::git::{Commit, Git, LogRequest};
-use toolcrib_core::internal::*;
 use toolcrib_core::{Output, Result, Tool, arguments};
 
 use super::render;

@@ -2,7 +2,6 @@ use std::sync::Arc;
 
 use serde_json::json;
 use toolcrib_core::git::{Commit, Git, ShowRequest, ShownCommit, ShownPath};
-use toolcrib_core::internal::*;
 use toolcrib_core::{Config, Output, Result, Tool, arguments, blocking, text};
 
 use super::render;

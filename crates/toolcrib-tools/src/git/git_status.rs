@@ -2,7 +2,6 @@ use crate::results;
 use serde_json::json;
 use toolcrib_core::git::ChangedFile;
 use toolcrib_core::git::{Git, Status, quoted};
-use toolcrib_core::internal::*;
 use toolcrib_core::{Output, Result, Tool, arguments};
 
 use super::render::{change, section};

@@ -5,7 +5,6 @@ use std::sync::Arc;
 use serde::Deserialize;
 use serde::de::IntoDeserializer;
 use toolcrib_core::files::{Changes, FileBytes, Files, Operation, Write};
-use toolcrib_core::internal::*;
 use toolcrib_core::text::human_size;
 use toolcrib_core::{Bytes, Config, Error, ErrorCode, Media, Output, Result, Tool, arguments};
 

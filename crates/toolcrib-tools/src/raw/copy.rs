@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use toolcrib_core::files::{Changes, FileBytes, Kind, Operation, ReadBytes, Remove, Write};
-use toolcrib_core::internal::*;
 use toolcrib_core::{Config, ErrorCode, Result, Tool, arguments};
 
 use super::bytes::{check_size, missing};

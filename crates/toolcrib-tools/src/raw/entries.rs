@@ -3,7 +3,6 @@
 use serde::Serialize;
 use serde_json::json;
 use toolcrib_core::files::{Files, Kind, Selection, Walk};
-use toolcrib_core::internal::*;
 use toolcrib_core::{ErrorCode, Output, Result, Tool, arguments};
 
 use super::bytes::exactly;

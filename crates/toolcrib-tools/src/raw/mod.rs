@@ -10,7 +10,6 @@ use std::sync::OnceLock;
 
 use serde_json::Value;
 use toolcrib_core::dispatch::{Dispatcher, Unlisted};
-use toolcrib_core::internal::*;
 use toolcrib_core::{ErrorCode, Output, Result, Tool};
 
 use crate::edit::{create_directory, delete_file, edit_file, move_file};

@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use serde_json::json;
 use toolcrib_core::config::Keys;
-use toolcrib_core::internal::*;
 use toolcrib_core::process::{self, Captured, Commands, Finished, words};
 use toolcrib_core::text::human_size;
 use toolcrib_core::{Config, ErrorCode, Output, Result, Tool, arguments};

@@ -3,7 +3,6 @@
 use std::sync::Arc;
 
 use toolcrib_core::files::{self, Files, Selection};
-use toolcrib_core::internal::*;
 use toolcrib_core::{Config, Output, Result, Tool, arguments};
 
 use crate::results;

@@ -1,7 +1,6 @@
 //! What becomes of the files that a snippet wrote: they are saved, shown or named.
 
 use toolcrib_core::files::Changes;
-use toolcrib_core::internal::*;
 use toolcrib_core::process::{LeftFiles, ScratchFile};
 use toolcrib_core::text::first_few;
 use toolcrib_core::{Config, Output, Result, blocking};

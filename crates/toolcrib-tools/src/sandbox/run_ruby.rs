@@ -1,6 +1,5 @@
 use serde_json::json;
 use toolcrib_core::Tool;
-use toolcrib_core::internal::*;
 use toolcrib_core::process::Language;
 
 use super::snippet::{sandbox_is_on, snippet_arguments};

@@ -4,7 +4,6 @@ use std::sync::Arc;
 
 use toolcrib_core::config::SandboxRuntime;
 use toolcrib_core::files::Changes;
-use toolcrib_core::internal::*;
 use toolcrib_core::process::{Commands, ScratchFile, Snippet};
 use toolcrib_core::{Config, ErrorCode, Output, Result};
 

@@ -1,5 +1,4 @@
 use serde_json::json;
-use toolcrib_core::internal::*;
 use toolcrib_core::skills::Skills;
 use toolcrib_core::{Result, Tool, arguments};
 

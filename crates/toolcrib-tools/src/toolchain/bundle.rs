@@ -3,7 +3,6 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
-use toolcrib_core::internal::*;
 use toolcrib_core::process::Programs;
 use toolcrib_core::{Config, Output, Result, Tool, arguments};
 

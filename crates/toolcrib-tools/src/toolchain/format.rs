@@ -3,7 +3,6 @@ use std::path::Path;
 
 use serde_json::json;
 use toolcrib_core::files::{Kind, Review, Selection, Walk};
-use toolcrib_core::internal::*;
 use toolcrib_core::text::{counted, shorten};
 use toolcrib_core::{ErrorCode, Output, Result, Tool, arguments};
 

@@ -2,7 +2,6 @@ use std::collections::HashMap;
 use std::path::Path;
 
 use serde_json::json;
-use toolcrib_core::internal::*;
 use toolcrib_core::process::{Exit, Finished};
 use toolcrib_core::text::counted;
 use toolcrib_core::{ErrorCode, Output, Result, Tool, arguments, blocking};

@@ -1,5 +1,4 @@
 use serde_json::json;
-use toolcrib_core::internal::*;
 use toolcrib_core::{Output, Result, Tool, arguments};
 
 use super::frameworks::{self, Request};

@@ -2,7 +2,6 @@
 
 use crate::results::{TestCounts, Tests};
 use regex::Regex;
-use toolcrib_core::internal::*;
 use toolcrib_core::process::Exit;
 use toolcrib_core::text::counted;
 use toolcrib_core::{Output, Result};

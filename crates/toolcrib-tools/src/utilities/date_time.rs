@@ -3,7 +3,6 @@ use jiff::fmt::temporal::{DateTimeParser, Pieces};
 use jiff::tz::{AmbiguousOffset, TimeZone};
 use jiff::{Span, Timestamp, ZonedDateTime};
 use serde_json::json;
-use toolcrib_core::internal::*;
 use toolcrib_core::text::{did_you_mean, shorten};
 use toolcrib_core::{Error, ErrorCode, Output, Result, Tool, arguments};
 

@@ -1,5 +1,4 @@
 use serde_json::{Map, Value, json};
-use toolcrib_core::internal::*;
 use toolcrib_core::{ErrorCode, Result, Session, Todo, TodoStatus, Tool, arguments};
 
 arguments! {

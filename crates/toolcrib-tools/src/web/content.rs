@@ -4,7 +4,6 @@ use std::sync::LazyLock;
 
 use regex::bytes::{Regex, RegexBuilder};
 use toolcrib_core::http::{Ending, HttpReply};
-use toolcrib_core::internal::ErrorInternals;
 use toolcrib_core::text::{Encoding, SNIFF_BYTES, human_size, shorten};
 use toolcrib_core::{Error, ErrorCode};
 

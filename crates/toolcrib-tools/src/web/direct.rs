@@ -2,7 +2,6 @@
 
 use async_trait::async_trait;
 use toolcrib_core::http::{Ending, Header, Http, HttpReply, HttpRequest};
-use toolcrib_core::internal::ErrorInternals;
 use toolcrib_core::text::shorten;
 use toolcrib_core::worker::Worker;
 use toolcrib_core::{ErrorCode, Result, blocking};

@@ -3,7 +3,6 @@ use std::time::Instant;
 use serde_json::json;
 use toolcrib_core::files::{Changes, Expect, Operation, Write};
 use toolcrib_core::http::{Header, Http, HttpRequest};
-use toolcrib_core::internal::*;
 use toolcrib_core::text::{human_size, shorten};
 use toolcrib_core::{Error, ErrorCode, Output, Result, Tool, arguments, blocking};
 

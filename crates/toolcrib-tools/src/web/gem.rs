@@ -1,6 +1,5 @@
 use serde_json::{Value, json};
 use toolcrib_core::http::{Ending, Http, HttpRequest};
-use toolcrib_core::internal::*;
 use toolcrib_core::text::{human_size, shorten};
 use toolcrib_core::{ErrorCode, Output, Result, Tool, arguments, blocking};
 

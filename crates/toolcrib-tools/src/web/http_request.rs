@@ -3,7 +3,6 @@ use std::sync::Arc;
 use crate::results;
 use serde_json::{Map, Value, json};
 use toolcrib_core::http::{self, Ending, Header, HttpReply, HttpSender};
-use toolcrib_core::internal::*;
 use toolcrib_core::text::{counted, shorten};
 use toolcrib_core::{Access, Bytes, Config, ErrorCode, Output, Result, Tool, arguments, blocking};
 

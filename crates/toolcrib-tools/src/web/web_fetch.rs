@@ -1,6 +1,5 @@
 use serde_json::json;
 use toolcrib_core::http::Http;
-use toolcrib_core::internal::*;
 use toolcrib_core::text::shorten;
 use toolcrib_core::worker::Worker;
 use toolcrib_core::{Output, Result, Tool, arguments};

@@ -1,7 +1,6 @@
 use crate::results;
 use serde_json::json;
 use toolcrib_core::http::Http;
-use toolcrib_core::internal::*;
 use toolcrib_core::text::{counted, shorten};
 use toolcrib_core::{ErrorCode, Output, Result, Tool, arguments};
 use url::Url;

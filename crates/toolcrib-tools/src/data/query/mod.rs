@@ -6,7 +6,6 @@ mod path;
 mod rewrite;
 
 use crate::results::Values;
-use toolcrib_core::internal::*;
 use toolcrib_core::text::{counted, human_size, shorten};
 use toolcrib_core::worker::Worker;
 use toolcrib_core::{Output, Result, blocking};

@@ -10,7 +10,6 @@ mod script;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
-use toolcrib_core::internal::*;
 use toolcrib_core::process::Run;
 use toolcrib_core::{ErrorCode, Output, Result, blocking};
 

@@ -8,7 +8,6 @@ mod print;
 use std::time::{Duration, Instant};
 
 use serde_json::json;
-use toolcrib_core::internal::*;
 use toolcrib_core::{ErrorCode, Output, Result, Tool, arguments, blocking};
 
 use number::{Fault, Precision};

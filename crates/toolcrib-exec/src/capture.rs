@@ -1,0 +1,71 @@
+use std::collections::VecDeque;
+
+use toolcrib_core::process::{Captured, complete_prefix};
+
+/// Keeps the start and the end of a stream of any length.
+pub struct Capture {
+    head: Vec<u8>,
+    head_limit: usize,
+    dropped: u64,
+    tail: VecDeque<u8>,
+    tail_limit: usize,
+}
+
+impl Capture {
+    pub fn new(head_limit: usize, tail_limit: usize) -> Self {
+        Self { head: Vec::new(), head_limit, dropped: 0, tail: VecDeque::new(), tail_limit }
+    }
+
+    pub fn push(&mut self, bytes: &[u8]) {
+        let (first, rest) = bytes.split_at(bytes.len().min(self.head_limit - self.head.len()));
+        self.head.extend(first);
+        let excess = (self.tail.len() + rest.len()).saturating_sub(self.tail_limit);
+        let from_tail = excess.min(self.tail.len());
+        self.tail.drain(..from_tail);
+        self.tail.extend(&rest[excess - from_tail..]);
+        self.dropped += excess as u64;
+    }
+
+    pub fn has_dropped(&self) -> bool {
+        self.dropped > 0
+    }
+
+    pub fn tail(&mut self) -> &[u8] {
+        self.tail.make_contiguous()
+    }
+
+    pub fn tail_length(&self) -> usize {
+        self.tail.len()
+    }
+
+    /// Takes everything.
+    pub fn take(&mut self) -> Captured {
+        let Self { head, dropped, tail, .. } = std::mem::replace(self, Self::new(self.head_limit, self.tail_limit));
+        Captured::default().head(head).dropped(dropped).tail(Vec::from(tail))
+    }
+
+    /// Takes everything but a character or an escape sequence that the next bytes will complete.
+    pub fn take_complete(&mut self) -> Captured {
+        let complete = complete_prefix(self.tail());
+        let begun = self.tail.split_off(complete);
+        let taken = self.take();
+        self.tail = begun;
+        taken
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn keeps_both_ends_however_the_stream_arrives() {
+        let stream: Vec<u8> = (0..100).collect();
+        for piece in 1..=100 {
+            let mut capture = Capture::new(10, 20);
+            stream.chunks(piece).for_each(|bytes| capture.push(bytes));
+            let kept = capture.take();
+            assert_eq!((&kept.head[..], kept.dropped, &kept.tail[..]), (&stream[..10], 70, &stream[80..]));
+        }
+    }
+}

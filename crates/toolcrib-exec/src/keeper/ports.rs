@@ -1,0 +1,184 @@
+//! The doors between the private loopback and the host: each is a listener of the server's.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::io;
+use std::net::{IpAddr, SocketAddr};
+use std::path::PathBuf;
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::{TcpListener, TcpStream, UnixListener};
+use tokio::task::{AbortHandle, JoinSet};
+
+use toolcrib_core::Call;
+
+use super::{Keeper, loopback};
+
+/// Past this many connections at one door, the next waits. They are the server's descriptors.
+const MAX_CONNECTIONS: usize = 128;
+/// A command that tries more hosts than this has only the first ones named.
+const MAX_REFUSALS: usize = 5;
+
+/// What the proxy has refused one program since it was last told, each with its cure.
+#[derive(Clone, Default)]
+pub struct Refusals(Arc<Mutex<BTreeSet<String>>>);
+
+impl Refusals {
+    pub fn add(&self, note: &str) {
+        let mut notes = self.0.lock();
+        if notes.len() < MAX_REFUSALS {
+            notes.insert(note.to_owned());
+        }
+    }
+
+    pub fn report(&self, call: &Call) {
+        std::mem::take(&mut *self.0.lock()).into_iter().for_each(|note| call.note(note));
+    }
+}
+
+/// Dropping it closes the listener and its connections.
+pub struct Door(AbortHandle);
+
+impl Drop for Door {
+    fn drop(&mut self) {
+        self.0.abort();
+    }
+}
+
+impl Door {
+    /// Has `serve` see to each connection that `accept` gives.
+    fn open<S, F: Future<Output = ()> + Send + 'static>(
+        mut accept: impl FnMut(&mut std::task::Context) -> std::task::Poll<io::Result<S>> + Send + 'static,
+        serve: impl Fn(S) -> F + Send + 'static,
+    ) -> Self
+    where
+        S: Send,
+    {
+        let run = async move {
+            let mut connections = JoinSet::new();
+            loop {
+                while connections.try_join_next().is_some() {}
+                if connections.len() >= MAX_CONNECTIONS {
+                    connections.join_next().await;
+                }
+                match std::future::poll_fn(&mut accept).await {
+                    Ok(stream) => drop(connections.spawn(serve(stream))),
+                    Err(_) => tokio::time::sleep(Duration::from_millis(50)).await,
+                }
+            }
+        };
+        Self(tokio::spawn(run).abort_handle())
+    }
+}
+
+pub async fn splice(mut one: impl AsyncRead + AsyncWrite + Unpin, mut other: impl AsyncRead + AsyncWrite + Unpin) {
+    let _ = tokio::io::copy_bidirectional(&mut one, &mut other).await;
+}
+
+/// What a lasting door is for.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Purpose {
+    /// From this port of the private loopback to the same of the host's: to one address of it, or to any.
+    Forward(Option<IpAddr>, u16),
+    /// The other way.
+    Publish(u16),
+    /// For the web tools, from a Unix socket to this port.
+    Fetch(u16),
+}
+
+#[derive(Default)]
+pub struct Ports {
+    doors: Mutex<HashMap<Purpose, Vec<Door>>>,
+    /// The ports of the private loopback on which the server listens.
+    outward: Arc<Mutex<HashSet<SocketAddr>>>,
+}
+
+/// Keeps an address among the outward ones for as long as its listener lives.
+struct Outward(Arc<Mutex<HashSet<SocketAddr>>>, SocketAddr);
+
+impl Drop for Outward {
+    fn drop(&mut self) {
+        self.0.lock().remove(&self.1);
+    }
+}
+
+impl Ports {
+    pub fn leads_out(&self, port: u16) -> bool {
+        self.outward.lock().iter().any(|address| address.port() == port)
+    }
+
+    pub fn is_open(&self, purpose: Purpose) -> bool {
+        self.doors.lock().contains_key(&purpose)
+    }
+
+    pub fn keep(&self, purpose: Purpose, doors: Vec<Door>) {
+        self.doors.lock().insert(purpose, doors);
+    }
+
+    pub fn close_unless(&self, is_wanted: impl Fn(Purpose) -> bool) {
+        self.doors.lock().retain(|purpose, _| is_wanted(*purpose));
+    }
+
+    pub fn close_all(&self) {
+        self.close_unless(|_| false);
+    }
+}
+
+async fn lead_in(keeper: Weak<Keeper>, port: u16, stream: impl AsyncRead + AsyncWrite + Unpin) {
+    let Some(keeper) = keeper.upgrade() else { return };
+    let Ok(inside) = keeper.connect(port).await else { return };
+    drop(keeper);
+    splice(stream, inside).await;
+}
+
+impl Keeper {
+    /// Listens on the private loopback, and returns the port.
+    pub async fn open_outward<F: Future<Output = ()> + Send + 'static>(
+        self: &Arc<Self>,
+        address: SocketAddr,
+        serve: impl Fn(TcpStream) -> F + Send + 'static,
+    ) -> io::Result<(Door, u16)> {
+        let socket = self.socket(address).await?;
+        socket.set_reuseaddr(true)?;
+        socket.bind(address)?;
+        let outward = Outward(self.ports.outward.clone(), socket.local_addr()?);
+        let port = outward.1.port();
+        outward.0.lock().insert(outward.1);
+        let listener = socket.listen(1024)?;
+        let accept = move |context: &mut std::task::Context| {
+            let _ = &outward;
+            listener.poll_accept(context).map_ok(|(stream, _)| stream)
+        };
+        Ok((Door::open(accept, serve), port))
+    }
+
+    pub async fn publish(self: &Arc<Self>, port: u16) -> io::Result<()> {
+        if !self.ports.is_open(Purpose::Publish(port)) {
+            let (listener, keeper) = (TcpListener::bind(loopback(port)[0]).await?, Arc::downgrade(self));
+            let door = Door::open(
+                move |context| listener.poll_accept(context),
+                move |(stream, _)| lead_in(keeper.clone(), port, stream),
+            );
+            self.ports.keep(Purpose::Publish(port), vec![door]);
+        }
+        Ok(())
+    }
+
+    /// A Unix socket that leads to `port`, if sandboxed code listens there.
+    pub async fn socket_path(self: &Arc<Self>, port: u16) -> Option<PathBuf> {
+        self.connect(port).await.ok()?;
+        let path = self.scratch.join(format!("port-{port}"));
+        if !self.ports.is_open(Purpose::Fetch(port)) {
+            let _ = std::fs::remove_file(&path);
+            let (listener, keeper) = (UnixListener::bind(&path).ok()?, Arc::downgrade(self));
+            let door = Door::open(
+                move |context| listener.poll_accept(context),
+                move |(stream, _)| lead_in(keeper.clone(), port, stream),
+            );
+            self.ports.keep(Purpose::Fetch(port), vec![door]);
+        }
+        Some(path)
+    }
+}

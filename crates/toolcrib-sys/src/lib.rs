@@ -1,0 +1,7 @@
+//! Safe wrappers for the system calls that toolcrib needs on Linux and macOS.
+
+pub mod fs;
+pub mod memory;
+pub mod platform;
+
+pub use rustix::io::Errno;

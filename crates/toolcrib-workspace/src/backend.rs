@@ -1,0 +1,131 @@
+//! The local file backend.
+
+use std::sync::Arc;
+
+use async_trait::async_trait;
+use toolcrib_core::files::{
+    Change, ChangeSet, Committed, FileBackend, FileBytes, Found, Lines, Listing, ReadBytes, ReadLines, Review,
+    Reviewed, Search, Undo, Undone, Walk,
+};
+use toolcrib_core::{Bytes, Call, Ports, Result, blocking};
+
+use crate::Site;
+use crate::gate::Gate;
+use crate::jail::locate::Lookup;
+use crate::journal::Journal;
+use crate::read::{self, lines};
+use crate::search::{Tree, grep, listing};
+use crate::watch::{Watch, watched};
+
+/// Installs the backend. If the gate is open it first recovers an interrupted change. It returns what to say of one.
+pub fn install(site: &Site, ports: &mut Ports) -> Vec<String> {
+    let journal = Journal::new(site);
+    let warnings = journal.recover_at_start();
+    let index = site.workspace.index(&site.jail, &site.config, &site.state);
+    let tree = Arc::new(Tree { jail: site.jail.clone(), config: site.config.clone(), index });
+    ports.set_per_call::<dyn FileBackend>(move |call| {
+        Arc::new(LocalFiles { tree: tree.clone(), journal: journal.clone(), call: call.clone() })
+    });
+    warnings
+}
+
+struct LocalFiles {
+    tree: Arc<Tree>,
+    journal: Journal,
+    call: Call,
+}
+
+impl LocalFiles {
+    async fn reading<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Tree, &Watch) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        self.journal.settled().await;
+        let tree = self.tree.clone();
+        watched(move |watch| work(&tree, watch)).await
+    }
+
+    async fn changing<T: Send + 'static>(
+        &self,
+        work: impl Fn(&Journal, &Gate) -> Result<T> + Send + Sync + 'static,
+    ) -> Result<T> {
+        let work = Arc::new(work);
+        let attempt = |gate| {
+            let work = work.clone();
+            self.journalled(move |journal| work(journal, &gate))
+        };
+        Gate::run(&self.call, attempt).await
+    }
+
+    async fn journalled<T: Send + 'static>(
+        &self,
+        work: impl FnOnce(&Journal) -> Result<T> + Send + 'static,
+    ) -> Result<T> {
+        let journal = self.journal.clone();
+        blocking(move || work(&journal)).await
+    }
+}
+
+#[async_trait]
+impl FileBackend for LocalFiles {
+    async fn resolve(&self, paths: Vec<String>) -> Result<Vec<String>> {
+        self.reading(move |tree, _| {
+            let key = |path: &String| Ok(tree.jail.locate(path, Lookup::default())?.absolute().display().to_string());
+            paths.iter().map(key).collect()
+        })
+        .await
+    }
+
+    async fn read_lines(&self, request: ReadLines) -> Result<Lines> {
+        self.reading(move |tree, watch| lines::read(&tree.jail, &request, watch)).await
+    }
+
+    async fn read_bytes(&self, request: ReadBytes) -> Result<FileBytes> {
+        let journal = self.journal.clone();
+        self.reading(move |tree, _| {
+            if request.for_change {
+                journal.recover_before_reading()?;
+            }
+            read::bytes(&tree.jail, &request)
+        })
+        .await
+    }
+
+    async fn walk(&self, request: Walk) -> Result<Listing> {
+        self.reading(move |tree, watch| listing::list(tree, &request, watch)).await
+    }
+
+    async fn search(&self, request: Search) -> Result<Found> {
+        self.reading(move |tree, watch| grep::run(tree, &request, watch)).await
+    }
+
+    async fn commit(&self, change: ChangeSet) -> Result<Committed> {
+        self.changing(move |journal, gate| journal.commit(&change, gate)).await
+    }
+
+    async fn spool(&self, id: Option<u64>, bytes: Bytes) -> Result<u64> {
+        self.journalled(move |journal| journal.spools().append(id, &bytes)).await
+    }
+
+    fn release(&self, id: u64) {
+        self.journal.spools().release(id);
+    }
+
+    async fn changes(&self, limit: usize) -> Result<Vec<Change>> {
+        self.journalled(move |journal| journal.changes(limit)).await
+    }
+
+    async fn undo(&self, request: Undo) -> Result<Undone> {
+        self.changing(move |journal, gate| journal.undo(&request, gate)).await
+    }
+
+    async fn review(&self, request: Review) -> Result<Reviewed> {
+        let call = self.call.clone();
+        self.journalled(move |journal| journal.review(&request, &call)).await
+    }
+
+    async fn checkpoint(&self, outside: bool) -> Result<Committed> {
+        let call = self.call.clone();
+        self.journalled(move |journal| journal.checkpoint(outside, &call)).await
+    }
+}

@@ -1,0 +1,44 @@
+//! Paths that are spelled as something else: a URI, a shell's shorthand, or another system's path.
+
+use std::ffi::OsString;
+use std::os::unix::ffi::OsStringExt;
+use std::path::{Path, PathBuf};
+
+/// The path that `~/x` or a `file:` URI stands for. Taken literally, either would make an odd directory.
+pub fn resolve(given: &str) -> Option<PathBuf> {
+    if let Ok(rest) = Path::new(given).strip_prefix("~") {
+        return Some(std::env::home_dir()?.join(rest));
+    }
+    let rest = given.strip_prefix("file:")?;
+    let path = rest.strip_prefix("//localhost").or(rest.strip_prefix("//")).unwrap_or(rest);
+    let bytes: Vec<u8> = percent_encoding::percent_decode_str(path).collect();
+    (path.starts_with('/') && !bytes.contains(&0)).then(|| OsString::from_vec(bytes).into())
+}
+
+/// What a relative path looks like, if that is not the name of a file in `root`.
+pub fn mistaken_for(given: &str, root: &Path) -> Option<&'static str> {
+    let (first, rest) = given.split_once('/').map_or((given, None), |(first, rest)| (first, Some(rest)));
+    let is_variable = |name: &str| name.len() > 1 && name.chars().all(|c| c.is_ascii_uppercase() || c == '_');
+    let is_quoted = |quote: &char| given.len() > 2 && given.starts_with(*quote) && given.ends_with(*quote);
+    Some(match first.as_bytes() {
+        [] | [b'.'] => return None,
+        [drive, b':'] | [drive, b':', b'\\', ..] if drive.is_ascii_alphabetic() => "a Windows path",
+        [.., b':'] if rest.is_some_and(|rest| rest.starts_with('/')) => "a URL",
+        _ if first.starts_with("file:") => "a URI with no absolute path",
+        [b'@', _, ..] if rest.is_some() && root.join(&first[1..]).is_dir() => {
+            "a mention of a path, with its `@` left on"
+        }
+        [b'~', ..] if rest.is_some() => "a home directory, and only `~/` is expanded",
+        [b'$', b'{' | b'(', ..] => "a variable, and none is expanded",
+        [b'$', ..] if is_variable(&first[1..]) => "a variable, and none is expanded",
+        [b'%', .., b'%'] => "a variable, and none is expanded",
+        _ if ['"', '\'', '`'].iter().any(is_quoted) => "a path with its quotes left on",
+        _ if rest.is_none() && given.rsplit_once('\\').is_some_and(|(_, name)| name.contains('.')) => {
+            "a Windows path: directories are separated by `/`"
+        }
+        _ if root.components().count() > 2 && Path::new("/").join(given).starts_with(root) => {
+            "an absolute path without its first `/`"
+        }
+        _ => return None,
+    })
+}

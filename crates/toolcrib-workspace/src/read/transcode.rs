@@ -1,0 +1,123 @@
+use std::fs::File;
+use std::io::{self, BufRead, Read};
+use std::os::unix::fs::FileExt;
+
+use toolcrib_core::text::Encoding;
+
+/// Reads a file from an offset, without moving its cursor.
+pub struct ReadFrom<'a>(pub &'a File, pub u64);
+
+impl Read for ReadFrom<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.0.read_at(buffer, self.1)?;
+        self.1 += count as u64;
+        Ok(count)
+    }
+}
+
+/// Fails with [`NotAscii`] once a read meets a byte outside ASCII.
+pub struct AsciiOnly<R>(pub R);
+
+#[derive(Debug)]
+pub struct NotAscii;
+
+impl std::fmt::Display for NotAscii {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str("the text is not ASCII")
+    }
+}
+
+impl std::error::Error for NotAscii {}
+
+impl<R: Read> Read for AsciiOnly<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.0.read(buffer)?;
+        if buffer[..count].is_ascii() { Ok(count) } else { Err(io::Error::other(NotAscii)) }
+    }
+}
+
+/// A stream with each CRLF as LF.
+pub fn without_crlf(source: impl Read) -> impl Read {
+    // Large reads pass by the buffer, which is only for looking past a CR at the end of one.
+    WithoutCrlf(io::BufReader::with_capacity(1, source))
+}
+
+struct WithoutCrlf<R>(io::BufReader<R>);
+
+impl<R: Read> Read for WithoutCrlf<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let count = self.0.read(buffer)?;
+        let Some(first) = memchr::memchr(b'\r', &buffer[..count]) else { return Ok(count) };
+        let mut kept = first;
+        for at in first..count {
+            if at + 1 == count || buffer[at..at + 2] != *b"\r\n" {
+                buffer[kept] = buffer[at];
+                kept += 1;
+            }
+        }
+        if buffer[kept - 1] == b'\r' && self.0.fill_buf()? == b"\n" {
+            self.0.consume(1);
+            buffer[kept - 1] = b'\n';
+        }
+        Ok(kept)
+    }
+}
+
+/// A file's text after its BOM, as a stream of UTF-8.
+pub fn as_utf8(file: &File, encoding: Encoding) -> impl Read {
+    let mut raw = ReadFrom(file, encoding.bom().len() as u64);
+    let mut decoder = Some(encoding.decoder());
+    let mut input = vec![0; 32 << 10];
+    Chunks::new(move |text: &mut String| {
+        while let Some(active) = decoder.as_mut().filter(|_| text.is_empty()) {
+            let count = raw.read(&mut input)?;
+            text.reserve(active.max_utf8_buffer_length(count).unwrap_or(count * 4));
+            let _ = active.decode_to_string(&input[..count], text, count == 0);
+            decoder.take_if(|_| count == 0);
+        }
+        Ok(())
+    })
+}
+
+/// A reader over the texts that `refill` gives. An empty one is the end.
+struct Chunks<F> {
+    refill: F,
+    text: String,
+    consumed: usize,
+}
+
+impl<F: FnMut(&mut String) -> io::Result<()>> Chunks<F> {
+    fn new(refill: F) -> Self {
+        Self { refill, text: String::new(), consumed: 0 }
+    }
+}
+
+impl<F: FnMut(&mut String) -> io::Result<()>> Read for Chunks<F> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if self.consumed == self.text.len() {
+            self.text.clear();
+            self.consumed = 0;
+            (self.refill)(&mut self.text)?;
+        }
+        let count = (&self.text.as_bytes()[self.consumed..]).read(buffer)?;
+        self.consumed += count;
+        Ok(count)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn crlf_is_found_wherever_a_read_ends() {
+        let text = b"a\r\n\r\r\nb\rc\r\n\r";
+        for size in 1..=text.len() {
+            let (mut reader, mut buffer, mut all) = (without_crlf(&text[..]), vec![0; size], Vec::new());
+            while let Ok(count @ 1..) = reader.read(&mut buffer) {
+                all.extend_from_slice(&buffer[..count]);
+            }
+            assert_eq!(all, b"a\n\r\nb\rc\n\r", "in reads of {size}");
+        }
+    }
+}

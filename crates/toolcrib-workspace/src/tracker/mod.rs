@@ -1,0 +1,5 @@
+//! Says what has changed.
+
+pub mod stamp;
+#[cfg_attr(not(target_os = "linux"), path = "no_watcher.rs")]
+pub mod watcher;
