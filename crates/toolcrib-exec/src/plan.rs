@@ -6,6 +6,9 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
+pub use crate::command::{Bind, Entry, Lockdown};
+pub use crate::policy::Caps;
+
 pub type Environment = BTreeMap<OsString, OsString>;
 
 /// The child to start. Its stdin, stdout, stderr and working directory travel beside it, as descriptors.
@@ -32,47 +35,6 @@ pub struct Plan {
     /// The session's directory, which its keeper removes only when no supervisor holds it.
     pub shared: Option<PathBuf>,
     pub entry: Option<Entry>,
-}
-
-/// The way into the namespaces that a keeper holds.
-#[derive(Serialize, Deserialize)]
-pub struct Entry {
-    pub keeper: u32,
-    /// Without it, the child keeps the host's network.
-    pub private_network: bool,
-    /// Made in this order, for this child alone.
-    pub binds: Vec<Bind>,
-    pub cwd: PathBuf,
-}
-
-#[derive(Serialize, Deserialize)]
-pub struct Bind {
-    pub source: OsString,
-    /// A link is covered itself, not followed.
-    pub target: OsString,
-    pub read_only: bool,
-}
-
-/// Limits on the child and its descendants together.
-#[derive(Clone, Copy, Serialize, Deserialize)]
-pub struct Caps {
-    pub memory: u64,
-    pub tasks: u64,
-    pub cpus: f64,
-}
-
-/// The supervisor's part in a sandbox.
-#[derive(Default, Serialize, Deserialize)]
-pub enum Lockdown {
-    #[default]
-    None,
-    /// The program is bubblewrap, which is to be handed a system call filter.
-    Bubblewrap,
-    Landlock {
-        read: Vec<PathBuf>,
-        write: Vec<PathBuf>,
-        network: bool,
-    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
