@@ -4,6 +4,7 @@ mod backend;
 pub mod classifier;
 mod failure;
 pub mod gate;
+pub mod git;
 pub mod jail;
 mod journal;
 mod read;

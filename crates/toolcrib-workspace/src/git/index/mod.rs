@@ -1,0 +1,158 @@
+//! Git's index: what is staged. The format is described in gitformat-index(5).
+//!
+//! The file is a header, the entries sorted by name and stage, some extensions, and a checksum. Versions 2 to 4 are
+//! read. A split index is read as the whole that it stands for. A sparse index needs nothing special: a directory
+//! that is not checked out is one entry, whose name ends in a slash.
+
+mod split;
+
+use std::io;
+use std::path::Path;
+
+use super::bytes::{Reader, malformed};
+use super::files::Files;
+use super::id::{HashKind, ObjectId};
+
+const SIGNATURE: &[u8] = b"DIRC";
+/// Version 4 stores only how a name differs from the one before, so a small file can spell out very long names.
+/// They may take this many times the file's size, which allows an average of 1,000 bytes a name.
+const MAX_NAME_GROWTH: usize = 16;
+
+// The bits of an entry's first word of flags.
+const ASSUME_UNCHANGED: u16 = 0x8000;
+const HAS_SECOND_WORD: u16 = 0x4000;
+const STAGE_SHIFT: u16 = 12;
+const NAME_LENGTH: u16 = 0x0fff;
+// The bits of its second word.
+const SKIP_WORKTREE: u16 = 0x4000;
+const INTENT_TO_ADD: u16 = 0x2000;
+
+pub struct Index {
+    pub version: u32,
+    /// Sorted by name, then by stage.
+    pub entries: Vec<Entry>,
+}
+
+#[derive(Clone)]
+pub struct Entry {
+    pub name: Vec<u8>,
+    pub staged: Staged,
+    pub stat: CachedStat,
+}
+
+/// What an entry means. Refreshing the index changes none of this.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Staged {
+    /// 0, or in a conflict 1 for the common ancestor, 2 for ours and 3 for theirs.
+    pub stage: u8,
+    pub mode: u32,
+    pub id: ObjectId,
+    pub assume_unchanged: bool,
+    pub skip_worktree: bool,
+    pub intent_to_add: bool,
+}
+
+/// The file's metadata when git last looked, by which it skips reading files that have not changed.
+#[derive(Clone, Copy, Default)]
+pub struct CachedStat {
+    /// The two times, the device and the inode.
+    before_mode: [u8; 24],
+    /// The owner, the group and the size.
+    after_mode: [u8; 12],
+}
+
+/// One file, which may be half of a split index.
+struct IndexFile<'a> {
+    index: Index,
+    /// The extension that says how to combine it with the other half.
+    link: Option<&'a [u8]>,
+}
+
+impl Index {
+    /// The index in `git_dir`. A missing one is empty, as it is to git.
+    pub fn read(git_dir: &Path, hash: HashKind, files: &dyn Files) -> io::Result<Self> {
+        let Some(bytes) = files.read(&git_dir.join("index"))? else {
+            return Ok(Self { version: 2, entries: Vec::new() });
+        };
+        let IndexFile { mut index, link } = parse(&bytes, hash).ok_or_else(|| malformed("index"))?;
+
+        if let Some(link) = link {
+            index.entries = split::join(index.entries, link, git_dir, hash, files)?;
+        }
+        if !index.entries.is_sorted_by(|one, next| one.key() < next.key()) {
+            return Err(malformed("index"));
+        }
+        Ok(index)
+    }
+}
+
+impl Entry {
+    fn key(&self) -> (&[u8], u8) {
+        (&self.name, self.staged.stage)
+    }
+}
+
+/// The checksum is not checked. Git does not check it either, and may leave it out.
+fn parse(bytes: &[u8], hash: HashKind) -> Option<IndexFile<'_>> {
+    let without_checksum = &bytes[..bytes.len().checked_sub(hash.width())?];
+    let mut reader = Reader::new(without_checksum.strip_prefix(SIGNATURE)?);
+    let version = reader.u32().filter(|version| (2..=4).contains(version))?;
+    let count = reader.u32()? as usize;
+
+    // No entry is shorter than 64 bytes.
+    let mut entries: Vec<Entry> = Vec::with_capacity(count.min(bytes.len() / 64));
+    let mut room_for_names = bytes.len().saturating_mul(MAX_NAME_GROWTH);
+    for _ in 0..count {
+        let previous_name = entries.last().map_or(&[][..], |previous| &previous.name);
+        let entry = parse_entry(&mut reader, version, hash, previous_name)?;
+        room_for_names = room_for_names.checked_sub(entry.name.len())?;
+        entries.push(entry);
+    }
+
+    let mut link = None;
+    while !reader.rest.is_empty() {
+        let signature: [u8; 4] = reader.array()?;
+        let length = reader.u32()?;
+        let content = reader.take(length as usize)?;
+        match &signature {
+            b"link" => link = Some(content),
+            // An extension that starts with a capital is optional. Any other changes what the entries mean.
+            b"sdir" | [b'A'..=b'Z', ..] => {}
+            _ => return None,
+        }
+    }
+    Some(IndexFile { index: Index { version, entries }, link })
+}
+
+fn parse_entry(reader: &mut Reader, version: u32, hash: HashKind, previous_name: &[u8]) -> Option<Entry> {
+    let length_at_start = reader.rest.len();
+    let before_mode = reader.array()?;
+    let mode = reader.u32()?;
+    let after_mode = reader.array()?;
+    let id = ObjectId::from_bytes(reader.take(hash.width())?)?;
+    let flags = reader.u16()?;
+    let more_flags = if flags & HAS_SECOND_WORD == 0 { 0 } else { reader.u16()? };
+
+    let name = if version == 4 {
+        let kept = previous_name.len().checked_sub(reader.length()?)?;
+        [&previous_name[..kept], reader.until_nul()?].concat()
+    } else {
+        let name = reader.until_nul()?;
+        let length = length_at_start - reader.rest.len();
+        reader.take(length.next_multiple_of(8) - length)?;
+        name.to_vec()
+    };
+    if name.len().min(NAME_LENGTH.into()) != usize::from(flags & NAME_LENGTH) {
+        return None;
+    }
+
+    let staged = Staged {
+        stage: (flags >> STAGE_SHIFT) as u8 & 3,
+        mode,
+        id,
+        assume_unchanged: flags & ASSUME_UNCHANGED != 0,
+        skip_worktree: more_flags & SKIP_WORKTREE != 0,
+        intent_to_add: more_flags & INTENT_TO_ADD != 0,
+    };
+    Some(Entry { name, staged, stat: CachedStat { before_mode, after_mode } })
+}
