@@ -21,6 +21,10 @@ ROOT = Path(__file__).resolve().parents[1]
 BINARY = os.environ.get("TOOLCRIB_BIN", str(ROOT / "target/debug/toolcrib"))
 NOTICE = "Written by scripts/generate.py from the tools' definitions."
 WIDTH = 120
+# The arguments that take a result's `change`. Leaving one out means the newest change, so an explicit `None`, `null`
+# or `undefined` must not be dropped as it is elsewhere. It is sent as the id that undoes nothing.
+CHANGE_IDS = {"undo": ("id", "since")}
+NO_CHANGE = '"none"'
 
 Schema = dict[str, Any]
 
@@ -140,8 +144,12 @@ def python_method(language: Language, tool: Schema, is_async: bool) -> list[str]
     for key, inner, required in fields(tool["arguments"]):
         name = key + "_" * keyword.iskeyword(key)
         kind = language.spell(inner, pascal(tool["name"]) + pascal(key), "_args.")
-        parameters.append(f"{name}: {kind}{'' if required else ' | None = None'}")
-        given.append(f'"{key}": {name}')
+        if key in CHANGE_IDS.get(tool["name"], ()):
+            parameters.append(f"{name}: {kind} | None = _LEFT_OUT")
+            given.append(f'"{key}": _change_id({name})')
+        else:
+            parameters.append(f"{name}: {kind}{'' if required else ' | None = None'}")
+            given.append(f'"{key}": {name}')
         described += [f"{name}: {inner['description']}"] if inner.get("description") else []
     signature = ", ".join(["self", *(["*", *parameters] if parameters else [])])
     return [
@@ -159,6 +167,9 @@ def python_files(found: Schema) -> dict[str, list[str]]:
     taken, returned = python("Sequence[{}]", "Mapping[str, {}]"), python("list[{}]", "dict[str, {}]")
     methods = [*head("A method for each tool."), "from abc import ABC, abstractmethod"]
     methods += ["from . import args as _args", "from . import data as _data", "from ._results import Result"]
+    methods += ["_LEFT_OUT: Any = ...", "def _change_id(given: str | None) -> str | None:"]
+    methods += docstring("`None` is the `change` of a call that changed nothing, so it must undo nothing.", "    ")
+    methods += [f"    return None if given is _LEFT_OUT else given or {NO_CHANGE}"]
     methods += ["def _given(arguments: dict[str, object]) -> dict[str, object]:"]
     methods += ["    return {name: value for name, value in arguments.items() if value is not None}"]
     for name, is_async in [("Methods", False), ("AsyncMethods", True)]:
@@ -183,6 +194,8 @@ def typescript_record(language: Language, name: str, schema: Schema, always_whol
     lines = ["", *comment(schema.get("description", ""), ""), f"export interface {name} {{"]
     for key, inner, required in fields(schema):
         kind = language.spell(inner, name + pascal(key))
+        if key in CHANGE_IDS.get(name.lower(), ()):
+            kind += " | null"
         line = f"  {key}: {kind};" if required or always_whole else f"  {key}?: {kind} | undefined;"
         lines += [*comment(inner.get("description", ""), "  "), line]
     return [*lines, "}"]
@@ -192,7 +205,14 @@ def typescript_files(found: Schema) -> dict[str, list[str]]:
     taken, returned = typescript("ReadonlyArray<{}>"), typescript("Array<{}>")
     methods = [f"// A method for each tool. {NOTICE}", ""]
     methods += [f'import type * as {module} from "./{module}.js";' for module in ("args", "data")]
-    methods += ['import type { CallOptions, Result } from "./results.js";', "", "export abstract class Methods {"]
+    methods += ['import type { CallOptions, Result } from "./results.js";', ""]
+    methods += comment(
+        "An id that is given but empty is from a call that changed nothing, so it must undo nothing.", ""
+    )
+    methods += ["function withChangeIds(given: object | undefined, keys: string[]): object {"]
+    methods += ["  const empty = Object.entries(given ?? {}).filter(([key, id]) => keys.includes(key) && !id);"]
+    methods += [f"  return {{ ...given, ...Object.fromEntries(empty.map(([key]) => [key, {NO_CHANGE}])) }};", "}"]
+    methods += ["", "export abstract class Methods {"]
     methods += ["  abstract call<Data>(name: string, given?: object, options?: CallOptions): Promise<Result<Data>>;"]
     args = [f"// The types of arguments. {NOTICE}"]
     for name, values in vocabularies(found):
@@ -205,7 +225,9 @@ def typescript_files(found: Schema) -> dict[str, list[str]]:
         result = f"Promise<Result<data.{tool['data']['title']}>>"
         methods += ["", *comment(tool["description"], "  ")]
         methods += [f"  {camel(tool['name'])}({given}, options?: CallOptions): {result} {{"]
-        methods += [f'    return this.call("{tool["name"]}", given, options);', "  }"]
+        ids = CHANGE_IDS.get(tool["name"])
+        sent = f"withChangeIds(given, {json.dumps(ids)})" if ids else "given"
+        methods += [f'    return this.call("{tool["name"]}", {sent}, options);', "  }"]
         taken.records.update({name: schema} if schema.get("properties") else {})
         while taken.records:
             args += typescript_record(taken, *taken.records.popitem(), always_whole=False)

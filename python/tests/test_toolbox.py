@@ -47,6 +47,31 @@ def test_the_coding_profile_undoes_what_a_command_removed(root):
     assert (root / "src/a.py").read_text() == "kept\n"
 
 
+def test_undoing_a_command_that_changed_nothing_undoes_nothing(tools, root):
+    written = tools.write_file(path="kept", content="kept").change
+    nothing = tools.shell(command="true").change
+    assert nothing is None
+    for arguments in ({"id": nothing}, {"since": nothing}, {"id": nothing, "since": nothing}):
+        said = tools.undo(**arguments)
+        assert said.text.startswith("Nothing was undone") and said.change is None
+    assert (root / "kept").exists()
+    assert tools.undo(id=written, since=None, dry_run=True).text.startswith(f"Would undo {written}")
+    # A model in strict mode sends null for what it leaves out.
+    assert tools.call("undo", {"id": None, "dry_run": True}).text.startswith(f"Would undo {written}")
+    tools.undo()
+    assert not (root / "kept").exists()
+
+
+def test_a_bare_undo_takes_back_a_command_that_the_data_describes(tools, root):
+    tools.write_file(path="kept", content="kept")
+    tools.shell(command="rm app.py; exit 3")
+    newest = tools.list_changes().data["changes"][0]
+    assert (newest["command"], newest["exit_code"], newest["in_background"]) == ("rm app.py; exit 3", 3, False)
+    assert newest["time"] > 0
+    assert "this session" in tools.undo().text
+    assert (root / "app.py").exists() and (root / "kept").exists()
+
+
 def test_an_error_has_its_code_and_survives_pickling(tools):
     error = pickle.loads(pickle.dumps(failure(tools.read_file, path="../decoy")))
     assert (error.code, error.may_have_changed) == ("path_denied", False)

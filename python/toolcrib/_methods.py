@@ -10,6 +10,13 @@ from . import args as _args
 from . import data as _data
 from ._results import Result
 
+_LEFT_OUT: Any = ...
+
+
+def _change_id(given: str | None) -> str | None:
+    """`None` is the `change` of a call that changed nothing, so it must undo nothing."""
+    return None if given is _LEFT_OUT else given or "none"
+
 
 def _given(arguments: dict[str, object]) -> dict[str, object]:
     return {name: value for name, value in arguments.items() if value is not None}
@@ -293,15 +300,22 @@ class Methods(ABC):
         return self.call("list_changes", _given({"limit": limit, "id": id, "since": since, "diff": diff}))
 
     def undo(
-        self, *, id: str | None = None, since: str | None = None, path: str | None = None, dry_run: bool | None = None
+        self,
+        *,
+        id: str | None = _LEFT_OUT,
+        since: str | None = _LEFT_OUT,
+        path: str | None = None,
+        dry_run: bool | None = None,
     ) -> Result[_data.Text]:
         """Take back a change by a file tool, a command or git.
 
-        id: Default: the newest by a file tool.
+        id: Default: the newest.
         since: This id and all later ones.
         path: Only these files.
         """
-        return self.call("undo", _given({"id": id, "since": since, "path": path, "dry_run": dry_run}))
+        return self.call(
+            "undo", _given({"id": _change_id(id), "since": _change_id(since), "path": path, "dry_run": dry_run})
+        )
 
     def outline(self, *, path: str) -> Result[_data.Symbols]:
         """List a file's classes, functions and other definitions with signatures and line ranges. Ruby, Python,
@@ -1219,15 +1233,22 @@ class AsyncMethods(ABC):
         return await self.call("list_changes", _given({"limit": limit, "id": id, "since": since, "diff": diff}))
 
     async def undo(
-        self, *, id: str | None = None, since: str | None = None, path: str | None = None, dry_run: bool | None = None
+        self,
+        *,
+        id: str | None = _LEFT_OUT,
+        since: str | None = _LEFT_OUT,
+        path: str | None = None,
+        dry_run: bool | None = None,
     ) -> Result[_data.Text]:
         """Take back a change by a file tool, a command or git.
 
-        id: Default: the newest by a file tool.
+        id: Default: the newest.
         since: This id and all later ones.
         path: Only these files.
         """
-        return await self.call("undo", _given({"id": id, "since": since, "path": path, "dry_run": dry_run}))
+        return await self.call(
+            "undo", _given({"id": _change_id(id), "since": _change_id(since), "path": path, "dry_run": dry_run})
+        )
 
     async def outline(self, *, path: str) -> Result[_data.Symbols]:
         """List a file's classes, functions and other definitions with signatures and line ranges. Ruby, Python,

@@ -10,8 +10,18 @@ class Change(TypedDict):
 
     id: str
     """What `undo` takes."""
+    time: int
+    """When it was made, in seconds since the Unix epoch."""
     tool: str
     """The tool that made it."""
+    command: str | None
+    """The command line, if a command made it."""
+    exit_code: int | None
+    """That command's exit code, if it had ended."""
+    agent: str | None
+    """The client or the subagent that asked for it, if it gave a name."""
+    in_background: bool
+    """Whether a background process made it."""
     paths: list[str]
     """The first of its paths."""
     path_count: int

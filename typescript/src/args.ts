@@ -240,10 +240,10 @@ export interface ListChanges {
 }
 
 export interface Undo {
-  /** Default: the newest by a file tool. */
-  id?: string | undefined;
+  /** Default: the newest. */
+  id?: string | null | undefined;
   /** This id and all later ones. */
-  since?: string | undefined;
+  since?: string | null | undefined;
   /** Only these files. */
   path?: string | undefined;
   dry_run?: boolean | undefined;

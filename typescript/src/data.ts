@@ -4,8 +4,18 @@
 export interface Change {
   /** What `undo` takes. */
   id: string;
+  /** When it was made, in seconds since the Unix epoch. */
+  time: number;
   /** The tool that made it. */
   tool: string;
+  /** The command line, if a command made it. */
+  command: string | null;
+  /** That command's exit code, if it had ended. */
+  exit_code: number | null;
+  /** The client or the subagent that asked for it, if it gave a name. */
+  agent: string | null;
+  /** Whether a background process made it. */
+  in_background: boolean;
   /** The first of its paths. */
   paths: Array<string>;
   /** How many paths it has in all. */

@@ -4,6 +4,12 @@ import type * as args from "./args.js";
 import type * as data from "./data.js";
 import type { CallOptions, Result } from "./results.js";
 
+/** An id that is given but empty is from a call that changed nothing, so it must undo nothing. */
+function withChangeIds(given: object | undefined, keys: string[]): object {
+  const empty = Object.entries(given ?? {}).filter(([key, id]) => keys.includes(key) && !id);
+  return { ...given, ...Object.fromEntries(empty.map(([key]) => [key, "none"])) };
+}
+
 export abstract class Methods {
   abstract call<Data>(name: string, given?: object, options?: CallOptions): Promise<Result<Data>>;
 
@@ -92,7 +98,7 @@ export abstract class Methods {
 
   /** Take back a change by a file tool, a command or git. */
   undo(given?: args.Undo, options?: CallOptions): Promise<Result<data.Text>> {
-    return this.call("undo", given, options);
+    return this.call("undo", withChangeIds(given, ["id", "since"]), options);
   }
 
   /**

@@ -55,6 +55,18 @@ test("the coding profile undoes what a command removed", async (t) => {
   assert.equal(readFileSync(at("src/a.js"), "utf8"), "kept");
 });
 
+test("undoing a command that changed nothing undoes nothing", async (t) => {
+  const { tools, at } = open(t);
+  await tools.writeFile({ path: "kept", content: "kept" });
+  const { change } = await tools.shell({ command: "true" });
+  for (const given of [{ id: change }, { id: null }, { since: change }]) {
+    assert.match((await tools.undo(given)).text, /^Nothing was undone/);
+  }
+  assert.ok(existsSync(at("kept")));
+  await tools.undo();
+  assert.ok(!existsSync(at("kept")));
+});
+
 test("errors have codes, and what cannot be sent fails that call alone", async (t) => {
   const { tools } = open(t);
   await assert.rejects(tools.readFile({ path: "../decoy" }), { name: "ToolError", code: "path_denied" });

@@ -49,18 +49,27 @@ Examples:
   toolcrib setup claude-code --hooks          # undo for the client's own tools";
 
 pub const CHANGES: &str = "\
+Without --root, the history is that of this directory, or of the nearest one above it that has one.
+
 Examples:
   toolcrib changes                            # the newest first
   toolcrib changes chg_9                      # what that change did
   toolcrib changes --since chg_4              # what the agent did from there on";
 
 pub const UNDO: &str = "\
-An undo is a change too, so undoing it brings the work back.
+An undo is a change too, so undoing it brings the work back. Without --root, the history is that of this
+directory, or of the nearest one above it that has one, and --path starts from this directory.
 
 Examples:
   toolcrib undo
   toolcrib undo chg_9 --path src/a.py
   toolcrib undo --since chg_4 --dry-run";
+
+pub const ADOPT: &str = "\
+A history follows its project through a rename by itself. This is for a move to another file system.
+
+Examples:
+  toolcrib adopt /mnt/old-disk/project";
 
 pub const COMPLETIONS: &str = "\
 Examples:

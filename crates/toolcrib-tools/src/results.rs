@@ -178,8 +178,18 @@ results! {
     Change {
         /// What `undo` takes.
         id: String,
+        /// When it was made, in seconds since the Unix epoch.
+        time: u64,
         /// The tool that made it.
         tool: String,
+        /// The command line, if a command made it.
+        command: Option<String>,
+        /// That command's exit code, if it had ended.
+        exit_code: Option<i32>,
+        /// The client or the subagent that asked for it, if it gave a name.
+        agent: Option<String>,
+        /// Whether a background process made it.
+        in_background: bool,
         /// The first of its paths.
         paths: Vec<String>,
         /// How many paths it has in all.

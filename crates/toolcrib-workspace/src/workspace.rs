@@ -39,7 +39,7 @@ impl Workspace {
     pub fn of(session: &Session, jail: &Jail, state: &StateDir) -> Arc<Self> {
         let root = jail.main_root().ok().map(|root| (root.path.clone(), root.stat.inode()));
         let all = session.state::<Kept<(Option<(PathBuf, u64)>, Option<PathBuf>), Self>>();
-        all.get((root, state.path("").ok()), || Self { ledger: Ledger::new(state), indexes: Kept::default() })
+        all.get((root, state.location("").ok()), || Self { ledger: Ledger::new(state), indexes: Kept::default() })
     }
 
     /// An index must not hold what is denied, so there is one for each choice of what it may read.

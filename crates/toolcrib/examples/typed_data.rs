@@ -25,7 +25,7 @@ async fn main() -> Result<(), Box<dyn std::error::Error>> {
     let failure = tests.failures.first().ok_or("the edit should have broken a test")?;
     println!("{} failed at {:?} line {:?}", failure.name, failure.path, failure.line);
 
-    toolbox.call_typed(Undo::new().id(edit.change().ok_or("no change")?.to_owned())).await?;
+    toolbox.call_typed(Undo::new().id(edit.change())).await?;
     let tests: Tests = toolbox.call_typed(RunTests::new()).await?.data_as()?;
     assert!(tests.ok, "the tests pass again");
 

@@ -11,6 +11,7 @@ mod dispatch;
 mod edit;
 mod every_tool;
 mod files;
+mod finding_history;
 mod frontends;
 mod git;
 mod guards;

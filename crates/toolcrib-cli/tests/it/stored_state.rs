@@ -158,6 +158,8 @@ fn each_format_from_a_later_release_is_refused_and_left_untouched() {
         if !["journal/format", "journal/pending"].contains(&file) {
             workspace.tools();
         }
+        // A later release has recorded whose state this is, which the fixture's did not.
+        workspace.cli(&["call", "list_changes"]).ok();
         let stored = std::fs::read(state.join(file)).unwrap();
         std::fs::write(state.join(file), [later.as_bytes(), stored.strip_prefix(known.as_bytes()).unwrap()].concat())
             .unwrap();

@@ -1,11 +1,11 @@
-use crate::history::describe;
-use crate::results;
+//! The `list_changes` tool.
+
 use serde_json::json;
-use toolcrib_core::ErrorCode;
-use toolcrib_core::Output;
-use toolcrib_core::files::Review;
-use toolcrib_core::files::{Change, Files};
-use toolcrib_core::{Result, Tool, arguments};
+use toolcrib_core::files::{Change, Files, Review};
+use toolcrib_core::{ErrorCode, Output, Result, Tool, arguments};
+
+use crate::history::{Reader, describe};
+use crate::results;
 
 arguments! {
     /// List the changes that undo can take back, newest first.
@@ -28,26 +28,31 @@ pub(super) fn tool() -> Tool {
 }
 
 async fn run(args: ListChanges, files: Files) -> Result<Output> {
-    let (changes, diff) = match id_or_since(args.id, args.since)? {
-        (None, None) if !args.diff => (files.changes(args.limit.unwrap_or(20)).await?, String::new()),
-        (id, since) => {
-            let mut reviewed = files.review(Review::default().id(id).since(since).diff(args.diff)).await?;
-            reviewed.changes.truncate(args.limit.unwrap_or(usize::MAX));
-            (reviewed.changes, reviewed.diff)
-        }
+    check_id_or_since(args.id.as_deref(), args.since.as_deref())?;
+    let (changes, diff) = if args.id.is_none() && args.since.is_none() && !args.diff {
+        (files.changes(args.limit.unwrap_or(20)).await?, String::new())
+    } else {
+        let mut reviewed = files.review(Review::default().id(args.id).since(args.since).diff(args.diff)).await?;
+        reviewed.changes.truncate(args.limit.unwrap_or(usize::MAX));
+        (reviewed.changes, reviewed.diff)
     };
-    let lines: Vec<String> = changes.iter().map(describe).chain((!diff.is_empty()).then_some(diff)).collect();
+
+    let mut lines: Vec<String> = changes.iter().map(|change| describe(change, Reader::Model)).collect();
+    if !diff.is_empty() {
+        lines.push(diff);
+    }
     let text = if lines.is_empty() { "No changes yet.".to_owned() } else { lines.join("\n") };
-    let change =
-        |Change { id, tool, paths, path_count, undone, .. }| results::Change { id, tool, paths, path_count, undone };
-    Ok(Output::new(text).with_data(move || results::Changes { changes: changes.into_iter().map(change).collect() }))
+    Ok(Output::new(text).with_data(move || results::Changes { changes: changes.into_iter().map(as_data).collect() }))
 }
 
-pub(super) fn id_or_since(id: Option<String>, since: Option<String>) -> Result<(Option<String>, Option<String>)> {
-    match (id, since.filter(|since| !since.is_empty())) {
-        (Some(id), Some(_)) if !id.is_empty() => {
-            Err(ErrorCode::BadArguments.with("give `id` for one change or `since` for several, not both"))
-        }
-        (id, since) => Ok((id.filter(|_| since.is_none()), since)),
+fn as_data(change: Change) -> results::Change {
+    let Change { id, time, tool, command, exit_code, agent, in_background, paths, path_count, undone, .. } = change;
+    results::Change { id, time, tool, command, exit_code, agent, in_background, paths, path_count, undone }
+}
+
+pub(super) fn check_id_or_since(id: Option<&str>, since: Option<&str>) -> Result<()> {
+    if id.is_some() && since.is_some() {
+        return Err(ErrorCode::BadArguments.with("give `id` for one change or `since` for several, not both"));
     }
+    Ok(())
 }

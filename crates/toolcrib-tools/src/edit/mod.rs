@@ -38,7 +38,7 @@ pub(crate) mod args {
     pub use super::move_file::MoveFile;
     pub use super::multi_edit::MultiEdit;
     pub use super::replace_in_files::ReplaceInFiles;
-    pub use super::undo::Undo;
+    pub use super::undo::{ChangeId, Undo};
     pub use super::write_file::{LineEnding, WriteFile};
 }
 

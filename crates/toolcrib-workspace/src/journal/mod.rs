@@ -72,7 +72,7 @@ pub struct Turn {
 
 impl Ledger {
     pub fn new(state: &StateDir) -> Self {
-        let objects = Arc::new(Objects::new(&state.path("journal").unwrap_or_default()));
+        let objects = Arc::new(Objects::new(&state.location("journal").unwrap_or_default()));
         Self { spools: Spools::new(state.clone()), turn: Mutex::default(), objects }
     }
 }

@@ -13,7 +13,7 @@ fn undo_walks_back_and_can_itself_be_undone() {
     for content in ["1", "2"] {
         tools.ok("write_file", json!({"path": "f", "content": content}));
     }
-    assert_eq!(tools.ok("undo", json!({})), "Undid chg_2 (write_file): f\n[change chg_3]");
+    assert_eq!(tools.ok("undo", json!({})), "Undid chg_2 (write_file): f [by this session]\n[change chg_3]");
     tools.fails(NoChange, "undo", json!({"id": "chg_2"}));
     let listed = tools.ok("list_changes", json!({"limit": 2}));
     let without_time: Vec<String> = listed.lines().map(|line| format!("{}{}", &line[..6], &line[27..])).collect();
