@@ -1,12 +1,12 @@
 """What the supervisor and each sandbox add to a command's start, and the server's memory under a flood of output.
 
-An argument names a large tree in which to time a confined command too.
+`undo.py` has the first confined command, and commands that write.
 """
 
 from __future__ import annotations
 
+import argparse
 import subprocess
-import sys
 import tempfile
 import time
 from contextlib import ExitStack
@@ -15,12 +15,10 @@ from pathlib import Path
 
 from harness import interleave, report, toolcrib
 
-ROUNDS = 100
-FLOOD_BYTES = 5_000_000_000
 BARE_BUBBLEWRAP = ["bwrap", "--unshare-all", "--ro-bind", "/", "/", "--proc", "/proc", "--dev", "/dev", "/bin/true"]
 
 
-def start_up(root: str) -> None:
+def start_up(root: str, rounds: int) -> None:
     with ExitStack() as stack:
         common = ["--exec", "--allow-command", "true"]
         plain = stack.enter_context(toolcrib(root, *common))
@@ -36,17 +34,17 @@ def start_up(root: str) -> None:
             "bare": partial(subprocess.run, ["/bin/true"], check=True),
             "bare bwrap": partial(subprocess.run, BARE_BUBBLEWRAP, check=True),
         }
-        medians = interleave({**calls, **bare}, ROUNDS)
+        medians = interleave({**calls, **bare}, rounds)
         report("`true`", medians, "unconfined", "bare")
         added = {name: medians[name] - medians["unconfined"] for name in confined}
         added["bare bwrap"] = medians["bare bwrap"] - medians["bare"]
         report("added to `true`", added, "landlock", "bubblewrap")
         report("added to `true`", added, "landlock", "bare bwrap")
         snippets = {name: partial(server.call, "run_python", code="pass") for name, server in confined.items()}
-        report("an empty Python snippet", interleave(snippets, ROUNDS // 2), "landlock", "bubblewrap")
+        report("an empty Python snippet", interleave(snippets, rounds // 2), "landlock", "bubblewrap")
 
 
-def later_commands(root: str, name: str) -> None:
+def later_commands(root: str, name: str, rounds: int) -> None:
     with toolcrib(root, "--profile", "coding") as server:
 
         def confined() -> None:
@@ -55,7 +53,7 @@ def later_commands(root: str, name: str) -> None:
 
         confined()
         medians = interleave(
-            {"confined": confined, "bare bwrap": partial(subprocess.run, BARE_BUBBLEWRAP, check=True)}, ROUNDS
+            {"confined": confined, "bare bwrap": partial(subprocess.run, BARE_BUBBLEWRAP, check=True)}, rounds
         )
         report(f"`true` under the coding profile, in {name}", medians, "confined", "bare bwrap")
 
@@ -67,20 +65,30 @@ def lay_out_project(root: Path) -> None:
     subprocess.run("git init -q && git add -A && touch .env", shell=True, cwd=root, check=True)
 
 
-def flood(root: str) -> None:
+def flood(root: str, gigabytes: float) -> None:
     with toolcrib(root, "--exec", "--set=shell=host") as server:
         began = time.perf_counter()
-        printed = server.call("shell", command=f"yes 'a line of output' | head -c {FLOOD_BYTES}", timeout=300)
+        printed = server.call("shell", command=f"yes 'a line of output' | head -c {gigabytes * 1e9:.0f}", timeout=300)
         seconds = time.perf_counter() - began
-        assert "4.7 GiB was too much to keep" in printed, printed[-300:]
-        print(f"5 GB of output: {seconds:.1f} s, peak server memory {server.memory_mib():.1f} MiB")
+        assert "iB was too much to keep" in printed, printed[-300:]
+        print(f"{gigabytes:g} GB of output: {seconds:.1f} s, peak server memory {server.memory_mib():.1f} MiB")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("tree", nargs="?", help="a large tree in which to time a confined command too")
+    parser.add_argument("--quick", action="store_true", help="few rounds and little output, to see that it runs")
+    options = parser.parse_args()
+    rounds = 4 if options.quick else 100
+
+    with tempfile.TemporaryDirectory() as directory:
+        start_up(directory, rounds)
+        flood(directory, 0.1 if options.quick else 5)
+        lay_out_project(Path(directory))
+        later_commands(directory, "5,000 files", rounds)
+    if options.tree:
+        later_commands(options.tree, options.tree, rounds)
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as directory:
-        start_up(directory)
-        flood(directory)
-        lay_out_project(Path(directory))
-        later_commands(directory, "5,000 files")
-    for tree in sys.argv[1:]:
-        later_commands(tree, tree)
+    main()
