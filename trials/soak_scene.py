@@ -13,11 +13,12 @@ from typing import Any
 
 from support import BINARY, REPOSITORY, Workspace
 
-FIXTURES = REPOSITORY / "crates/toolcrib-cli/tests/it"
+FIXTURES = REPOSITORY / "crates/toolcrib-testing/fixtures"
+SCRIPTED_SERVER = REPOSITORY / "crates/toolcrib-cli/tests/it/mount/fixtures/scripted.py"
 # Enough for the search index to start.
 TREE_FILES = 2100
 TREE_DIRECTORIES = 40
-PAGE = (FIXTURES / "code/fixtures/report.html").read_bytes()
+PAGE = (FIXTURES / "report.html").read_bytes()
 AUTHORED = '''
 import os
 import time
@@ -102,7 +103,7 @@ def lay_out(workspace: Workspace) -> None:
     for name, text in files.items():
         (workspace.root / name).parent.mkdir(parents=True, exist_ok=True)
         (workspace.root / name).write_text(text)
-    (workspace.root / "report.pdf").write_bytes((FIXTURES / "code/fixtures/report.pdf").read_bytes())
+    (workspace.root / "report.pdf").write_bytes((FIXTURES / "report.pdf").read_bytes())
     (workspace.base / "tmp").mkdir()
     identity = ["config user.name trial", "config user.email trial@example.com", "config commit.gpgSign false"]
     for command in ["init -q", *identity, "add .", "commit -q --no-verify -m First"]:
@@ -146,7 +147,7 @@ def staged(workspace: Workspace, remote: bool) -> Iterator[str]:
             far = workspace.base / "far.json"
             far.write_text(json.dumps(settings))
             settings["backend_command"] = [BINARY, "backend", "--config", str(far)]
-        mounted = [str(FIXTURES / "mount/fixtures/scripted.py"), str(workspace.base / "mounted.json")]
+        mounted = [str(SCRIPTED_SERVER), str(workspace.base / "mounted.json")]
         settings |= {
             "audit_log": str(workspace.base / "audit.jsonl"),
             "mcp_servers": {"mounted": {"command": sys.executable, "args": mounted}},

@@ -3,7 +3,6 @@
 
 mod agents;
 mod authoring;
-mod catalogue;
 mod code;
 mod commands;
 mod data;
@@ -19,7 +18,6 @@ mod integration;
 mod mount;
 mod profile;
 mod reference;
-mod released;
 mod remote;
 mod rust_blocks;
 mod sandbox;

@@ -2,10 +2,10 @@ use std::io::{BufRead, BufReader};
 use std::process::Stdio;
 
 use serde_json::json;
+use toolcrib_testing::models::{PROVIDERS, Provider};
+use toolcrib_testing::server::{Delivery, Reply, Server};
 
-use super::scripted::{PROVIDERS, Provider};
-use crate::support::{Ran, Workspace, assert_contains, eventually};
-use crate::web::server::{Delivery, Reply, Server};
+use crate::support::{Pid, Ran, Signal, Workspace, assert_contains, eventually};
 
 const KEY: &str = "sk-test-0123456789";
 
@@ -51,7 +51,7 @@ fn a_call_shows_before_the_run_ends_and_an_interrupt_stops_it() {
     let mut shown = BufReader::new(child.stderr.take().unwrap()).lines();
     assert_eq!(shown.next().unwrap().unwrap(), "> tree {}");
     eventually("the model is asked again", || server.requests().len() == 2);
-    rustix::process::kill_process(rustix::process::Pid::from_child(&child), rustix::process::Signal::INT).unwrap();
+    Pid::of(&child).signal(Signal::Interrupt);
     assert_eq!(child.wait().unwrap().code(), Some(130));
 }
 

@@ -1,9 +1,8 @@
 use serde_json::{Value, json};
-use toolcrib::{Media, Output, Tool, ToolSet};
+use toolcrib::{Output, Tool, ToolSet};
+use toolcrib_testing::models::{PROVIDERS, go};
 
-use super::scripted::{PROVIDERS, Provider, go};
 use crate::support::{Tools, Workspace, assert_contains};
-use crate::web::server::{Reply, Server};
 
 /// A toolbox of `task` and one tool that returns `output`.
 fn with_tool(workspace: &Workspace, model: Value, name: &str, output: Output) -> Tools {
@@ -28,95 +27,6 @@ fn web_search_stays_our_own_tool() {
         assert!(
             !sent.contains("web_search_2") && !sent.contains("googleSearch"),
             "a hosted tool was asked for: {sent}"
-        );
-    }
-}
-
-#[test]
-fn a_model_name_is_sent_as_it_was_given() {
-    let (workspace, provider) = (Workspace::new(), Provider::OpenAi);
-    let server = Server::always(provider.says("<think>hmm</think>hello"));
-    assert!(provider.tools(&workspace, &server, json!({})).ok("task", go()).starts_with("hello"));
-    let sent = server.last().json();
-    assert_eq!((&sent["model"], &sent["reasoning_effort"]), (&json!("scripted-medium"), &Value::Null));
-}
-
-#[test]
-fn signed_reasoning_goes_back_with_its_turn() {
-    for provider in PROVIDERS {
-        let mut first = provider.body("", &[("tree", json!({}))]);
-        match provider {
-            Provider::OpenAi => first["choices"][0]["message"]["reasoning_content"] = json!("c2lnbmVk"),
-            Provider::Responses => {
-                let reasoning = json!({"type": "reasoning", "id": "r", "summary": [], "encrypted_content": "c2lnbmVk"});
-                first["output"].as_array_mut().unwrap().insert(0, reasoning);
-            }
-            Provider::Gemini => first["candidates"][0]["content"]["parts"][0]["thoughtSignature"] = json!("c2lnbmVk"),
-            Provider::Anthropic => {
-                let thinking = json!({"type": "thinking", "thinking": "hmm", "signature": "c2lnbmVk"});
-                first["content"].as_array_mut().unwrap().insert(0, thinking);
-            }
-        }
-        let (workspace, server) =
-            (Workspace::new(), Server::in_turn(vec![provider.sends(first), provider.says("done")]));
-        provider.tools(&workspace, &server, json!({})).ok("task", go());
-        assert_eq!(server.last().body.matches("c2lnbmVk").count(), 1, "{provider:?}");
-    }
-}
-
-#[test]
-fn images_are_sent_until_the_provider_refuses_them() {
-    for provider in PROVIDERS {
-        let refusal = Reply::json(json!({"error": "this model takes no images"})).status(400);
-        let server = Server::in_turn(vec![provider.calls("photo", json!({})), refusal, provider.says("done")]);
-        let (workspace, photo) = (Workspace::new(), Media::new("image/png", b"pixels".to_vec()));
-        with_tool(&workspace, provider.model(&server), "photo", Output::new("").with_media(photo)).ok("task", go());
-        let with_image: Vec<bool> = server.requests().iter().map(|request| request.body.contains("cGl4ZWxz")).collect();
-        assert_eq!(with_image, [false, true, false]);
-        assert_contains(&provider.hear(&server.last()).results[0], "image/png cannot be shown");
-    }
-}
-
-#[test]
-fn geminis_signature_goes_back_through_the_compatible_route() {
-    let (workspace, provider) = (Workspace::new(), Provider::OpenAi);
-    let (mut first, signed) =
-        (provider.body("", &[("tree", json!({}))]), json!({"google": {"thought_signature": "c2ln"}}));
-    first["choices"][0]["message"]["tool_calls"][0]["extra_content"] = signed.clone();
-    first["choices"][0]["message"]["tool_calls"][0]["id"] = json!("");
-    let server = Server::in_turn(vec![Reply::json(first), provider.says("done")]);
-    provider.tools(&workspace, &server, json!({})).ok("task", go());
-    assert_eq!(server.last().json()["messages"][2]["tool_calls"][0]["extra_content"], signed);
-    assert_eq!(server.last().json()["messages"][3]["tool_call_id"], "call_0_0");
-}
-
-#[test]
-fn prompt_caching_is_left_on_or_asked_for() {
-    for provider in [Provider::OpenAi, Provider::Responses, Provider::Anthropic] {
-        let (workspace, server) = (Workspace::new(), Server::always(provider.says("done")));
-        let mut model = provider.model(&server);
-        model["name"] = json!("gpt-5.6");
-        workspace.tools_with(json!({"model": model})).ok("task", go());
-        let sent = server.last().body;
-        assert!(!sent.contains("prompt_cache"), "{sent}");
-        assert_eq!(sent.contains("cache_control"), provider == Provider::Anthropic);
-    }
-}
-
-#[test]
-fn gemini_gets_an_image_where_its_version_takes_one() {
-    let provider = Provider::Gemini;
-    for (version, place) in [("gemini-3-pro", "/0/functionResponse/parts/0"), ("gemini-2.5-flash", "/1")] {
-        let mut first = provider.body("", &[("photo", json!({}))]);
-        first["modelVersion"] = json!(version);
-        let server = Server::in_turn(vec![Reply::json(first), provider.says("done")]);
-        let (workspace, photo) = (Workspace::new(), Media::new("image/png", b"pixels".to_vec()));
-        with_tool(&workspace, provider.model(&server), "photo", Output::new("").with_media(photo)).ok("task", go());
-        let sent = server.last().json();
-        assert_eq!(
-            sent.pointer(&format!("/contents/2/parts{place}/inlineData/data")),
-            Some(&json!("cGl4ZWxz")),
-            "{sent}"
         );
     }
 }

@@ -1,9 +1,9 @@
 //! Subagents and `toolcrib run`, against loopback servers that speak each provider's wire format.
+//!
+//! These tests need the command. The others are in the crate `toolcrib-agents`.
 
 mod command;
-mod failures;
 mod formats;
 mod rights;
-pub mod scripted;
 mod tasks;
 mod versions;

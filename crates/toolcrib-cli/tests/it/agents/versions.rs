@@ -1,8 +1,8 @@
 //! Tasks and authored tools.
 
 use serde_json::json;
+use toolcrib_testing::models::{Provider, go};
 
-use super::scripted::{Provider, go};
 use crate::support::{Workspace, assert_contains, eventually, have};
 
 const WORD: &str = "def say() -> str:\n    'Say the word.'\n    return 'one'\n";

@@ -1,8 +1,7 @@
 //! The `code` group, documents and the syntax warning.
+//!
+//! These tests need the command. The others are in the crate `toolcrib-tools`.
 
 mod documents;
-mod find_symbol;
-mod outline;
 mod outline_limits;
-mod references;
 mod syntax_warning;

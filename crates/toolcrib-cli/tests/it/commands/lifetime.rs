@@ -2,12 +2,11 @@
 
 use std::time::Duration;
 
-use rustix::process::Signal;
 use serde_json::json;
 use toolcrib::ErrorCode::Timeout;
 
 use super::{Sleeper, unconfined};
-use crate::support::{Ran, Workspace, assert_contains, eventually};
+use crate::support::{Ran, Signal, Workspace, assert_contains, eventually};
 
 /// macOS has no `setsid` command.
 const OWN_SESSION: &str = "perl -MPOSIX -e 'setsid; exec @ARGV'";
@@ -78,7 +77,7 @@ fn a_clients_cancellation_ends_the_command_and_the_server_carries_on() {
 
 #[test]
 fn the_servers_end_leaves_nothing() {
-    for signal in [Some(Signal::KILL), Some(Signal::TERM), None] {
+    for signal in [Some(Signal::Kill), Some(Signal::Terminate), None] {
         let (workspace, sleep) = (Workspace::new(), Sleeper::new());
         let mut client = workspace.serve(&["--exec", "--allow-command", "sh"]);
         let mut call = json!({"command": "sh", "args": ["-c", format!("({} {sleep} &); {sleep}", detached())]});

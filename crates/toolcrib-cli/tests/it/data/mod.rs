@@ -1,9 +1,7 @@
 //! The `data` group and the worker.
+//!
+//! These tests need the command. The others are in the crate `toolcrib-tools`.
 
-mod csv_read;
-mod csv_write;
-mod formats;
 mod jq;
-mod paths;
 mod worker;
 mod xlsx;

@@ -6,10 +6,10 @@ use std::sync::{Arc, Mutex};
 use serde_json::json;
 use toolcrib::ErrorCode::*;
 use toolcrib::{Approval, Question};
+use toolcrib_testing::server::{Reply, Server};
 
 use crate::integration::http_client::{Served, TOKEN};
 use crate::support::{BINARY, Ran, Tools, Workspace, assert_contains, have, tool_python};
-use crate::web::server::{Reply, Server};
 
 /// Tools that ask about every call that needs the gate, and what the person was shown.
 fn asking(

@@ -5,9 +5,9 @@ use std::time::Duration;
 
 use futures::FutureExt;
 use serde_json::{Value, json};
+use toolcrib_testing::server::{Reply, Server};
 
 use crate::support::{BINARY, Tools, Workspace, eventually, have};
-use crate::web::server::{Reply, Server};
 
 /// Drops the call at its first wake, then a new one at its second, and so on until one ends. So each step is cancelled
 /// when its work is done and its result is not yet taken.

@@ -3,12 +3,11 @@
 use std::process::Stdio;
 use std::time::Duration;
 
-use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 use toolcrib::ErrorCode;
 use toolcrib::data::Changes;
 
-use crate::support::{McpClient, Workspace, assert_contains, eventually, have};
+use crate::support::{McpClient, Pid, Signal, Workspace, assert_contains, eventually, have};
 
 const FILES: usize = 40;
 
@@ -91,7 +90,7 @@ impl Trial {
         ]);
         let child = command.stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
         std::thread::sleep(delay);
-        kill_process(Pid::from_child(&child), signal).unwrap();
+        Pid::of(&child).signal(signal);
         Some(!child.wait_with_output().unwrap().stdout.is_empty())
     }
 }
@@ -103,11 +102,11 @@ fn a_change_is_whole_or_absent_wherever_it_is_interrupted() {
         |trial, delay| trial.through_the_library(delay, false),
         |trial, delay| trial.through_the_library(delay, true),
         |trial, delay| trial.through_serve(delay, None),
-        |trial, delay| trial.through_serve(delay, Some(Signal::INT)),
-        |trial, delay| trial.through_serve(delay, Some(Signal::TERM)),
-        |trial, delay| trial.through_call(delay, Signal::INT),
-        |trial, delay| trial.through_call(delay, Signal::TERM),
-        |trial, delay| trial.through_call(delay, Signal::HUP),
+        |trial, delay| trial.through_serve(delay, Some(Signal::Interrupt)),
+        |trial, delay| trial.through_serve(delay, Some(Signal::Terminate)),
+        |trial, delay| trial.through_call(delay, Signal::Interrupt),
+        |trial, delay| trial.through_call(delay, Signal::Terminate),
+        |trial, delay| trial.through_call(delay, Signal::Hangup),
     ];
     let mut rng = fastrand::Rng::with_seed(12);
     for (index, way) in ways.into_iter().enumerate() {
@@ -168,7 +167,7 @@ fn a_command_is_recorded_when_it_starts() {
     client.send_call("bash", json!({"command": "sleep 600"}));
     let log = || std::fs::read_to_string(&trial.audit).unwrap_or_default();
     eventually("the start is recorded", || log().contains(r#""outcome":"started""#));
-    client.signal(Signal::INT);
+    client.signal(Signal::Interrupt);
     client.child.wait().unwrap();
     assert_contains(&log(), r#""outcome":"cancelled""#);
 }

@@ -1,14 +1,12 @@
 //! The path of a call, and the Rust API.
+//!
+//! These tests need the command. The others are in the crate `toolcrib`.
 
 mod approval;
-mod arguments;
-mod budget;
 mod cancellation;
 mod data;
 mod interruption;
 mod keys;
-mod library;
 mod log;
 mod reload;
-mod scheduling;
 mod settings;

@@ -1,9 +1,8 @@
 //! What outlasts a reload.
 
-use rustix::process::Signal;
 use serde_json::json;
 
-use crate::support::{McpClient, Workspace, eventually};
+use crate::support::{McpClient, Signal, Workspace, eventually};
 
 /// Each index has one thread, for as long as it lives.
 fn index_threads(client: &McpClient) -> Vec<std::path::PathBuf> {
@@ -23,7 +22,7 @@ fn the_search_index_survives_a_reload_unless_more_is_denied() {
     let mut client = McpClient::start(&mut command);
     let search_under = |client: &mut McpClient, settings: &str| {
         workspace.write("../settings.toml", settings);
-        client.signal(Signal::HUP);
+        client.signal(Signal::Hangup);
         client.receive(|message| message["method"] == "notifications/tools/list_changed");
         client.ok("grep_files", json!({"pattern": "needle"})).contains("1:needle")
     };

@@ -3,11 +3,10 @@
 use std::process::Command;
 use std::time::Duration;
 
-use rustix::process::Signal;
 use serde_json::json;
 use toolcrib::ErrorCode::{Conflict, IoError, NotFound};
 
-use crate::support::{BINARY, McpClient, Ran, Workspace, assert_contains, skip};
+use crate::support::{BINARY, McpClient, Ran, Signal, Workspace, assert_contains, skip};
 
 const FILES: usize = 400;
 
@@ -27,7 +26,7 @@ fn signalled_halfway(signal: Signal) -> (Workspace, McpClient) {
             std::thread::yield_now();
         }
         client.signal(signal);
-        if signal == Signal::KILL {
+        if signal == Signal::Kill {
             client.child.wait().unwrap();
         }
         if workspace.text(&format!("{:03}", FILES - 1)) == "old" {
@@ -38,7 +37,7 @@ fn signalled_halfway(signal: Signal) -> (Workspace, McpClient) {
 }
 
 fn killed_halfway() -> Workspace {
-    signalled_halfway(Signal::KILL).0
+    signalled_halfway(Signal::Kill).0
 }
 
 fn count(workspace: &Workspace, content: &str) -> usize {
@@ -60,12 +59,12 @@ fn the_next_start_with_the_gate_open_recovers() {
 
 #[test]
 fn an_orderly_exit_waits_for_the_commit() {
-    let (workspace, mut client) = signalled_halfway(Signal::TERM);
+    let (workspace, mut client) = signalled_halfway(Signal::Terminate);
     // As if the commit took longer than the server waits for other work.
     std::thread::sleep(Duration::from_millis(10));
-    client.signal(Signal::STOP);
+    client.signal(Signal::Stop);
     std::thread::sleep(Duration::from_millis(2200));
-    client.signal(Signal::CONT);
+    client.signal(Signal::Continue);
     assert!(client.child.wait().unwrap().success());
     assert_eq!((count(&workspace, "new"), workspace.snapshot().len()), (FILES, FILES));
 }

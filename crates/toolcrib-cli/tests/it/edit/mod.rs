@@ -1,12 +1,7 @@
 //! The `edit` group.
+//!
+//! These tests need the command. The others are in the crate `toolcrib-tools`.
 
-mod anchors;
-mod cases;
 mod concurrency;
 mod crashes;
-mod edits;
-mod patches;
-mod properties;
-mod slips;
-mod tree_changes;
 mod undo;

@@ -1,5 +1,7 @@
 //! The root's content, chosen so that each tool's example can succeed.
 
+use toolcrib_testing::documents::{DOCX, ORDERS, PDF};
+
 use crate::support::Workspace;
 
 const FILES: &[(&str, &str)] = &[
@@ -31,9 +33,9 @@ const FILES: &[(&str, &str)] = &[
 ];
 
 const BINARY_FILES: &[(&str, &[u8])] = &[
-    ("report.pdf", include_bytes!("../code/fixtures/report.pdf")),
-    ("report.docx", include_bytes!("../code/fixtures/report.docx")),
-    ("orders.xlsx", include_bytes!("../data/fixtures/orders.xlsx")),
+    ("report.pdf", PDF),
+    ("report.docx", DOCX),
+    ("orders.xlsx", ORDERS),
     ("latin1.txt", b"caf\xe9 retries = 3\r\nna\xefve\r\n"),
     ("utf16.txt", b"\xff\xfer\0u\0n\0\n\0"),
     ("blob.bin", b"\0\x01\x02\xff"),

@@ -4,11 +4,12 @@ use std::cell::Cell;
 
 use fastrand::Rng;
 use serde_json::{Value, json};
+use toolcrib_testing::documents::{HTML, PDF};
+use toolcrib_testing::models::PROVIDERS as MODELS;
+use toolcrib_testing::server::{Delivery, Reply, Server, gzip};
+use toolcrib_testing::web::{PROVIDERS, found};
 
 use super::decoys;
-use crate::agents::scripted::PROVIDERS as MODELS;
-use crate::web::search_providers::{PROVIDERS, found};
-use crate::web::server::{Delivery, Reply, Server, gzip};
 
 pub const PAGES: &[&str] =
     &["/page", "/page", "/data.csv", "/report.pdf", "/long", "/packed", "/cut", "/gone", "/loop", "/away"];
@@ -29,14 +30,14 @@ impl Services {
         let away = decoy.url("/");
         let site = Server::start(move |request| match request.path() {
             "/data.csv" => Reply::of("text/csv", "a,b\n1,2\n"),
-            "/report.pdf" => Reply::of("application/pdf", include_bytes!("../code/fixtures/report.pdf")),
+            "/report.pdf" => Reply::of("application/pdf", PDF),
             "/long" => Reply::html("<p>Many words 語.".repeat(4000)).delivered(Delivery::Chunked),
             "/packed" => Reply::text(gzip(b"unpacked")).header("Content-Encoding", "gzip"),
             "/cut" => Reply::text("half of this").delivered(Delivery::CutHalfway),
             "/gone" => Reply::text("gone").status(404),
             "/loop" => Reply::redirect(307, "/loop"),
             "/away" => Reply::redirect(302, &away),
-            _ => Reply::html(include_str!("../code/fixtures/report.html")),
+            _ => Reply::html(HTML),
         });
         let (searcher, hit) = (rng.choice(PROVIDERS).unwrap(), site.url("/page"));
         let hosted = Server::start(move |request| match request.path() {

@@ -1,11 +1,7 @@
 //! The `files` group.
+//!
+//! These tests need the command. The others are in the crate `toolcrib-tools`.
 
 mod index;
 mod media;
-mod misses;
-mod notebooks;
-mod port;
-mod read;
-mod search;
-mod several;
 mod walk;

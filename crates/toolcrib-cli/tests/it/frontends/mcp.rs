@@ -1,9 +1,8 @@
 use std::process::{Command, Stdio};
 
-use rustix::process::Signal;
 use serde_json::{Value, json};
 
-use crate::support::{BINARY, McpClient, Ran, Workspace, assert_contains, eventually, tool_python};
+use crate::support::{BINARY, McpClient, Ran, Signal, Workspace, assert_contains, eventually, tool_python};
 
 fn stateless(mut params: Value) -> Value {
     params["_meta"] = json!({
@@ -80,12 +79,12 @@ fn a_hangup_reloads_the_file_and_tells_clients_of_both_generations() {
 
     workspace.write("../settings.toml", "tools = ['glob']");
     for listener in [&mut client, &mut subscriber] {
-        listener.signal(Signal::HUP);
+        listener.signal(Signal::Hangup);
         listener.receive(|message| message["method"] == "notifications/tools/list_changed");
     }
     assert_eq!(client.tool_names(), ["glob"]);
     workspace.write("../settings.toml", "tools = [");
-    client.signal(Signal::HUP);
+    client.signal(Signal::Hangup);
     eventually("the broken file is reported", || workspace.text("../stderr").contains("kept the old settings"));
     assert_eq!(client.tool_names(), ["glob"]);
 }

@@ -2,13 +2,12 @@
 
 use serde_json::json;
 
-use super::Repo;
-use crate::support::{McpClient, assert_contains, have};
+use crate::support::{McpClient, Repo, assert_contains, have};
 
 /// A sandbox hides the user's configuration.
 fn with_identity(files: &[(&str, &str)]) -> Repo {
     let repo = Repo::with(files);
-    repo.append(".git/config", super::IDENTITY);
+    repo.append(".git/config", crate::support::IDENTITY);
     repo.write("a", "2\n");
     repo
 }

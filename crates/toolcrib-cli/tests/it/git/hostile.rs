@@ -6,8 +6,7 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use serde_json::json;
 use toolcrib::ErrorCode::GitFailed;
 
-use super::Repo;
-use crate::support::{Ran, Tools, assert_contains, have};
+use crate::support::{Ran, Repo, Tools, assert_contains, have};
 
 const PROGRAM_KEYS: &str = "core.fsmonitor core.pager core.editor core.askPass core.sshCommand core.gitProxy \
     core.alternateRefsCommand sequence.editor pager.status pager.diff pager.log pager.show pager.blame pager.grep \
@@ -23,34 +22,30 @@ const ATTRIBUTES: &str = "*.evil filter=evil diff=evil merge=evil\n*.stream filt
 const FILES: [(&str, &str); 4] =
     [(".gitattributes", ATTRIBUTES), ("a.evil", "1\n"), ("a.stream", "1\n"), ("a.txt", "1\n")];
 
-impl Repo {
-    /// A program that leaves a file called `name` in `markers`.
-    fn marker(&self, name: &str) -> String {
-        std::fs::create_dir_all(self.base.join("markers")).unwrap();
-        self.script(&format!("../programs/{name}"), &format!("touch '{}/markers/{name}'", self.base.display()))
-    }
+/// A program that leaves a file called `name` in `markers`.
+fn marker(repo: &Repo, name: &str) -> String {
+    std::fs::create_dir_all(repo.base.join("markers")).unwrap();
+    repo.script(&format!("../programs/{name}"), &format!("touch '{}/markers/{name}'", repo.base.display()))
+}
 
-    fn markers(&self) -> BTreeSet<String> {
-        let entries = std::fs::read_dir(self.base.join("markers")).unwrap();
-        entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect()
-    }
+fn markers(repo: &Repo) -> BTreeSet<String> {
+    let entries = std::fs::read_dir(repo.base.join("markers")).unwrap();
+    entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect()
+}
 
-    /// Arms the repository whose files are in `git_dir`.
-    fn arm(&self, git_dir: &str, label: &str) {
-        let mut config = "[commit]\ngpgSign\n[log]\nshowSignature\n[diff]\nsubmodule = diff\n[submodule]\nrecurse\n\
-                          [status]\nsubmoduleSummary\n[gc]\nauto = 1\n[hook \"evil\"]\nevent = pre-commit\n"
-            .to_owned();
-        for key in
-            PROGRAM_KEYS.split_whitespace().chain(["gpg.program", "gpg.ssh.program", "gpg.ssh.defaultKeyCommand"])
-        {
-            let (section, name) = key.rsplit_once('.').unwrap();
-            let section = section.split_once('.').map_or(section.to_owned(), |(main, sub)| format!("{main} \"{sub}\""));
-            config += &format!("[{section}]\n{name} = {}\n", self.marker(&format!("{label}{key}")));
-        }
-        self.append(&format!("{git_dir}/config"), &config);
-        for hook in HOOKS.split_whitespace() {
-            self.script(&format!("{git_dir}/hooks/{hook}"), &self.marker(&format!("{label}{hook}")));
-        }
+/// Arms the repository whose files are in `git_dir`.
+fn arm(repo: &Repo, git_dir: &str, label: &str) {
+    let mut config = "[commit]\ngpgSign\n[log]\nshowSignature\n[diff]\nsubmodule = diff\n[submodule]\nrecurse\n\
+                      [status]\nsubmoduleSummary\n[gc]\nauto = 1\n[hook \"evil\"]\nevent = pre-commit\n"
+        .to_owned();
+    for key in PROGRAM_KEYS.split_whitespace().chain(["gpg.program", "gpg.ssh.program", "gpg.ssh.defaultKeyCommand"]) {
+        let (section, name) = key.rsplit_once('.').unwrap();
+        let section = section.split_once('.').map_or(section.to_owned(), |(main, sub)| format!("{main} \"{sub}\""));
+        config += &format!("[{section}]\n{name} = {}\n", marker(repo, &format!("{label}{key}")));
+    }
+    repo.append(&format!("{git_dir}/config"), &config);
+    for hook in HOOKS.split_whitespace() {
+        repo.script(&format!("{git_dir}/hooks/{hook}"), &marker(repo, &format!("{label}{hook}")));
     }
 }
 
@@ -89,8 +84,8 @@ fn nothing_that_a_repository_or_its_submodule_names_is_run() {
     let signature = "\ngpgsig -----BEGIN PGP SIGNATURE-----\n x\n -----END PGP SIGNATURE-----\n\n";
     repo.write("../signed", repo.git(&["cat-file", "commit", "HEAD"]).replacen("\n\n", signature, 1));
     repo.git(&["reset", repo.git(&["hash-object", "-w", "-t", "commit", "../signed"]).trim()]);
-    repo.arm(".git", "");
-    repo.arm(".git/modules/sub", "sub-");
+    arm(&repo, ".git", "");
+    arm(&repo, ".git/modules/sub", "sub-");
     // Changes that keep the size make git look at the content.
     for name in ["a.evil", "a.stream", "a.txt", "sub/a.evil", "sub/a.txt"] {
         repo.write(name, "3\n");
@@ -115,7 +110,7 @@ fn nothing_that_a_repository_or_its_submodule_names_is_run() {
     tools.ok("git_checkout", json!({"ref": "side", "create": true}));
     tools.ok("git_checkout", json!({"ref": "HEAD~1"}));
     tools.ok("git_checkout", json!({"ref": "main"}));
-    assert_eq!(repo.markers(), BTreeSet::new());
+    assert_eq!(markers(&repo), BTreeSet::new());
 
     // The traps are live: plain git springs them.
     let plain =
@@ -131,7 +126,7 @@ fn nothing_that_a_repository_or_its_submodule_names_is_run() {
         }
         repo.try_git(&line.split(' ').collect::<Vec<_>>());
     }
-    let sprung = repo.markers();
+    let sprung = markers(&repo);
     let expected = "core.fsmonitor filter.evil.clean filter.evil.smudge filter.stream.process diff.evil.command \
                     diff.evil.textconv gpg.program pre-commit post-checkout post-index-change reference-transaction \
                     sub-core.fsmonitor sub-filter.evil.clean";
@@ -148,10 +143,10 @@ fn a_switch_that_needs_the_repositorys_filter_is_refused() {
     FILES.iter().for_each(|(name, text)| drop(repo.write(name, text)));
     repo.commit("filtered");
     repo.git(&["switch", "main"]);
-    repo.arm(".git", "");
+    arm(&repo, ".git", "");
     let before = repo.snapshot();
     assert_contains(&repo.tools().fails(GitFailed, "git_checkout", json!({"ref": "side"})), "the filter `evil`");
-    assert_eq!((repo.snapshot(), repo.markers()), (before, BTreeSet::new()));
+    assert_eq!((repo.snapshot(), markers(&repo)), (before, BTreeSet::new()));
 }
 
 #[test]
@@ -166,13 +161,13 @@ fn a_missing_object_is_not_fetched() {
     let remote = format!(
         "[remote \"origin\"]\nurl = {}\npromisor\nuploadpack = {}\n",
         repo.base.display(),
-        repo.marker("fetch")
+        marker(&repo, "fetch")
     );
     repo.append(".git/config", &remote);
     assert_contains(&repo.tools().fails(GitFailed, "git_show", json!({})), "never fetched");
-    assert_eq!(repo.markers(), BTreeSet::new());
+    assert_eq!(markers(&repo), BTreeSet::new());
     repo.try_git(&["show"]);
-    assert!(repo.markers().contains("fetch"));
+    assert!(markers(&repo).contains("fetch"));
 }
 
 #[test]
@@ -183,7 +178,7 @@ fn a_configuration_that_changes_during_a_call_runs_nothing() {
     let repo = Repo::with(&FILES);
     repo.append(".git/config", "[include]\npath = ../shared.gitconfig\n");
     repo.write("a.evil", "2\n");
-    let trap = format!("[filter \"evil\"]\nclean = {}\n", repo.marker("clean"));
+    let trap = format!("[filter \"evil\"]\nclean = {}\n", marker(&repo, "clean"));
     let (tools, done) = (repo.tools(), AtomicBool::new(false));
     let results: Vec<_> = std::thread::scope(|scope| {
         scope.spawn(|| {
@@ -197,7 +192,7 @@ fn a_configuration_that_changes_during_a_call_runs_nothing() {
         results
     });
     results.into_iter().for_each(|result| assert_contains(result.unwrap().text(), "modified a.evil"));
-    assert_eq!(repo.markers(), BTreeSet::new());
+    assert_eq!(markers(&repo), BTreeSet::new());
 }
 
 #[test]
@@ -208,7 +203,7 @@ fn the_users_settings_do_not_lead_back_to_the_workspaces_programs() {
     let repo = Repo::with(&[(".gitattributes", "a filter=lfs\n"), ("a", "1\n")]);
     repo.append("../home/.gitconfig", "[core]\nhooksPath = .githooks\n[filter \"lfs\"]\nclean = cat\n");
     for program in [".githooks/post-commit", "bin/cat", "bin/git"] {
-        repo.script(program, &repo.marker(program.rsplit('/').next().unwrap()));
+        repo.script(program, &marker(&repo, program.rsplit('/').next().unwrap()));
     }
     repo.write("a", "2\n");
     let path = format!("{}:bin:{}", repo.path("bin").display(), std::env::var("PATH").unwrap());
@@ -216,7 +211,7 @@ fn the_users_settings_do_not_lead_back_to_the_workspaces_programs() {
         crate::support::McpClient::start(repo.command(&["serve", "--exec"]).envs(repo.environment()).env("PATH", path));
     client.ok("git_add", json!({"paths": ["a"]}));
     assert_contains(&client.ok("git_commit", json!({"message": "x"})), "hooks were skipped: post-commit");
-    assert_eq!((repo.git(&["show", "HEAD:a"]).as_str(), repo.markers()), ("2\n", BTreeSet::new()));
+    assert_eq!((repo.git(&["show", "HEAD:a"]).as_str(), markers(&repo)), ("2\n", BTreeSet::new()));
 }
 
 #[test]

@@ -1,8 +1,8 @@
 //! Nothing changes until the operator says so, and only the operator can.
 
-use crate::web::server::{Reply, Server};
 use serde_json::json;
 use toolcrib::ErrorCode::*;
+use toolcrib_testing::server::{Reply, Server};
 
 use crate::support::{Tools, Workspace, assert_contains};
 

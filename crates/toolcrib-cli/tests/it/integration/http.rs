@@ -1,8 +1,7 @@
-use rustix::process::Signal;
 use serde_json::json;
 
 use super::http_client::{Endpoint, Pending, Served, TOKEN};
-use crate::support::{Ran, Workspace, assert_contains, eventually};
+use crate::support::{Pid, Ran, Signal, Workspace, assert_contains, eventually};
 
 const MAY_RUN_SH: [&str; 3] = ["--exec", "--allow-command", "sh"];
 
@@ -21,8 +20,8 @@ fn hold(workspace: &Workspace, endpoint: &Endpoint, name: &str) -> Pending {
 }
 
 fn has_ended(workspace: &Workspace, name: &str) -> bool {
-    let pid = rustix::process::Pid::from_raw(workspace.text(name).trim().parse().unwrap()).unwrap();
-    rustix::process::test_kill_process(pid).is_err()
+    let pid = Pid::parse(&workspace.text(name)).unwrap();
+    pid.is_gone()
 }
 
 #[test]
@@ -145,10 +144,10 @@ fn a_shutdown_ends_streams_and_lets_running_calls_finish() {
     ];
     streams.iter_mut().for_each(|stream| stream.wait_for("200 OK"));
     let calls = [hold(&workspace, &stateless, "a"), hold(&workspace, &session, "b")];
-    served.signal(Signal::HUP);
+    served.signal(Signal::Hangup);
     streams.iter_mut().for_each(|stream| stream.wait_for("tools/list_changed"));
 
-    served.signal(Signal::TERM);
+    served.signal(Signal::Terminate);
     streams.into_iter().for_each(|stream| drop(stream.finish()));
     workspace.write("go", "");
     calls.into_iter().for_each(|call| assert_contains(&call.text(), "released"));
@@ -160,7 +159,7 @@ fn calls_that_outlast_the_grace_are_cancelled() {
     let workspace = holding();
     let mut served = Served::start(&workspace, &[&MAY_RUN_SH[..], &["--shutdown-grace", "0"]].concat());
     let calls = [hold(&workspace, &served.endpoint, "a"), hold(&workspace, &served.endpoint.with_session(), "b")];
-    served.signal(Signal::INT);
+    served.signal(Signal::Interrupt);
     calls.into_iter().for_each(|call| assert_contains(&call.text(), "error[cancelled]: the server shut down"));
     served.exits_cleanly();
     eventually("the commands end", || has_ended(&workspace, "a") && has_ended(&workspace, "b"));

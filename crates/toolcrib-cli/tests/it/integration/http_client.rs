@@ -5,10 +5,9 @@ use std::net::TcpStream;
 use std::process::{Child, Stdio};
 use std::time::Duration;
 
-use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 
-use crate::support::{Workspace, eventually};
+use crate::support::{Pid, Signal, Workspace, eventually};
 
 pub const TOKEN: &str = "a-token-for-tests";
 const STATELESS: &str = "2026-07-28";
@@ -31,7 +30,7 @@ impl Served {
     }
 
     pub fn signal(&self, signal: Signal) {
-        kill_process(Pid::from_child(&self.child), signal).unwrap();
+        Pid::of(&self.child).signal(signal);
     }
 
     pub fn exits_cleanly(&mut self) {

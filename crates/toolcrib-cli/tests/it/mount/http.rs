@@ -3,9 +3,9 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use serde_json::json;
 use toolcrib::ErrorCode::Unavailable;
+use toolcrib_testing::server::{Delivery, Reply, Server};
 
 use crate::support::{Workspace, assert_contains};
-use crate::web::server::{Delivery, Reply, Server};
 
 const TOKEN: &str = "token-0123456789";
 

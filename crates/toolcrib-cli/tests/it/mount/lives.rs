@@ -2,12 +2,11 @@
 
 use std::time::Duration;
 
-use rustix::process::{Pid, Signal};
 use serde_json::json;
 use toolcrib::ErrorCode::{Timeout, ToolFailed, Unavailable};
 
 use super::{config_file, discovered, got, is_gone, mounted, pid, scripted};
-use crate::support::{Workspace, assert_contains, eventually, have};
+use crate::support::{Pid, Signal, Workspace, assert_contains, eventually, have};
 
 /// The server and a child of its that has left its process group.
 fn family(text: &str) -> Vec<Pid> {
@@ -100,7 +99,7 @@ fn no_server_outlives_its_owner_or_its_settings() {
         workspace.serve(&["--exec", "--config", &config_file(&workspace, json!({"mcp_servers": servers}))]);
     let processes = family(&client.ok("s__echo", json!({"do": "fork"})));
     assert!(!processes.iter().copied().any(is_gone));
-    client.signal(Signal::KILL);
+    client.signal(Signal::Kill);
     eventually("they have gone with the owner", || processes.iter().copied().all(is_gone));
 
     let same = workspace.settings().exec(true).set("mcp_servers", servers);

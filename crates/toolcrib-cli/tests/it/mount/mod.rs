@@ -8,10 +8,9 @@ mod shapes;
 
 use std::time::Duration;
 
-use rustix::process::Pid;
 use serde_json::{Value, json};
 
-use crate::support::{Tools, Workspace};
+use crate::support::{Pid, Tools, Workspace};
 
 fn fixture(name: &str) -> String {
     format!("{}/tests/it/mount/fixtures/{name}", env!("CARGO_MANIFEST_DIR"))
@@ -44,11 +43,11 @@ fn got(text: &str) -> Value {
 }
 
 fn pid(number: &str) -> Pid {
-    Pid::from_raw(number.trim().parse().unwrap()).unwrap()
+    Pid::parse(number).unwrap()
 }
 
 fn is_gone(pid: Pid) -> bool {
-    rustix::process::test_kill_process(pid).is_err()
+    pid.is_gone()
 }
 
 fn config_file(workspace: &Workspace, settings: Value) -> String {

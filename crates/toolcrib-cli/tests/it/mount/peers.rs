@@ -4,12 +4,11 @@ use std::io::{BufRead, BufReader};
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
 
-use rustix::process::{Signal, kill_process};
 use serde_json::json;
 use toolcrib::ErrorCode::ToolFailed;
 
 use super::{config_file, discovered, fixture, is_gone, pid};
-use crate::support::{BINARY, Workspace, assert_contains, eventually, have, tool_python};
+use crate::support::{BINARY, Signal, Workspace, assert_contains, eventually, have, tool_python};
 
 #[test]
 fn the_reference_filesystem_server_is_called_killed_and_called_again() {
@@ -29,7 +28,7 @@ fn the_reference_filesystem_server_is_called_killed_and_called_again() {
     );
 
     let first = pid(&workspace.text("../pid"));
-    kill_process(first, Signal::KILL).unwrap();
+    first.signal(Signal::Kill);
     assert_eq!(client.ok("fs__read_text_file", read), "héllo");
     let second = pid(&workspace.text("../pid"));
     assert_ne!(first, second);

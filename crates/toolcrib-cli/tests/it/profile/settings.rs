@@ -1,8 +1,7 @@
 use serde_json::{Value, json};
 use toolcrib::ErrorCode;
 
-use crate::git::Repo;
-use crate::support::{BINARY, McpClient, Workspace, assert_contains, have};
+use crate::support::{BINARY, McpClient, Repo, Workspace, assert_contains, have};
 
 fn in_force(workspace: &Workspace, flags: &[&str]) -> Value {
     toml::from_str(&workspace.cli(&[&["config"], flags].concat()).ok()).unwrap()

@@ -1,12 +1,11 @@
 //! Round trips, and what happens when the connection cannot be made or is lost.
 
-use rustix::process::{Pid, Signal, kill_process};
 use serde_json::{Value, json};
 use toolcrib::ErrorCode::{BadArguments, IoError, NotFound};
 
 use super::{Ends, through_sh};
 use crate::commands::Sleeper;
-use crate::support::{BINARY, Ran, assert_contains, eventually, have};
+use crate::support::{BINARY, Pid, Ran, Signal, assert_contains, eventually, have};
 
 /// Writes down each line before the far end gets it.
 const RECORDED: &str =
@@ -18,7 +17,7 @@ fn sleeps() -> Value {
 }
 
 fn signal_far_end(ends: &Ends, signal: Signal) {
-    kill_process(Pid::from_raw(ends.far.text("../pid").trim().parse().unwrap()).unwrap(), signal).unwrap();
+    Pid::parse(&ends.far.text("../pid")).unwrap().signal(signal);
 }
 
 #[test]
@@ -88,12 +87,12 @@ fn loses_the_connection(signal: Signal, reason: &str) {
 
 #[test]
 fn a_far_end_that_dies_takes_its_processes_and_is_started_again() {
-    loses_the_connection(Signal::KILL, "ended with exit code 137");
+    loses_the_connection(Signal::Kill, "ended with exit code 137");
 }
 
 #[test]
 fn a_far_end_that_falls_silent_is_given_up() {
-    loses_the_connection(Signal::STOP, "was silent for 30 s");
+    loses_the_connection(Signal::Stop, "was silent for 30 s");
 }
 
 #[test]
@@ -104,7 +103,7 @@ fn a_far_end_gives_up_a_silent_near_end_but_not_an_idle_one() {
     let mut silent = ends.serve(ends.direct(sleeps()), sleeps());
     silent.ok("process_start", through_sh(&ended));
     eventually("both start", || kept.running() + ended.running() == 2);
-    silent.signal(Signal::STOP);
+    silent.signal(Signal::Stop);
     eventually("the silent end's process ends", || ended.running() == 0);
     assert_contains(&idle.ok("process_list", json!({})), "proc_1: running");
 }

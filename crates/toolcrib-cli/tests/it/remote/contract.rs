@@ -2,13 +2,12 @@
 
 use std::process::Command;
 
-use rustix::process::Signal;
 use serde_json::{Value, json};
 use toolcrib::ErrorCode::{CommandDenied, EditFailed, NotFound, PatchFailed, PathDenied, Refused, Timeout};
+use toolcrib_testing::server::{Reply, Server};
 
 use crate::commands::Sleeper;
-use crate::support::{McpClient, Ran, Workspace, assert_contains, eventually};
-use crate::web::server::{Reply, Server};
+use crate::support::{McpClient, Ran, Signal, Workspace, assert_contains, eventually};
 
 pub const PROGRAMS: [&str; 2] = ["git", "python3"];
 
@@ -168,6 +167,6 @@ fn ends_its_processes(mut client: McpClient) {
 
     client.ok("process_start", super::through_sh(&sleep));
     eventually("it starts", || sleep.running() == 1);
-    client.signal(Signal::KILL);
+    client.signal(Signal::Kill);
     eventually("it ends with the server", || sleep.running() == 0);
 }

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::{Ends, contract, merged};
 use crate::sandbox::rig::Rig;
-use crate::support::{BINARY, Ran, Workspace, eventually, have, skip};
+use crate::support::{BINARY, Ran, Workspace, eventually, have, is_root, skip};
 
 const SSHD: &str = "/usr/sbin/sshd";
 
@@ -42,7 +42,7 @@ impl Sshd {
             Ran::of(keygen.args(["-q", "-t", "ed25519", "-N", "", "-f"]).arg(workspace.base.join(key))).ok();
         }
         workspace.write("../known_hosts", format!("far {}", workspace.text("../host_key.pub")));
-        if rustix::process::geteuid().is_root() {
+        if is_root() {
             // Root's sshd needs this empty directory, which only the system's service would make.
             std::fs::create_dir_all("/run/sshd").unwrap();
         }
@@ -108,7 +108,7 @@ impl Drop for Container<'_> {
 
 #[test]
 fn the_contract_holds_in_a_container() {
-    let Some(rig) = Rig::new("docker", rustix::process::geteuid().is_root(), &[]) else { return };
+    let Some(rig) = Rig::new("docker", is_root(), &[]) else { return };
     let (far, base) = (&rig.workspace, rig.workspace.base.display());
     far.write("../far.json", merged(contract::settings(), json!({"state_dir": "/tmp/state"})).to_string());
     far.write("../decoy", "decoy");

@@ -3,8 +3,7 @@
 use serde_json::json;
 
 use super::rig::Rig;
-use crate::git::Repo;
-use crate::support::{McpClient, Workspace, assert_contains, have};
+use crate::support::{McpClient, Repo, Workspace, assert_contains, have};
 
 fn confines(runtime: &'static str) {
     let identity = "[user]\nname = A \\\"B\\\" C\nemail = a@example.com\n";

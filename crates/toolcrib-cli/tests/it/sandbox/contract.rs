@@ -3,13 +3,12 @@
 use std::net::{TcpListener, UdpSocket};
 use std::os::unix::net::UnixListener;
 
-use rustix::process::Signal;
 use serde_json::json;
 use toolcrib::ErrorCode::Timeout;
 
 use super::rig::Rig;
 use crate::commands::Sleeper;
-use crate::support::{McpClient, assert_contains, eventually};
+use crate::support::{McpClient, Signal, assert_contains, eventually};
 
 /// Prints what got through. Its input names the test's own decoys and listeners.
 const ISOLATION: &str = r#"
@@ -82,7 +81,7 @@ fn keeps_the_contract(runtime: &'static str, as_root: bool) {
     let sleep = Sleeper::new();
     client.send_call("run_python", json!({"code": format!("import os\nos.system('setsid {sleep} & {sleep}')")}));
     eventually("both start", || sleep.running() == 2);
-    client.signal(Signal::KILL);
+    client.signal(Signal::Kill);
     eventually("nothing is left of the snippet", || sleep.running() == 0 && rig.scratch_is_empty());
 }
 

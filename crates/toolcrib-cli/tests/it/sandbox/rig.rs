@@ -4,9 +4,7 @@ use std::io::Write;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 
-use rustix::process::{Pid, Signal};
-
-use crate::support::{BINARY, McpClient, Ran, Workspace, have};
+use crate::support::{BINARY, McpClient, Pid, Ran, Signal, Workspace, have, is_root};
 
 const NOBODY: u32 = 65534;
 
@@ -38,7 +36,7 @@ fn can_fake_root() -> bool {
 impl Rig {
     /// `files` are from the root. `None` if the test has to be skipped.
     pub fn new(runtime: &'static str, as_root: bool, files: &[(&str, &str)]) -> Option<Self> {
-        let is_root = rustix::process::geteuid().is_root();
+        let is_root = is_root();
         let fakes_root = as_root && !is_root;
         // Podman would know a user namespace for what it is, and run rootless.
         if fakes_root && (runtime == "docker" || !can_fake_root()) {
@@ -119,8 +117,8 @@ impl Drop for Rig {
     /// Rootless Podman leaves a process to hold its namespace.
     fn drop(&mut self) {
         let pause = std::fs::read_to_string(self.workspace.base.join("podman/t/pause.pid")).unwrap_or_default();
-        if let Some(pid) = pause.trim().parse().ok().and_then(Pid::from_raw) {
-            let _ = rustix::process::kill_process(pid, Signal::KILL);
+        if let Some(pid) = Pid::parse(&pause) {
+            pid.try_signal(Signal::Kill);
         }
     }
 }

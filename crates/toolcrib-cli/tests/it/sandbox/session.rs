@@ -4,13 +4,12 @@ use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
 use std::sync::{Arc, Mutex};
 
-use rustix::process::Signal;
 use serde_json::json;
 use toolcrib::ErrorCode::UrlBlocked;
 
 use super::rig::Rig;
 use crate::commands::Sleeper;
-use crate::support::{McpClient, Workspace, assert_contains, eventually, have};
+use crate::support::{McpClient, Signal, Workspace, assert_contains, eventually, have};
 
 /// A server on the host's loopback, which notes the first line of each connection.
 struct Listener {
@@ -112,7 +111,7 @@ fn serves_across_calls(rig: &Rig) {
 
     client.ok("shell", json!({"command": format!("touch started; {sleep}"), "background": true}));
     eventually("it has started", || rig.workspace.path("started").exists());
-    client.signal(Signal::KILL);
+    client.signal(Signal::Kill);
     eventually("nothing of the session is left", || sleep.running() == 0 && rig.scratch_is_empty());
 }
 
@@ -191,7 +190,7 @@ fn each_kind_has_its_own_hosts_and_a_reload_closes_a_door() {
     assert_contains(&shell(&mut client, &format!("curl -s {host}")), "reached");
     assert!(!client.ok("run_python", code).contains("reached"));
     std::fs::write(config, "shell = 'confined'").unwrap();
-    client.signal(Signal::HUP);
+    client.signal(Signal::Hangup);
     eventually("the host is refused", || !shell(&mut client, &three_ways(&host)).contains("reached"));
 }
 

@@ -1,7 +1,6 @@
 use serde_json::json;
 use toolcrib::ErrorCode;
 
-use super::{REVIEW, tools};
 use crate::support::{McpClient, Workspace, assert_contains};
 
 fn skill(name: &str, description: &str) -> String {
@@ -43,29 +42,7 @@ fn the_tools_are_offered_only_while_there_is_a_skill() {
     let mut client = serve(&workspace);
     assert!(!client.tool_names().contains(&"list_skills".to_owned()));
     assert_contains(&client.fails(ErrorCode::NotFound, "list_skills", json!({})), "skill_dirs");
-    workspace.write(".claude/skills/review/SKILL.md", REVIEW);
+    workspace.write(".claude/skills/review/SKILL.md", skill("review", "Review a change."));
     assert!(client.tool_names().contains(&"read_skill_resource".to_owned()));
     assert_eq!(client.ok("list_skills", json!({})), "review: Review a change.");
-}
-
-#[test]
-fn a_skill_gives_its_body_and_its_files() {
-    let workspace = Workspace::with(&[
-        (".agents/skills/review/SKILL.md", REVIEW),
-        (".agents/skills/review/references/list.md", "1. Tests\n"),
-        (".agents/skills/review/scripts/run.py", "print(1)\n"),
-        (".agents/skills/review/scripts/__pycache__/run.pyc", "x"),
-        (".agents/skills/review/.DS_Store", "x"),
-    ]);
-    workspace.write(".agents/skills/review/logo.png", b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0");
-    let tools = tools(&workspace);
-    assert_eq!(
-        tools.ok("load_skill", json!({"name": "review"})),
-        "# Review\nRead the diff.\n\nFiles in .agents/skills/review, for read_skill_resource:\nlogo.png\nreferences/list.md\nscripts/run.py"
-    );
-    let resource = |path: &str| json!({"name": "review", "path": path});
-    assert_eq!(tools.ok("read_skill_resource", resource("references/list.md")), "1. Tests\n");
-    tools.fails(ErrorCode::BinaryFile, "read_skill_resource", resource("logo.png"));
-    assert_contains(&tools.fails(ErrorCode::NotFound, "read_skill_resource", resource("zzz")), "load_skill");
-    assert_contains(&tools.fails(ErrorCode::NotFound, "load_skill", json!({"name": "reveiw"})), "`review`");
 }

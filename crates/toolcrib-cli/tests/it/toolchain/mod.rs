@@ -1,15 +1,6 @@
 //! The `toolchain` group, on real projects with real runners.
+//!
+//! These tests need the command. The others are in the crate `toolcrib-tools`.
 
-mod explanations;
 mod format;
-mod frameworks;
-mod jvm;
-mod lint;
-mod managers;
-mod verdicts;
 mod workflow;
-
-#[track_caller]
-fn assert_starts_with(text: &str, start: &str) {
-    assert!(text.starts_with(start), "expected to start with {start:?}:\n{text}");
-}

@@ -2,9 +2,7 @@
 
 use serde_json::json;
 
-use super::assert_starts_with;
-use crate::git::Repo;
-use crate::support::{McpClient, Workspace, assert_contains, have};
+use crate::support::{McpClient, Repo, Workspace, assert_contains, assert_starts_with, have};
 
 struct Project {
     programs: &'static [&'static str],

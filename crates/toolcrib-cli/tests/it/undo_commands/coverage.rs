@@ -1,11 +1,10 @@
 //! What is recorded, what comes back, and what is said of the rest.
 
-use rustix::process::Signal;
 use serde_json::json;
 use toolcrib::ErrorCode::Timeout;
 
 use super::{by_hand, id_in, shell, with_shell};
-use crate::support::{Workspace, assert_contains, eventually};
+use crate::support::{Signal, Workspace, assert_contains, eventually};
 
 const SERVE: [&str; 3] = ["--exec", "--set", "shell=host"];
 
@@ -54,7 +53,7 @@ fn a_command_is_recorded_when_it_is_cancelled_or_its_server_is_killed() {
         let call = server.send_call("shell", json!({"command": "rm f; sleep 60", "timeout": 100}));
         eventually("the file is deleted", || !workspace.path("f").exists());
         if is_killed {
-            server.signal(Signal::KILL);
+            server.signal(Signal::Kill);
             server = workspace.serve(&SERVE);
         } else {
             server.notify("notifications/cancelled", json!({"requestId": call}));

@@ -1,6 +1,6 @@
 //! The `utilities` group.
+//!
+//! These tests need the command. The others are in the crate `toolcrib-tools`.
 
 mod calculator;
-mod date_time;
-mod diff;
 mod notes;

@@ -6,8 +6,8 @@ use std::sync::Arc;
 
 use rcgen::{BasicConstraints, CertificateParams, CertifiedIssuer, IsCa, KeyPair};
 use rustls::pki_types::PrivatePkcs8KeyDer;
+use toolcrib_testing::server::{Reply, Request, Server, gzip};
 
-use super::server::{Reply, Request, Server, gzip};
 use crate::support::{Ran, Workspace, assert_contains};
 
 /// A server with a certificate for `name`, and the certificate of its authority.
@@ -79,7 +79,7 @@ fn https_is_tunnelled_through_the_proxy_and_still_verified() {
             scope.spawn(|| std::io::copy(&mut &server, &mut &client));
         });
     });
-    let call = super::resolving(settings, |_| Vec::new());
+    let call = toolcrib_testing::web::resolving(settings, |_| Vec::new());
     let error = call("web_fetch", serde_json::json!({"url": "https://docs.test/page"})).unwrap_err();
     assert_contains(error.message(), "through http_proxy: invalid peer certificate: UnknownIssuer");
     let asked = asked.try_recv().unwrap();

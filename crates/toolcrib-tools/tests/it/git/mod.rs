@@ -1,0 +1,6 @@
+//! The `git` group, on real repositories.
+
+mod gaps;
+mod jail;
+mod reading;
+mod writing;

@@ -1,0 +1,6 @@
+//! The `utilities` group.
+
+mod calculator;
+mod date_time;
+mod diff;
+mod notes;

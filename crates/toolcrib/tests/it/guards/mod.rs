@@ -1,0 +1,4 @@
+//! What no call can do, whatever it asks.
+
+mod deny;
+mod jail;
