@@ -7,7 +7,6 @@ export TOOLCRIB_BIN=$PWD/target/debug/toolcrib
 
 python3 scripts/generate.py --check
 (cd typescript && npm ci --silent && npm run --silent build && npm run --silent lint && npm test)
-python3 scripts/package_names.py
 # The suites expect a file's permissions to bind, which for root they do only without these capabilities.
 bound=(env)
 [ "$(id -u)" != 0 ] || bound=(setpriv --bounding-set "-dac_override,-dac_read_search")
