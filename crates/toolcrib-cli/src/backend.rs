@@ -1,3 +1,4 @@
+use std::collections::HashMap;
 use std::io::IsTerminal;
 use std::process::ExitCode;
 
@@ -16,7 +17,7 @@ pub async fn run(settings: Settings) -> Result<ExitCode> {
 }
 
 /// Building a toolbox also checks the settings. With its gate closed it touches nothing.
-fn builtins(settings: &Settings) -> Result<Vec<(String, bool)>> {
+fn builtins(settings: &Settings) -> Result<HashMap<String, bool>> {
     // `authored_tools` is checked by itself, so that its refusal names it.
     let settings = settings.clone().exec(false).set("authored_tools", true);
     let catalogue = Toolbox::builder().settings(settings).build()?.catalogue();

@@ -1,6 +1,7 @@
 use std::process::ExitCode;
 
 use toolcrib::{Result, Settings, Toolbox};
+use toolcrib_core::report::Cause;
 use toolcrib_exec::{Finding, Health, diagnose};
 
 /// Exits 1 if something that the settings ask for cannot work.
@@ -9,7 +10,7 @@ pub async fn run(toolbox: &Toolbox, settings: &Settings) -> Result<ExitCode> {
     let mut findings = if remote {
         vec![far_end(toolbox).await]
     } else {
-        diagnose(toolcrib_host::load_settings(settings)?, toolcrib_host::make_proxy).await?
+        diagnose(toolcrib_host::load_settings(settings)?, toolcrib_host::SANDBOX_PROXY).await?
     };
     findings.extend(tools(toolbox));
     for Finding { health, subject, summary, details } in &findings {
@@ -45,9 +46,9 @@ fn tools(toolbox: &Toolbox) -> Vec<Finding> {
     for tool in &catalogue {
         let Some(reason) = &tool.hidden else { continue };
         // Without the tool's name, the same reason serves for several.
-        let reason = match reason.message().strip_prefix(&format!("{} ", tool.name)) {
-            Some(rest) => format!("it {rest}"),
-            None => reason.message().replace(&format!("this {} call", tool.name), "such a call"),
+        let reason = match reason.cause() {
+            Some(Cause::Host(cause)) => cause.without_tool_name(),
+            _ => reason.message().to_owned(),
         };
         match hidden.iter_mut().find(|(same, _)| *same == reason) {
             Some((_, names)) => names.push(&tool.name),

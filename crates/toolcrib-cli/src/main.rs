@@ -9,6 +9,7 @@ mod doctor;
 mod help;
 mod history;
 mod hooks;
+mod log;
 mod options;
 mod run;
 mod serve;
@@ -91,7 +92,7 @@ const USAGE_ERROR: u8 = 2;
 fn main() -> ExitCode {
     toolcrib::init();
     let cli = Cli::parse();
-    start_log();
+    log::start();
     // One thread starts sooner and answers one client faster. Many clients need the other cores.
     let mut builder = match &cli.command {
         Command::Serve(arguments) if arguments.http.is_some() => tokio::runtime::Builder::new_multi_thread(),
@@ -162,21 +163,6 @@ async fn carry_out(command: Command, toolbox: &Toolbox, settings: Settings, opti
         Command::Config => print(&toolbox.config().to_toml()),
     }
     Ok(ExitCode::SUCCESS)
-}
-
-/// `TOOLCRIB_LOG` is a level such as `debug`, or a list such as `toolcrib_host=debug,warn`.
-fn start_log() {
-    use tracing_subscriber::prelude::*;
-    let Some(wanted) = std::env::var("TOOLCRIB_LOG").ok().filter(|wanted| !wanted.is_empty()) else { return };
-    match wanted.parse::<tracing_subscriber::filter::Targets>() {
-        Ok(targets) => {
-            // Other crates log whole requests, keys and all.
-            let own = tracing_subscriber::filter::filter_fn(|about| about.target().starts_with("toolcrib"));
-            let lines = tracing_subscriber::fmt::layer().with_writer(std::io::stderr);
-            tracing_subscriber::registry().with(lines).with(targets).with(own).init();
-        }
-        Err(error) => warn(format_args!("warning: TOOLCRIB_LOG should be a level such as debug: {error}")),
-    }
 }
 
 fn report_warnings(toolbox: &Toolbox) {

@@ -71,7 +71,8 @@ pub async fn run(toolbox: &Toolbox, settings: &Settings, options: &Options, clie
     }
     if config.get("shell") == Some("confined".into()) && !crate::is_remote(toolbox) {
         advice.extend(
-            toolcrib_exec::sandbox_advice(toolcrib_host::load_settings(settings)?, toolcrib_host::make_proxy).await?,
+            toolcrib_exec::sandbox_advice(toolcrib_host::load_settings(settings)?, toolcrib_host::SANDBOX_PROXY)
+                .await?,
         );
         // Hosts that the user has chosen are not added to.
         if config.get("profile").is_some() && config.get("grants.commands.hosts") == Some(json!([])) {

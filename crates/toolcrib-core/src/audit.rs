@@ -38,7 +38,6 @@ pub struct AuditRecord {
 
 impl AuditRecord {
     /// The record of a connection that a call's program asked the sandbox's proxy for.
-    #[doc(hidden)]
     pub fn of_proxy(time_ms: u64, session: &str, call: u64, arguments: Value, outcome: &'static str) -> Self {
         Self {
             time_ms,

@@ -8,6 +8,7 @@ use serde_json::Value;
 
 use crate::dispatch::Dispatcher;
 use crate::process::ScratchFile;
+use crate::report::Note;
 use crate::{Access, Call, Handle, Ports, Result, Scope, Tool, record};
 
 /// How long a publish waits for the new list of tools, which slow mounted servers are part of.
@@ -21,7 +22,7 @@ record! {
         /// In path order. There are none if the directory does not exist.
         pub files: Vec<ScratchFile>,
         /// What was left out, and why.
-        pub notes: Vec<String>,
+        pub notes: Vec<Note>,
     }
 
     /// A Python function as a tool.

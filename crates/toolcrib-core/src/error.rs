@@ -136,11 +136,7 @@ impl Error {
         let (_, advice) = self.advice.iter().find(|(tool, _)| tool.is_empty() || is_offered(tool))?;
         Some(advice)
     }
-}
 
-/// For toolcrib's own crates only.
-#[doc(hidden)]
-impl Error {
     /// What the backend reported, for code that must tell one failure from another.
     pub fn cause(&self) -> Option<&Cause> {
         self.cause.as_deref()

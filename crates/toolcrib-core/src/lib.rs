@@ -1,6 +1,6 @@
 //! Tool definitions, configuration, ports and the dispatcher of toolcrib.
 //!
-//! Nothing here touches the operating system. Depend on the `toolcrib` crate: only what it exports is stable.
+//! Nothing here touches the operating system. Depend on the `toolcrib` crate: only what its manual shows is stable.
 
 pub mod audit;
 pub mod authoring;

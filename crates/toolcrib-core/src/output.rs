@@ -188,11 +188,7 @@ impl Output {
         self.truncated = true;
         self
     }
-}
 
-/// For the built-in tools only.
-#[doc(hidden)]
-impl Output {
     /// Frees the data, for a result that only a model will read.
     pub fn without_data(mut self) -> Self {
         self.data = None;

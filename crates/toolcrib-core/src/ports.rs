@@ -24,7 +24,8 @@ impl Ports {
         Arc::make_mut(&mut self.backends).insert(TypeId::of::<P>(), Arc::new(Port::Fixed(port)));
     }
 
-    /// Adds a backend that is told which call it serves. It asks for approval itself, and reports to the call.
+    /// Adds a backend that is told which call it serves. It reports to that call, and one that changes or runs
+    /// something asks the call for approval first.
     pub fn set_per_call<P: ?Sized + Send + Sync + 'static>(
         &mut self,
         bind: impl Fn(&Call) -> Arc<P> + Send + Sync + 'static,
@@ -57,10 +58,6 @@ impl Ports {
                 Err(ErrorCode::Unavailable.with(format!("this toolbox was built without a {name}")))
             }
         }
-    }
-
-    pub(crate) fn is_per_call<P: ?Sized + Send + Sync + 'static>(&self) -> bool {
-        matches!(self.port::<P>(), Some(Port::PerCall(_)))
     }
 
     fn port<P: ?Sized + 'static>(&self) -> Option<&Port<P>> {

@@ -1,4 +1,4 @@
-//! Plain data that can gain fields later without breaking the programs that build it.
+//! The plain data of the ports' requests and replies, which is built from its default with one setter a field.
 
 use base64::{Engine, engine::general_purpose::STANDARD};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};

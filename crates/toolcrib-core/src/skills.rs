@@ -3,8 +3,10 @@
 use std::sync::Arc;
 
 use async_trait::async_trait;
+use serde::{Deserialize, Serialize};
 
 use crate::files::FileBytes;
+use crate::report::Note;
 use crate::{Access, Handle, Ports, Result, Scope, record};
 
 record! {
@@ -17,13 +19,7 @@ record! {
         /// Its directory, as results show paths.
         pub directory: String,
         /// Where it departs from the format.
-        pub warnings: Vec<String>,
-    }
-
-    /// A directory that looks like a skill and cannot be loaded.
-    pub struct SkippedSkill {
-        pub directory: String,
-        pub reason: String,
+        pub warnings: Vec<Note>,
     }
 
     /// Every skill, by name.
@@ -42,6 +38,13 @@ record! {
         /// How many more there are.
         pub unlisted_files: usize,
     }
+}
+
+/// A directory that looks like a skill and cannot be loaded.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct SkippedSkill {
+    pub directory: String,
+    pub reason: Note,
 }
 
 /// Where skills are. A backend jails each skill to its own directory.

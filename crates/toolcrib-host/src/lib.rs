@@ -1,34 +1,64 @@
-//! Settings, HTTP, the remote backend and the wiring of toolcrib's ports.
+//! Turns settings into working backends.
+//!
+//! A tool reaches the outside world only through *ports*: traits in `toolcrib-core` for files, processes, git, HTTP and
+//! so on. This crate reads the operator's settings, and puts a backend behind each port. The large backends are crates
+//! of their own: `toolcrib-workspace` for files and undo, and `toolcrib-exec` for commands and git. The small ones are
+//! here. No call passes through this crate on its way to a local file or command; it only does the wiring.
+//!
+//! Start at [`local_runtime`], which the builder calls at the start and at each reload:
+//!
+//! ```text
+//! Settings ── settings ──> Config ── runtime ──> Ports
+//!                                       │
+//!                                       ├─ the workspace's ports: files, processes, git, skills, authored tools
+//!                                       │     local            if the files are on this machine
+//!                                       │     remote::client   if `backend_command` is set. It forwards each request to
+//!                                       │                      remote::server there, which uses `local` in its turn
+//!                                       │
+//!                                       └─ the ports that stay beside the agent: http, tokenizer, outputs, audit_log,
+//!                                          and the worker for risky parsers
+//! ```
+//!
+//! A module imports only those above it in this table.
+//!
+//! | Module | Job |
+//! | --- | --- |
+//! | `settings` | Merges the defaults, the configuration file, the environment and the flags |
+//! | `audit_log`, `outputs`, `tokenizer` | The audit file, the whole text of results that were cut, and token counts |
+//! | `custom_files` | Puts approval in front of a file backend that the embedding program supplies |
+//! | `http` | Web requests behind the address guard, and the proxy that confined commands go through |
+//! | `jailed_directory` | Reads one directory as a jail of its own |
+//! | `skills`, `authoring` | Skills, and the working copy and published versions of authored tools |
+//! | `local` | Installs the workspace's ports on this machine |
+//! | `remote` | Both ends of the connection to a workspace elsewhere |
+//! | `runtime` | Installs everything |
+//!
+//! A backend must be cheap to build, since a server builds them all before it answers. Whatever opens, probes or
+//! connects waits for the first call that needs it. A failure that a model can meet is a
+//! [`HostCause`](toolcrib_core::report::HostCause), and the tools add the next step to it.
+//!
+//! A new port that needs the workspace's files is installed in `local`, and forwarded in `remote`. Any other is
+//! installed in `runtime`.
 
 mod audit_log;
 mod authoring;
+mod custom_files;
 #[cfg(feature = "web")]
 pub mod http;
+mod jailed_directory;
+mod local;
 mod outputs;
 mod remote;
+mod runtime;
 mod settings;
 mod skills;
 mod tokenizer;
 
-use std::sync::Arc;
-
-use toolcrib_core::audit::AuditLog;
-use toolcrib_core::config::Settings;
-use toolcrib_core::dispatch::Runtime;
-use toolcrib_core::outputs::OutputStore;
-use toolcrib_core::{Ports, Result, Session, Tokenizer};
-
-use toolcrib_workspace::Site;
-
-#[cfg(feature = "web")]
-pub use http::proxy::make as make_proxy;
-pub use remote::serve_backend;
+pub use custom_files::install as install_custom_files;
+pub use local::SANDBOX_PROXY;
+pub use remote::server::serve as serve_backend;
+pub use runtime::local_runtime;
 pub use settings::load as load_settings;
-
-/// A build without HTTP has no address guard, and so lets no host through.
-#[cfg(not(feature = "web"))]
-#[allow(non_upper_case_globals, reason = "it stands in for a function")]
-pub const make_proxy: toolcrib_exec::MakeProxy = |_, _| Ok(None);
 
 /// What the targets in `fuzz/` call.
 #[cfg(fuzzing)]
@@ -39,36 +69,4 @@ pub mod fuzzing {
     pub fn count_tokens(model: &str, text: &str) -> usize {
         toolcrib_core::Tokenizer::count(&crate::tokenizer::Tiktoken::for_model(model), text)
     }
-}
-
-/// Loads `settings` and builds the backends that they ask for. It also returns warnings for the operator.
-pub fn local_runtime(settings: &Settings, session: &Session) -> Result<(Runtime, Vec<String>)> {
-    let config = settings::load(settings)?;
-    let mut ports = Ports::default();
-    let (site, mut warnings) = if config.backend_command.is_empty() {
-        let site = Site::new(config, session)?;
-        let warnings = install_workspace(&site, &mut ports)?;
-        (site, warnings)
-    } else {
-        remote::install(config, session, &mut ports)?
-    };
-    warnings.extend(settings::overridden_profile(&site.config));
-    ports.set::<dyn Tokenizer>(Arc::new(tokenizer::Tiktoken::for_model(&site.config.tokenizer_model)));
-    ports.set::<dyn OutputStore>(Arc::new(outputs::StoredOutputs::new(site.state.clone())));
-    ports.set::<dyn AuditLog>(Arc::new(audit_log::JsonLines::open(site.config.audit_log.as_deref())?));
-    toolcrib_exec::worker::install(&site, &mut ports);
-    #[cfg(feature = "web")]
-    http::install(&site, &mut ports)?;
-    Ok((Runtime { config: site.config, ports: Arc::new(ports) }, warnings))
-}
-
-/// Installs the backends that must be where the files are, and returns their warnings.
-fn install_workspace(site: &Site, ports: &mut Ports) -> Result<Vec<String>> {
-    let mut warnings: Vec<String> =
-        site.jail.root_path().err().map(|error| error.message().to_owned()).into_iter().collect();
-    warnings.extend(toolcrib_workspace::install(site, ports));
-    toolcrib_exec::install(site, make_proxy, ports)?;
-    warnings.extend(skills::install(site, ports));
-    warnings.extend(authoring::install(site, ports));
-    Ok(warnings)
 }

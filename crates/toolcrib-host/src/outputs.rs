@@ -1,16 +1,19 @@
+//! Keeps the whole text of results that were cut to the token budget, for `read_output`.
+//!
+//! Each is a file in the state directory, so that a later process can page it too. The oldest go when there are too many.
+
 use std::io::Write;
 use std::path::Path;
 
+use toolcrib_core::Result;
 use toolcrib_core::outputs::OutputStore;
-use toolcrib_core::text::{human_size, shorten};
-use toolcrib_core::{ErrorCode, Result};
-
+use toolcrib_core::report::HostCause;
+use toolcrib_core::text::shorten;
 use toolcrib_workspace::state::{StateDir, state_error};
 
 const MAX_OUTPUTS: usize = 256;
 const MAX_TOTAL_BYTES: u64 = 128 << 20;
 
-/// Cut results, one file each in the state directory, so that a later process can page them too.
 pub(crate) struct StoredOutputs(StateDir);
 
 impl StoredOutputs {
@@ -38,14 +41,12 @@ impl OutputStore for StoredOutputs {
         let well_formed =
             id.strip_prefix("out_").is_some_and(|digits| digits.bytes().all(|byte| byte.is_ascii_hexdigit()));
         let directory = self.0.path("outputs")?;
-        well_formed.then(|| std::fs::read_to_string(directory.join(id)).ok()).flatten().ok_or_else(|| {
-            ErrorCode::NotFound.with(format!(
-                "`{}` has expired (the newest {MAX_OUTPUTS} results are kept, within {}), or is not an id from a \
-                 `truncated` marker. Run the call that gave it again",
-                shorten(id, 40),
-                human_size(MAX_TOTAL_BYTES)
-            ))
-        })
+        if well_formed && let Ok(text) = std::fs::read_to_string(directory.join(id)) {
+            return Ok(text);
+        }
+
+        let id = shorten(id, 40).into_owned();
+        Err(HostCause::OutputExpired { id, max_outputs: MAX_OUTPUTS, max_bytes: MAX_TOTAL_BYTES }.into())
     }
 }
 

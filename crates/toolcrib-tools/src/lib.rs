@@ -1,6 +1,6 @@
 //! The built-in tools of toolcrib: a directory for each group and a file for each tool. Nothing here does I/O itself.
 //!
-//! Depend on the `toolcrib` crate: only what it exports is stable.
+//! Depend on the `toolcrib` crate: only what its manual shows is stable.
 
 pub mod authoring;
 #[cfg(feature = "code")]

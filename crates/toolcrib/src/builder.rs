@@ -3,9 +3,8 @@ use std::sync::Arc;
 
 use serde_json::Value;
 use toolcrib_core::dispatch::{Assembly, Dispatcher, Observers, Runtime, Unlisted};
-use toolcrib_core::{Ports, Session};
-
 use toolcrib_core::report::NextSteps;
+use toolcrib_core::{Ports, Session};
 use toolcrib_tools::next_steps::BuiltinSteps;
 
 use crate::files::FileBackend;
@@ -141,9 +140,11 @@ impl ToolboxBuilder {
         self.port::<dyn Tokenizer>(Arc::new(tokenizer))
     }
 
-    /// Serves the file tools from your backend, which then owns the jail, the deny list and undo.
-    pub fn file_backend(self, backend: impl FileBackend + 'static) -> Self {
-        self.port::<dyn FileBackend>(Arc::new(backend))
+    /// Serves the file tools from your backend, which then owns the jail, the deny list and undo. It need not know
+    /// of approval: a person is asked before it is given a change or an undo.
+    pub fn file_backend(mut self, backend: impl FileBackend + 'static) -> Self {
+        toolcrib_host::install_custom_files(Arc::new(backend), &mut self.parts.ports);
+        self
     }
 
     /// Installs a backend that outlasts reloads and wins over the one that the settings would give.

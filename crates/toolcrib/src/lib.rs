@@ -61,6 +61,7 @@ pub mod files {
         Lines, Listing, Move, Operation, Owner, ReadBytes, ReadLines, Remove, Review, Reviewed, Search, Selection,
         Skipped, Undo, Undone, Walk, Write, Yield,
     };
+    pub use toolcrib_core::report::Note;
 }
 
 /// The attribute to put on an implementation of one of this crate's async traits.

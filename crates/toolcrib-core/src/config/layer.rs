@@ -11,7 +11,7 @@ use crate::{Error, ErrorCode, Result};
 
 /// The schema of every key, with its description.
 pub fn key_schema() -> &'static Value {
-    static SCHEMA: LazyLock<Value> = LazyLock::new(|| crate::tool::schema::describe::<Config>().1);
+    static SCHEMA: LazyLock<Value> = LazyLock::new(|| crate::tool::schema::describe::<Config>().schema);
     &SCHEMA
 }
 

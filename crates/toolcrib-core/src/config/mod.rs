@@ -134,7 +134,7 @@ config! {
     /// Records what commands and git tools do to the workspace, so that it can be undone.
     undo_commands: bool = true,
     /// Gitignore patterns for more directories that a tool can rebuild, which undo does not save.
-    undo_skip: Vec<String> = Vec::new(),
+    undo_skip: Vec<String> = Vec::new() => Far,
     /// The size of the undo history, which drops its oldest changes past this. Four times as much may be saved for one command.
     max_undo_bytes: Size = Size(1 << 30),
     /// Argument prefixes that `bash` and `process_start` may run, such as `ls` or `git status`.

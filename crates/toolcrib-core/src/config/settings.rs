@@ -57,25 +57,25 @@ impl Settings {
     pub fn exec(self, open: bool) -> Self {
         self.set("enable_exec_tools", open)
     }
-}
 
-/// For the code that reads the sources.
-#[doc(hidden)]
-impl Settings {
+    /// The file that [`Settings::file`] named.
     pub fn named_file(&self) -> Option<&Path> {
         self.file.as_deref()
     }
 
+    /// Whether [`Settings::user_file`] was asked for.
     pub fn reads_user_file(&self) -> bool {
         self.user_file
     }
 
     /// These sources, and then the values of `later`.
+    #[must_use]
     pub fn then(mut self, later: Self) -> Self {
         self.values.extend(later.values);
         self
     }
 
+    /// Each key that was set, with its value, in order.
     pub fn values(&self) -> &[(String, Value)] {
         &self.values
     }

@@ -66,7 +66,7 @@ impl JsonSchema for Size {
 pub struct Secret(String);
 
 impl Secret {
-    #[doc(hidden)]
+    /// What is shown in place of a secret.
     pub const HIDDEN: &str = "<hidden>";
 
     pub fn new(value: impl Into<String>) -> Self {

@@ -179,7 +179,7 @@ async fn execute(
         if asks_after {
             call.approve(arguments).await?;
         }
-        match scope.stage.commit(entry.tool.name(), output.text(), &scope).await {
+        match scope.stage.commit(entry.tool.name(), &scope).await {
             Ok(()) if about.is_builtin && output.data.is_none() => {
                 let text = output.text.clone();
                 return Ok(output.with_data(|| crate::Text { text }));

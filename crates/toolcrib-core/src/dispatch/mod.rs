@@ -21,7 +21,7 @@ use serde_json::Value;
 use tokio::sync::watch;
 
 pub use registry::{Assembly, Runtime};
-pub use selection::{is_enabled, presets};
+pub use selection::is_enabled;
 pub use sources::ToolSource;
 pub use unlisted::Unlisted;
 

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use super::selection::{check_switches, is_enabled, is_everyday, specificity};
 use super::sources::{Source, ToolSource};
 use crate::config::Settings;
+use crate::report::HostCause;
 use crate::text::{did_you_mean, shorten};
 use crate::tool::Definition;
 use crate::{Config, Error, ErrorCode, Ports, Result, Tool};
@@ -140,7 +141,7 @@ impl Registry {
     }
 
     pub fn offered_definitions(&self) -> impl Iterator<Item = Definition> {
-        self.entries.iter().filter(|entry| entry.hidden().is_none()).map(Entry::definition)
+        self.entries.iter().filter(|entry| entry.hidden().is_none()).map(|entry| entry.definition_with(None))
     }
 
     pub fn definitions(&self) -> impl Iterator<Item = Definition> {
@@ -150,8 +151,13 @@ impl Registry {
 
 impl Entry {
     pub fn definition(&self) -> Definition {
+        self.definition_with(self.hidden())
+    }
+
+    /// For a caller that knows whether the tool is hidden. Finding that out can take a look at the disk.
+    fn definition_with(&self, hidden: Option<Error>) -> Definition {
         let config = &self.runtime.config;
-        Definition::of(&self.tool, config.allow_unsafe, is_everyday(&self.tool, config), self.hidden())
+        Definition::of(&self.tool, config.allow_unsafe, is_everyday(&self.tool, config), hidden)
     }
 
     /// Why no call of this tool can work, if none can.
@@ -163,24 +169,17 @@ impl Entry {
     }
 
     pub fn check_enabled(&self) -> Result<()> {
-        match self.enabled {
-            true => Ok(()),
-            false => Err(ErrorCode::ToolDisabled.with(format!(
-                "{} is switched off by the operator's `tools` or `disabled_tools` setting; use another tool",
-                self.tool.name()
-            ))),
+        if !self.enabled {
+            return Err(HostCause::ToolSwitchedOff { tool: self.tool.name().to_owned() }.into());
         }
+        Ok(())
     }
 
     pub fn check_gate(&self, gated: bool) -> Result<()> {
-        match gated && !self.runtime.config.enable_exec_tools {
-            false => Ok(()),
-            true => Err(ErrorCode::ExecDisabled.with(format!(
-                "this {} call changes or runs something, and toolcrib is read-only. The operator can allow it with \
-                 --exec (enable_exec_tools = true)",
-                self.tool.name()
-            ))),
+        if gated && !self.runtime.config.enable_exec_tools {
+            return Err(HostCause::GateClosed { tool: self.tool.name().to_owned() }.into());
         }
+        Ok(())
     }
 
     pub fn check_available(&self) -> Result<()> {

@@ -5,28 +5,35 @@ use crate::text::did_you_mean;
 use crate::{Config, ErrorCode, Result, Tool};
 
 /// Named sets of tools and groups, for the `tools` and `disabled_tools` settings.
-pub fn presets() -> [(&'static str, Vec<&'static str>); 4] {
-    let coding = "read_file glob grep_files outline find_symbol read_media_file read_output write_file edit_file \
-                  replace_in_files apply_patch list_changes undo git_status git_diff git_add git_commit shell \
-                  process_output process_kill run_tests lint format web_fetch";
-    let review = "read_file tree glob grep_files outline find_symbol read_output git_status git_diff git_log git_show \
-                  git_blame git_grep git_branch";
-    let core = "read_file tree glob grep_files outline read_output write_file edit_file apply_patch undo git_status \
-                git_diff run_tests bash shell web_fetch";
-    [("coding", coding), ("review", review), ("core", core), ("editor", "files edit code data")]
-        .map(|(name, members)| (name, members.split_whitespace().collect()))
+#[rustfmt::skip]
+const PRESETS: [(&str, &[&str]); 4] = [
+    ("coding", &[
+        "read_file", "glob", "grep_files", "outline", "find_symbol", "read_media_file", "read_output", "write_file",
+        "edit_file", "replace_in_files", "apply_patch", "list_changes", "undo", "git_status", "git_diff", "git_add",
+        "git_commit", "shell", "process_output", "process_kill", "run_tests", "lint", "format", "web_fetch",
+    ]),
+    ("review", &[
+        "read_file", "tree", "glob", "grep_files", "outline", "find_symbol", "read_output", "git_status", "git_diff",
+        "git_log", "git_show", "git_blame", "git_grep", "git_branch",
+    ]),
+    ("core", &[
+        "read_file", "tree", "glob", "grep_files", "outline", "read_output", "write_file", "edit_file", "apply_patch",
+        "undo", "git_status", "git_diff", "run_tests", "bash", "shell", "web_fetch",
+    ]),
+    ("editor", &["files", "edit", "code", "data"]),
+];
+
+/// Whether `preset` is the name of one that holds the tool or its group.
+fn is_in_preset(preset: &str, tool: &str, group: &str) -> bool {
+    PRESETS.iter().any(|(name, members)| *name == preset && (members.contains(&tool) || members.contains(&group)))
 }
 
 /// How closely `list` names `tool`: 3 by its own name, 2 by its group, 1 by a preset, 0 not at all.
 pub(super) fn specificity(list: &[String], tool: &str, group: &str) -> u8 {
-    let in_preset = |name: &str| {
-        let members = presets().into_iter().find(|(preset, _)| *preset == name).map(|(_, members)| members);
-        members.is_some_and(|members| members.contains(&tool) || members.contains(&group))
-    };
     let rank = |name: &String| match name {
         _ if name == tool => 3,
         _ if name == group => 2,
-        _ => u8::from(name == "all" || in_preset(name)),
+        _ => u8::from(name == "all" || is_in_preset(name, tool, group)),
     };
     list.iter().map(rank).max().unwrap_or(0)
 }
@@ -39,12 +46,11 @@ pub fn is_enabled(tool: &str, group: &str, config: &Config) -> bool {
 
 /// Whether a model should have `tool` before it searches for tools: one of the host's own, or one that most jobs need.
 pub(crate) fn is_everyday(tool: &Tool, config: &Config) -> bool {
-    let review = (config.profile == Some(Profile::Review)).then_some("review");
-    let presets: Vec<String> = ["coding", "core"].into_iter().chain(review).map(str::to_owned).collect();
-    match tool.0.about.is_builtin {
-        true => specificity(&presets, tool.name(), tool.group()) > 0,
-        false => !tool.name().contains("__"),
+    if !tool.0.about.is_builtin {
+        return !tool.name().contains("__");
     }
+    let is_in = |preset| is_in_preset(preset, tool.name(), tool.group());
+    is_in("coding") || is_in("core") || (config.profile == Some(Profile::Review) && is_in("review"))
 }
 
 /// Whether `ask` names a call of `tool`.
@@ -59,7 +65,7 @@ pub(super) fn check_switches<'a>(
     config: &Config,
 ) -> Result<()> {
     let known = || {
-        let sets = presets().map(|(name, _)| name).into_iter().chain(["all", "authored", "custom"]);
+        let sets = PRESETS.map(|(name, _)| name).into_iter().chain(["all", "authored", "custom"]);
         let builtin = tools.iter().flat_map(|tool| [tool.name(), tool.group()]).chain(sets);
         builtin.chain(config.mcp_servers.keys().map(String::as_str))
     };

@@ -75,17 +75,7 @@ impl Files {
         fill(&mut request.limit, self.config.max_grep_matches);
         self.backend()?.search(request.for_change(self.may_change)).await
     }
-}
 
-fn fill<T: Default + PartialEq>(limit: &mut T, setting: T) {
-    if *limit == T::default() {
-        *limit = setting;
-    }
-}
-
-/// For the built-in tools only.
-#[doc(hidden)]
-impl Files {
     /// Whether this call was given both keys of the unsafe override.
     pub fn is_unjailed(&self) -> bool {
         self.outside_jail
@@ -106,8 +96,15 @@ impl Files {
         self.backend()?.changes(limit).await
     }
 
+    /// Some changes, and perhaps their diff.
     pub async fn review(&self, request: Review) -> Result<Reviewed> {
         self.backend()?.review(request).await
+    }
+}
+
+fn fill<T: Default + PartialEq>(limit: &mut T, setting: T) {
+    if *limit == T::default() {
+        *limit = setting;
     }
 }
 
@@ -163,11 +160,7 @@ impl Changes {
     pub fn stage(&self, operation: Operation) {
         self.stage.lock().operations.push(operation);
     }
-}
 
-/// For the built-in tools only.
-#[doc(hidden)]
-impl Changes {
     /// As [`Changes::load`], but a link is loaded as the text of its target.
     pub async fn load_link(&self, path: &str) -> Result<FileBytes> {
         self.files.read_bytes(self.files.whole(path).for_change(true).link_itself(true)).await
@@ -199,9 +192,6 @@ impl Changes {
     /// Reverses a change at once, and returns it.
     pub async fn undo(&self, request: Undo) -> Result<Undone> {
         let ports = &self.files.ports;
-        if !ports.is_per_call::<dyn FileBackend>() {
-            ports.call().approve(|| format!("undo {}", serde_json::json!(request))).await?;
-        }
         let _hold = ports.call().hold()?;
         let undone = self.files.backend()?.undo(request).await?;
         report(ports.call(), undone.committed.clone());

@@ -55,6 +55,12 @@ pub trait FileBackend: Send + Sync {
         Err(lacks("undo"))
     }
 
+    /// Whether [`FileBackend::undo`] heeds `since`, `path` and `dry_run` as well as `id`. A backend that is given to
+    /// the builder gets no request with any of the three unless it says so here.
+    fn heeds_undo_options(&self) -> bool {
+        false
+    }
+
     /// Some changes and their diff. Without it, `list_changes` takes only `limit`.
     async fn review(&self, _request: Review) -> Result<Reviewed> {
         Err(lacks("review of changes"))

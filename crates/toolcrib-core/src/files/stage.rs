@@ -20,18 +20,15 @@ impl Stage {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
 
-    /// `account` is the tool's own text, which is all that can be shown of a change to a backend of the host's own.
-    pub async fn commit(&self, tool: &str, account: &str, scope: &Scope) -> Result<()> {
+    /// Hands what was staged to the backend, which asks for approval if the call needs it.
+    pub async fn commit(&self, tool: &str, scope: &Scope) -> Result<()> {
         let Staged { operations, dry_run, spools: _spools } = std::mem::take(&mut *self.lock());
         if operations.is_empty() {
             return Ok(());
         }
         let change = ChangeSet { tool: tool.to_owned(), operations, dry_run, outside_jail: scope.lifts_jail() };
-        let (backend, call) = (scope.ports.get::<dyn FileBackend>()?, scope.ports.call());
-        if call.needs_approval() && !dry_run && !scope.ports.is_per_call::<dyn FileBackend>() {
-            backend.commit(change.clone().dry_run(true)).await?;
-            call.approve(|| account.to_owned()).await?;
-        }
+        let backend = scope.ports.get::<dyn FileBackend>()?;
+        let call = scope.ports.call();
         let _hold = call.hold()?;
         report(call, backend.commit(change).await?);
         Ok(())

@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde_json::{Map, Value};
 
-use super::{About, Access, Arguments, Handle, Needs, Reach, Run, Scope, Spec, Tool, schema};
+use super::{About, Access, Arguments, Handle, Needs, Reach, Run, Scope, Signature, Spec, Tool, schema};
 use crate::{Config, ErrorCode, Output, Ports, Result};
 
 /// A tool under construction, whose arguments are an `A`. A toolbox's builder takes it as it is.
@@ -28,7 +28,6 @@ impl Tool {
         F: Fn(A, H) -> Fut + Send + Sync + 'static,
         Fut: Future<Output = Result<O>> + Send + 'static,
     {
-        let (description, schema) = schema::describe::<A>();
         let run: Run = Box::new(move |arguments: &Value, scope: &Scope| match parse::<A>(arguments) {
             Ok(arguments) => run(arguments, H::grant(scope)).map(|result| result.map(Into::into)).boxed(),
             Err(error) => std::future::ready(Err(error)).boxed(),
@@ -36,20 +35,16 @@ impl Tool {
         let about = About {
             name: name.into(),
             group: "custom".into(),
-            description,
-            schema,
+            signature: Signature::of::<A>(),
             access: H::ACCESS,
             unasked: H::UNASKED,
             ..About::default()
         };
         ToolBuilder { about, run, paths: None, narrow: None, reach: None }
     }
-}
 
-/// For the built-in tools only.
-#[doc(hidden)]
-impl Tool {
-    /// As [`Tool::from_fn`], named by its argument type.
+    /// A built-in tool: as [`Tool::from_fn`], named by its argument type. Its function must have no effects but those of
+    /// its handles, because a call that only reads is put to a person after it has run.
     pub fn typed<A, H, O, F, Fut>(run: F) -> ToolBuilder<A>
     where
         A: Arguments + DeserializeOwned + JsonSchema,
@@ -80,7 +75,7 @@ impl<A> ToolBuilder<A> {
     /// Replaces the description that the argument type's doc comment gave.
     #[must_use]
     pub fn description(mut self, description: impl Into<String>) -> Self {
-        self.about.description = description.into();
+        self.about.signature.own_description = Some(description.into());
         self
     }
 
@@ -132,14 +127,10 @@ impl<A> ToolBuilder<A> {
         self.about.unasked = self.about.unasked.and(Access::EXECUTE);
         self
     }
-}
 
-/// For the built-in tools only.
-#[doc(hidden)]
-impl<A> ToolBuilder<A> {
     /// Replaces the schema with one that is already in the subset that every provider takes.
     pub fn simple_schema(mut self, schema: Value) -> Self {
-        self.about.schema = schema;
+        self.about.signature.own_schema = Some(schema);
         self
     }
 

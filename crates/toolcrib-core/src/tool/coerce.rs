@@ -70,7 +70,7 @@ fn drop_client_keys(given: &mut Map<String, Value>, schema: &Value) {
 impl super::Tool {
     /// The arguments as the tool's function would get them, and the schema that they were held to.
     pub fn coerced(&self, arguments: Value) -> Result<(Value, &Value)> {
-        Ok((self.check(arguments)?.arguments, &self.0.about.schema))
+        Ok((self.check(arguments)?.arguments, self.0.about.signature.schema()))
     }
 }
 

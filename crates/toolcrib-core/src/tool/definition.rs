@@ -79,7 +79,7 @@ impl Definition {
 
     pub(crate) fn of(tool: &Tool, allow_unsafe: bool, is_everyday: bool, hidden: Option<crate::Error>) -> Self {
         let about = &tool.0.about;
-        let mut schema = about.schema.clone();
+        let mut schema = about.signature.schema().clone();
         super::schema::without_zero_minimums(&mut schema);
         if let Some(effect) = about.liftable_guard.filter(|_| allow_unsafe) {
             schema["properties"]["unsafe"] = json!({"type": "boolean", "description": effect});
@@ -93,7 +93,7 @@ impl Definition {
             name: about.name.clone(),
             title,
             group: about.group.clone(),
-            description: about.description.clone(),
+            description: about.signature.description().to_owned(),
             schema,
             annotations: Annotations {
                 read_only,

@@ -6,6 +6,7 @@ mod coerce;
 mod definition;
 pub mod native;
 pub mod schema;
+mod signature;
 mod strict;
 mod turn;
 
@@ -21,6 +22,7 @@ pub use definition::{Annotations, Definition, Dialect, tool_list};
 pub use turn::{Turn, cut_short_error};
 
 use crate::{Config, ErrorCode, Output, Ports, Result};
+use signature::Signature;
 
 /// The arguments of one particular tool, for typed calls.
 pub trait Arguments: Serialize {
@@ -82,8 +84,7 @@ pub(crate) struct Spec {
 pub(crate) struct About {
     pub name: String,
     pub group: String,
-    pub description: String,
-    pub schema: Value,
+    pub signature: Signature,
     pub access: Access,
     /// The part of `access` that is used without showing a person what is about to be done.
     pub unasked: Access,
@@ -150,13 +151,13 @@ impl Tool {
             rewrite(&mut given)?;
         }
         let mut wants_unsafe = false;
-        if about.schema["properties"].get("unsafe").is_none() {
+        if about.signature.schema()["properties"].get("unsafe").is_none() {
             wants_unsafe = given.shift_remove("unsafe").map_or(Ok(false), coerce::unsafe_flag)?;
             if wants_unsafe && about.liftable_guard.is_none() {
                 return Err(ErrorCode::BadArguments.with(format!("{} has no `unsafe` override; drop it", about.name)));
             }
         }
-        let arguments = coerce::arguments(given, &about.schema, about.keeps_empty_strings)?;
+        let arguments = coerce::arguments(given, about.signature.schema(), about.keeps_empty_strings)?;
         let needs = (self.0.inspect)(&arguments)?;
         Ok(Checked { arguments, needs, wants_unsafe })
     }

@@ -6,11 +6,19 @@ use serde_json::{Map, Value, json};
 /// Nesting past this, as in a recursive type, becomes a plain object.
 const MAX_DEPTH: usize = 12;
 
-/// The description and the simplified schema of an argument type.
-pub(crate) fn describe<A: JsonSchema>() -> (String, Value) {
-    let mut schema = simplify(schemars::schema_for!(A).as_value());
+/// A type's doc comment and its simplified schema.
+pub(crate) struct Described {
+    pub description: String,
+    pub schema: Value,
+}
+
+pub(crate) fn describe<A: JsonSchema>() -> Described {
+    split_description(simplify(schemars::schema_for!(A).as_value()))
+}
+
+fn split_description(mut schema: Value) -> Described {
     let description = schema.as_object_mut().and_then(|root| root.shift_remove("description"));
-    (description.as_ref().and_then(Value::as_str).unwrap_or_default().to_owned(), schema)
+    Described { description: description.as_ref().and_then(Value::as_str).unwrap_or_default().to_owned(), schema }
 }
 
 /// An object schema with references inlined, one `type` a property, `items` on every array, and no `format`,

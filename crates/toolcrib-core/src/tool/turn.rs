@@ -123,11 +123,7 @@ impl Turn {
             Api::Gemini => vec![gemini(&answers, self.is_early_gemini)],
         }
     }
-}
 
-/// For toolcrib's own loop only.
-#[doc(hidden)]
-impl Turn {
     /// Every call with its id, also one that was cut short.
     pub fn every_call(&self) -> Vec<(&str, &ToolCall)> {
         let ids = self.requests.iter().flat_map(|request| std::iter::repeat_n(&request.id, request.calls));

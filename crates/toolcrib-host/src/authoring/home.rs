@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
-use toolcrib_core::text::human_size;
-use toolcrib_core::{ErrorCode, Result};
+use toolcrib_core::Result;
+use toolcrib_core::report::{AuthoringCause, Quota};
 
 const MAX_BYTES: u64 = 1 << 30;
 /// Also bounds the time that the check takes.
@@ -11,7 +11,9 @@ const MAX_ENTRIES: usize = 100_000;
 
 /// Fails if `home` is too full for more code to run in it. Links are not followed, and nothing is removed.
 pub(super) fn check_room(home: &Path) -> Result<()> {
-    let (mut pending, mut entries, mut bytes) = (vec![home.to_owned()], 0, 0_u64);
+    let mut pending = vec![home.to_owned()];
+    let mut entries = 0;
+    let mut bytes = 0_u64;
     while let Some(directory) = pending.pop() {
         // A running tool may remove what has just been listed.
         for entry in directory.read_dir().into_iter().flatten().flatten() {
@@ -21,12 +23,10 @@ pub(super) fn check_room(home: &Path) -> Result<()> {
                 Err(_) => {}
             }
             entries += 1;
+
             if bytes > MAX_BYTES || entries > MAX_ENTRIES {
-                let limit = if bytes > MAX_BYTES { human_size(MAX_BYTES) } else { format!("{MAX_ENTRIES} files") };
-                return Err(ErrorCode::TooLarge.with(format!(
-                    "the tools' home directory holds over {limit}, so nothing ran. The operator can move files out of {}",
-                    home.display()
-                )));
+                let quota = if bytes > MAX_BYTES { Quota::Bytes(MAX_BYTES) } else { Quota::Files(MAX_ENTRIES) };
+                return Err(AuthoringCause::HomeFull { directory: home.display().to_string(), quota }.into());
             }
         }
     }

@@ -12,8 +12,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 use toolcrib_core::authoring::{AuthoredTool, Publish, Version};
 use toolcrib_core::process::ScratchFile;
+use toolcrib_core::report::AuthoringCause;
 use toolcrib_core::{Bytes, Error, ErrorCode, Result};
-
 use toolcrib_workspace::state::{StateDir, state_error};
 
 const VERSION_FORMAT: u64 = 1;
@@ -106,11 +106,8 @@ impl Store {
     }
 
     fn no_such_version(&self, number: u64) -> Error {
-        let hint = match self.numbers().unwrap_or_default().last() {
-            Some(newest) => format!("the newest is {newest}; see tool_versions"),
-            None => "nothing has been published for this root".to_owned(),
-        };
-        ErrorCode::NotFound.with(format!("there is no version {number} of the authored tools: {hint}"))
+        let newest = self.numbers().unwrap_or_default().pop();
+        AuthoringCause::NoSuchVersion { number, newest }.into()
     }
 
     pub fn add(&self, request: Publish) -> Result<u64> {
@@ -205,19 +202,14 @@ fn remove_old_drafts(directory: &Path) {
     }
 }
 
-fn check_format(path: &Path, json: &[u8], known: u64) -> Result<()> {
+fn check_format(path: &Path, json: &[u8], supported: u64) -> Result<()> {
     let Format { format } = serde_json::from_slice(json).map_err(|error| damaged(path, error))?;
-    match format > known {
-        false => Ok(()),
-        true => Err(ErrorCode::Unavailable.with(format!(
-            "{} has format {format}, and this release of toolcrib reads up to {known}. It was left untouched; the \
-             operator must upgrade toolcrib",
-            path.display()
-        ))),
+    if format > supported {
+        return Err(AuthoringCause::NewerFormat { path: path.display().to_string(), format, supported }.into());
     }
+    Ok(())
 }
 
 fn damaged(path: &Path, reason: impl std::fmt::Display) -> Error {
-    let path = path.display();
-    ErrorCode::IoError.with(format!("{path} is damaged ({reason}). The operator can restore it or move it away"))
+    AuthoringCause::Damaged { path: path.display().to_string(), reason: reason.to_string() }.into()
 }

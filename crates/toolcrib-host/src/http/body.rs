@@ -1,4 +1,4 @@
-//! Reads a reply's body within a size and a time, and words what went wrong.
+//! Reads a reply's body within a size and a time.
 
 use std::error::Error as _;
 use std::time::Duration;
@@ -7,8 +7,8 @@ use reqwest::Response;
 use sha2::{Digest, Sha256};
 use tokio::time::{Instant, timeout_at};
 use toolcrib_core::http::{BodyPart, Ending};
-use toolcrib_core::text::human_size;
-use toolcrib_core::{Error, ErrorCode, Result};
+use toolcrib_core::report::{HttpCause, HttpStage};
+use toolcrib_core::{Error, Result};
 
 /// A streamed body must bring this much in each timeout, so that a big download has time and a drip does not.
 const PART_BYTES: usize = 64 << 10;
@@ -29,9 +29,8 @@ impl Deadline {
         self.at.saturating_duration_since(Instant::now())
     }
 
-    pub fn missed(self, what: &str) -> Error {
-        let seconds = self.allowed.as_secs_f64();
-        ErrorCode::Timeout.with(format!("{what} within {seconds} s; try again, or allow more time (http_timeout)"))
+    pub fn missed(self, server: &str, stage: HttpStage) -> Error {
+        HttpCause::TimedOut { server: server.to_owned(), stage, allowed: self.allowed }.into()
     }
 }
 
@@ -52,7 +51,7 @@ impl Incoming {
     pub async fn read_all(mut self, max_bytes: u64) -> (Vec<u8>, Ending) {
         let max_bytes = usize::try_from(max_bytes).unwrap_or(usize::MAX);
         let mut body = Vec::new();
-        let ending = match self.fill(&mut body, max_bytes.saturating_add(1), "did not finish its reply").await {
+        let ending = match self.fill(&mut body, max_bytes.saturating_add(1), HttpStage::WholeBody).await {
             Err(error) => Ending::Failed(error),
             Ok(()) if body.len() > max_bytes => Ending::Capped,
             Ok(()) => Ending::Complete,
@@ -64,30 +63,27 @@ impl Incoming {
     pub async fn read_part(&mut self) -> Result<BodyPart> {
         self.deadline = Deadline::after(self.deadline.allowed);
         let mut part = Vec::new();
-        self.fill(&mut part, PART_BYTES, "did not send the next 64 KiB").await?;
+        self.fill(&mut part, PART_BYTES, HttpStage::NextPart).await?;
         self.hasher.update(&part);
         let hex = || self.hasher.clone().finalize().iter().map(|byte| format!("{byte:02x}")).collect::<String>();
         Ok(BodyPart::default().sha256((part.len() < PART_BYTES).then(hex)).bytes(part))
     }
 
-    async fn fill(&mut self, body: &mut Vec<u8>, wanted: usize, lateness: &str) -> Result<()> {
+    async fn fill(&mut self, body: &mut Vec<u8>, wanted: usize, stage: HttpStage) -> Result<()> {
         while body.len() < wanted {
             // A timeout alone never fires while data is ready.
             let next = timeout_at(self.deadline.at, self.response.chunk()).await;
             match next.ok().filter(|next| matches!(next, Ok(None)) || !self.deadline.left().is_zero()) {
-                None => return Err(self.deadline.missed(&format!("{} {lateness}", self.server))),
+                None => return Err(self.deadline.missed(&self.server, stage)),
                 Some(Ok(None)) => break,
                 Some(Ok(Some(chunk))) => {
                     self.received += chunk.len() as u64;
                     body.extend_from_slice(&chunk);
                 }
                 Some(Err(error)) => {
-                    return Err(ErrorCode::RequestFailed.with(format!(
-                        "the reply from {} broke off after {} ({}); try again",
-                        self.server,
-                        human_size(self.received),
-                        root_cause(error)
-                    )));
+                    let server = self.server.clone();
+                    let reason = root_cause(error);
+                    return Err(HttpCause::BrokeOff { server, received_bytes: self.received, reason }.into());
                 }
             }
         }
@@ -96,15 +92,11 @@ impl Incoming {
 }
 
 /// The error for a request that got no reply.
-pub(super) fn unanswered(server: &str, proxied: bool, error: reqwest::Error) -> Error {
-    let failure = if error.is_connect() { "cannot connect to" } else { "no reply from" };
-    let way = if proxied { " through http_proxy" } else { "" };
-    let cause = root_cause(error);
-    let advice = match cause.contains("UnknownIssuer") {
-        true => "Its certificate authority is not in the system's store; the operator can add it, or set SSL_CERT_FILE",
-        false => "Check the URL, or try again later",
-    };
-    ErrorCode::RequestFailed.with(format!("{failure} {server}{way}: {cause}. {advice}"))
+pub(super) fn unanswered(server: &str, through_proxy: bool, error: reqwest::Error) -> Error {
+    let connected = !error.is_connect();
+    let reason = root_cause(error);
+    let unknown_issuer = reason.contains("UnknownIssuer");
+    HttpCause::NoReply { server: server.to_owned(), connected, through_proxy, unknown_issuer, reason }.into()
 }
 
 fn root_cause(error: reqwest::Error) -> String {

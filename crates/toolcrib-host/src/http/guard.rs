@@ -3,6 +3,7 @@
 use std::net::IpAddr;
 
 use toolcrib_core::http::Trust;
+use toolcrib_core::report::HttpCause;
 use toolcrib_core::text::shorten;
 use toolcrib_core::{Config, Error, ErrorCode, Result};
 use url::{Host, Url};
@@ -15,7 +16,7 @@ const MAX_URL_BYTES: usize = 32 << 10;
 pub(super) fn parse_url(text: &str) -> Result<Url> {
     let text = text.trim();
     if text.len() > MAX_URL_BYTES {
-        return Err(ErrorCode::TooLarge.with("the URL is over 32 KiB; send long data in a request body"));
+        return Err(HttpCause::UrlTooLong.into());
     }
     let authority = text.split(['/', '?', '#']).next().unwrap_or_default();
     let parsed = match authority.rsplit_once(':').map(|(_, port)| port.parse::<u16>()) {
@@ -25,9 +26,7 @@ pub(super) fn parse_url(text: &str) -> Result<Url> {
         _ => Url::parse(text),
     };
     parsed.map_err(|error| {
-        let text = shorten(text, 100);
-        ErrorCode::BadArguments
-            .with(format!("`{text}` is not a URL ({error}); give one such as https://example.com/page"))
+        HttpCause::InvalidUrl { text: shorten(text, 100).into_owned(), reason: error.to_string() }.into()
     })
 }
 
@@ -159,38 +158,28 @@ impl Guard {
     /// Checks a URL's scheme, its lack of credentials and the web lists.
     pub fn check_url(&self, url: &Url, trust: Trust) -> Result<Endpoint> {
         let ("http" | "https", Some(host), Some(port)) = (url.scheme(), url.host(), url.port_or_known_default()) else {
-            let scheme = shorten(url.scheme(), 20);
-            let error = ErrorCode::UrlBlocked.with(format!("only http and https URLs are allowed, not {scheme}:"));
-            return Err(if scheme == "file" {
-                error.suggest("read_file", "; use read_file for a local file")
-            } else {
-                error
-            });
+            return Err(HttpCause::UnsupportedScheme { scheme: shorten(url.scheme(), 20).into_owned() }.into());
         };
         let endpoint = Endpoint { name: Name::of(host), port };
         if trust == Trust::Operator {
             return Ok(endpoint);
         }
+
         if !url.username().is_empty() || url.password().is_some() {
-            let error = ErrorCode::UrlBlocked.with("a URL must not hold a user name or password");
-            return Err(error.suggest("http_request", "; send them in an Authorization header with http_request"));
+            return Err(HttpCause::LoginInUrl.into());
         }
         self.check_denylist(&endpoint)?;
         if !self.allowlist.0.is_empty() && !self.allowlist.holds(&endpoint) {
-            let problem = "is not on the operator's web_allowlist; use a listed host, or ask for this one to be added";
-            return Err(ErrorCode::UrlBlocked.with(format!("{endpoint} {problem}")));
+            return Err(HttpCause::NotOnAllowlist { server: endpoint.to_string() }.into());
         }
         Ok(endpoint)
     }
 
     fn check_denylist(&self, endpoint: &Endpoint) -> Result<()> {
-        match self.denylist.holds(endpoint) {
-            true => {
-                Err(ErrorCode::UrlBlocked
-                    .with(format!("{endpoint} is on the operator's web_denylist; use another source")))
-            }
-            false => Ok(()),
+        if self.denylist.holds(endpoint) {
+            return Err(HttpCause::OnDenylist { server: endpoint.to_string() }.into());
         }
+        Ok(())
     }
 
     /// Checks every address of `endpoint`, and says whether any is private. One that is blocked blocks the host.
@@ -227,10 +216,8 @@ impl Guard {
     }
 }
 
-fn not_public(endpoint: &Endpoint, kind: &str) -> Error {
-    ErrorCode::UrlBlocked.with(format!(
-        "{endpoint} is not a public address ({kind}). The operator can allow it with allow_private_hosts = [\"{endpoint}\"]"
-    ))
+fn not_public(endpoint: &Endpoint, range: &str) -> Error {
+    HttpCause::NotPublic { server: endpoint.to_string(), range: range.to_owned() }.into()
 }
 
 #[cfg(test)]

@@ -4,9 +4,10 @@ use std::time::{Duration, SystemTime};
 
 use reqwest::header::{self, HeaderMap, HeaderName, HeaderValue};
 use reqwest::{Method, Response, StatusCode};
+use toolcrib_core::Result;
 use toolcrib_core::http::{HttpRequest, Trust};
+use toolcrib_core::report::{HeaderFault, HttpCause};
 use toolcrib_core::text::shorten;
-use toolcrib_core::{ErrorCode, Result};
 use url::Url;
 
 use super::guard::parse_url;
@@ -31,31 +32,29 @@ pub(super) struct Hop {
 impl Hop {
     pub fn first(request: &HttpRequest) -> Result<Self> {
         let method = if request.method.is_empty() { Ok(Method::GET) } else { request.method.parse() };
-        let method = method.ok().filter(|method| method != Method::CONNECT).ok_or_else(|| {
-            let given = shorten(&request.method, 30);
-            ErrorCode::BadArguments
-                .with(format!("`{given}` is not a method; use GET, HEAD, POST, PUT, PATCH or DELETE"))
-        })?;
+        let method = method
+            .ok()
+            .filter(|method| method != Method::CONNECT)
+            .ok_or_else(|| HttpCause::InvalidMethod { method: shorten(&request.method, 30).into_owned() })?;
+
         let mut headers = HeaderMap::new();
         for given in &request.headers {
-            let invalid = |problem: &str| {
-                ErrorCode::BadArguments.with(format!("the header `{}` {problem}", shorten(&given.name, 40)))
-            };
-            let name: HeaderName = given.name.parse().map_err(|_| invalid("has an invalid name"))?;
-            let mut value = HeaderValue::from_bytes(given.value.as_bytes())
-                .map_err(|_| invalid("has a line break or a control character in its value"))?;
+            let invalid = |fault| HttpCause::InvalidHeader { name: shorten(&given.name, 40).into_owned(), fault };
+            let name: HeaderName = given.name.parse().map_err(|_| invalid(HeaderFault::Name))?;
+            let mut value = HeaderValue::from_bytes(given.value.as_bytes()).map_err(|_| invalid(HeaderFault::Value))?;
             value.set_sensitive(!HARMLESS.contains(&name));
             // The body's real length frames the request; another would let the body pose as a second request.
             if name != header::CONTENT_LENGTH && name != header::TRANSFER_ENCODING {
-                headers.try_append(name, value).map_err(|_| invalid("is one too many"))?;
+                headers.try_append(name, value).map_err(|_| invalid(HeaderFault::TooMany))?;
             }
         }
-        let url = match request.trust {
+
+        let url = match parse_url(&request.url) {
             // The operator's URL may hold a password, so it is not quoted.
-            Trust::Operator => parse_url(&request.url).map_err(|error| {
-                error.code().with("the request is too long, or the service's base URL in the settings is invalid")
-            })?,
-            _ => parse_url(&request.url)?,
+            Err(error) if request.trust == Trust::Operator => {
+                return Err(HttpCause::InvalidServiceUrl { code: error.code() }.into());
+            }
+            parsed => parsed?,
         };
         Ok(Self { method, url, headers, body: request.body.as_ref().map(|body| body.to_vec()) })
     }
@@ -80,7 +79,8 @@ impl Hop {
             _ => false,
         };
         if becomes_get {
-            (self.method, self.body) = (Method::GET, None);
+            self.method = Method::GET;
+            self.body = None;
             self.headers.remove(header::CONTENT_TYPE);
         }
         if target.origin() != self.url.origin() {

@@ -17,6 +17,7 @@ use async_trait::async_trait;
 use reqwest::Response;
 use tokio::time::{sleep, timeout, timeout_at};
 use toolcrib_core::http::{BodyPart, Header, HttpBackend, HttpReply, HttpRequest, Screened, Trust};
+use toolcrib_core::report::{HttpCause, HttpStage};
 use toolcrib_core::text::shorten;
 use toolcrib_core::{Config, Error, ErrorCode, Ports, Result};
 
@@ -91,13 +92,12 @@ impl LocalHttp {
             Name::Address(address) => return Ok(vec![*address]),
             Name::Domain(name) => name,
         };
-        let cause = match self.resolver.resolve(name).await {
+        let reason = match self.resolver.resolve(name).await {
             Ok(addresses) if !addresses.is_empty() => return Ok(addresses),
             Ok(_) => "it has no address".to_owned(),
             Err(error) => error.to_string(),
         };
-        Err(ErrorCode::RequestFailed
-            .with(format!("cannot find the host {}: {cause}. Check the URL", shorten(name, 253))))
+        Err(HttpCause::UnknownHost { name: shorten(name, 253).into_owned(), reason }.into())
     }
 
     /// The way to a server that a confined command runs. What the operator named, and may get keys, is never one.
@@ -110,33 +110,29 @@ impl LocalHttp {
     /// A model that has started a server is most likely too early, or wrong about the port.
     fn explain_blocked(&self, endpoint: &Endpoint, error: Error) -> Error {
         let has_sandbox = self.keepers.as_ref().is_some_and(|keepers| keepers.running(Kind::Commands).is_some());
-        match has_sandbox && endpoint.name.is_loopback() {
-            true => error.code().with(format!(
-                "nothing in the sandbox listens on port {}. If you started a server, wait until it is ready. A server of \
-                 the user's own needs their `allow_private_hosts`",
-                endpoint.port
-            )),
-            false => error,
+        if has_sandbox && endpoint.name.is_loopback() {
+            return HttpCause::NoListenerInSandbox { port: endpoint.port }.into();
         }
+        error
     }
 
     /// Applies the address guard. A private host that is allowed is dialled directly, since a proxy's loopback is not ours.
     async fn route(&self, endpoint: &Endpoint, trust: Trust, deadline: Deadline) -> Result<Route> {
         let proxied = self.clients.has_proxy();
-        let addresses = match proxied {
-            false => self.resolve(endpoint).await?,
-            true => match timeout(deadline.allowed / 3, self.resolve(endpoint)).await {
-                Ok(Ok(addresses)) => addresses,
-                // Where a proxy is the only way out, it is often the only one that can look up names.
-                _ => return self.guard.check_unresolved(endpoint, trust).map(|_| Route::Proxy),
-            },
+        let through_proxy = || self.guard.check_unresolved(endpoint, trust).map(|_| Route::Proxy);
+        let addresses = if proxied {
+            // Where a proxy is the only way out, it is often the only one that can look up names.
+            let Ok(Ok(addresses)) = timeout(deadline.allowed / 3, self.resolve(endpoint)).await else {
+                return through_proxy();
+            };
+            addresses
+        } else {
+            self.resolve(endpoint).await?
         };
+
         let private = self.guard.check_addresses(endpoint, &addresses, trust)?;
-        match proxied && !private {
-            // The proxy's own answer for a local name is a machine near it, whatever ours was.
-            true => self.guard.check_unresolved(endpoint, trust).map(|_| Route::Proxy),
-            false => Ok(Route::Direct(addresses)),
-        }
+        // The name is checked again for the proxy, whose own answer for a local name is a machine near it.
+        if proxied && !private { through_proxy() } else { Ok(Route::Direct(addresses)) }
     }
 
     /// Sends one hop, and returns the head of the reply and the server's name for messages.
@@ -161,34 +157,35 @@ impl LocalHttp {
             outgoing.send().await.map_err(|error| body::unanswered(&server, proxied, error))
         };
         let response = timeout_at(deadline.at, attempt).await;
-        Ok((response.map_err(|_| deadline.missed(&format!("{server} did not answer")))??, server))
+        Ok((response.map_err(|_| deadline.missed(&server, HttpStage::Head))??, server))
     }
 
     /// Follows redirects and retries, up to the reply that counts.
     async fn exchange(&self, request: &HttpRequest, deadline: Deadline) -> Result<(HttpReply, Incoming)> {
         let mut hop = Hop::first(request)?;
-        let (mut redirects, mut retries) = (0, 0);
+        let mut redirects = 0;
+        let mut retries = 0;
         loop {
             let (response, server) = match self.dial(&hop, request, deadline).await {
                 Err(error) if redirects > 0 => return Err(error.context("after a redirect")),
                 dialled => dialled?,
             };
             let status = response.status();
+
             let may_follow = |target: &url::Url| {
                 self.config.max_redirects > 0
                     && (request.trust != Trust::Operator || target.origin() == hop.url.origin())
             };
             if let Some(target) = hop.redirect_target(&response).filter(may_follow) {
                 if redirects == self.config.max_redirects {
-                    return Err(ErrorCode::RequestFailed.with(format!(
-                        "gave up after {redirects} redirects (max_redirects): {server} redirects again, to {}",
-                        shorten(&target[url::Position::BeforeHost..], 200)
-                    )));
+                    let target = shorten(&target[url::Position::BeforeHost..], 200).into_owned();
+                    return Err(HttpCause::TooManyRedirects { count: redirects, server, target }.into());
                 }
                 hop.follow(status, target);
                 redirects += 1;
                 continue;
             }
+
             let asked_wait = hop::retry_after(response.headers());
             if retries < request.retries && (status.as_u16() == 429 || status.is_server_error()) {
                 let wait = asked_wait.unwrap_or(FIRST_BACKOFF * (1 << retries.min(8)));
@@ -200,6 +197,7 @@ impl LocalHttp {
                     continue;
                 }
             }
+
             let headers = response.headers().iter();
             let headers =
                 headers.map(|(name, value)| Header::new(name.as_str(), String::from_utf8_lossy(value.as_bytes())));

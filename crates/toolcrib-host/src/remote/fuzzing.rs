@@ -4,13 +4,13 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use toolcrib_core::{Config, Result, authoring, call, files, git, process, skills};
 
-use super::calls::Request;
-use super::terms::Terms;
-use super::wire::{Frame, Kind, Splitter};
+use super::request::Request;
+use super::restrictions::Restrictions;
+use super::wire::{Frame, Kind, LineSplitter};
 
 /// The lines that `pieces` complete.
 pub fn lines<'a>(pieces: impl Iterator<Item = &'a [u8]>) -> Option<Vec<Vec<u8>>> {
-    let mut splitter = Splitter::default();
+    let mut splitter = LineSplitter::default();
     Some(pieces.map(|piece| splitter.push(piece)).collect::<Option<Vec<_>>>()?.concat())
 }
 
@@ -33,7 +33,7 @@ pub fn rewritten(line: &[u8]) -> Option<Result<Vec<u8>>> {
     ];
     let frame = Frame::parse(line.to_vec())?;
     Some(match frame.kind {
-        Kind::Terms => via::<Terms>(&frame),
+        Kind::Restrictions => via::<Restrictions>(&frame),
         Kind::Call => via::<Request>(&frame),
         Kind::Reply => replies[frame.number as usize % replies.len()](&frame),
         Kind::Warning | Kind::Question => via::<String>(&frame),
@@ -43,8 +43,8 @@ pub fn rewritten(line: &[u8]) -> Option<Result<Vec<u8>>> {
     })
 }
 
-/// What is left of `far` under the terms in `line`, if it holds any.
-pub fn narrowed(line: &[u8], far: &Config) -> Option<Config> {
-    let frame = Frame::parse(line.to_vec()).filter(|frame| frame.kind == Kind::Terms)?;
-    Terms::read(&frame).ok()?.narrow(far.clone()).ok()
+/// What is left of `server` under the restrictions in `line`, if it holds any.
+pub fn narrowed(line: &[u8], server: &Config) -> Option<Config> {
+    let frame = Frame::parse(line.to_vec()).filter(|frame| frame.kind == Kind::Restrictions)?;
+    Restrictions::read(&frame).ok()?.narrow(server.clone()).ok()
 }

@@ -1,16 +1,23 @@
 //! What the two ends say to each other: a greeting each, then lines of `KIND NUMBER JSON`.
+//!
+//! The number ties a reply, an event, a question or a cancellation to its request, so requests can overlap. The kind and
+//! the number come before the JSON so that a line can be routed without being parsed.
 
 use std::time::Duration;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tokio::time::{Interval, MissedTickBehavior};
+use toolcrib_core::report::RemoteCause;
 use toolcrib_core::{ErrorCode, Result};
 
-pub(super) const NEAR_GREETING: &str = "toolcrib near end ";
-pub(super) const FAR_GREETING: &str = "toolcrib far end ";
+pub(super) const CLIENT_GREETING: &str = "toolcrib near end ";
+pub(super) const SERVER_GREETING: &str = "toolcrib far end ";
 /// It follows either greeting. Requests skip fields that they do not know, so only equal versions are safe together.
 pub(super) const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+/// The number of a message that concerns no request, and of a request whose reply nobody wants.
+pub(super) const UNNUMBERED: u64 = 0;
 
 const MAX_LINE_BYTES: usize = 1 << 30;
 const BEAT_INTERVAL: Duration = Duration::from_secs(5);
@@ -18,25 +25,32 @@ const MAX_SILENT_BEATS: u32 = 6;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Kind {
-    /// The near end's terms, under a number that later calls name.
-    Terms,
-    /// No more calls will name these terms.
+    // From the client.
+    /// The client's restrictions, under a number that later requests name.
+    Restrictions,
+    /// No more requests will name these restrictions.
     Forget,
+    /// A request.
     Call,
     Cancel,
-    Reply,
-    /// Something for the operator, from the far end.
-    Warning,
-    Beat,
-    /// What the far end's backend reports of a request.
-    Event,
-    /// The far end shows what a request is about to do, and the near end answers whether it may.
-    Question,
+    /// Whether the person agreed to a `Question`.
     Answer,
+
+    // From the server.
+    Reply,
+    /// What a backend reports while it works on a request.
+    Event,
+    /// What a request is about to do, for a person to approve.
+    Question,
+    /// Something for the operator.
+    Warning,
+
+    /// From either: it is still there.
+    Beat,
 }
 
 const KINDS: [(Kind, &str); 10] = [
-    (Kind::Terms, "terms"),
+    (Kind::Restrictions, "restrictions"),
     (Kind::Forget, "forget"),
     (Kind::Call, "call"),
     (Kind::Cancel, "cancel"),
@@ -60,12 +74,19 @@ impl Kind {
         line.pop();
         serde_json::to_writer(&mut line, body).map_err(|error| ErrorCode::Internal.with(error.to_string()))?;
         line.push(b'\n');
-        match line.len() <= MAX_LINE_BYTES {
-            true => Ok(line),
-            false => Err(ErrorCode::TooLarge
-                .with("one message to or from the remote workspace may hold at most 1 GiB; take fewer files at once")),
+
+        if line.len() > MAX_LINE_BYTES {
+            return Err(RemoteCause::MessageTooLarge.into());
         }
+        Ok(line)
     }
+}
+
+/// The start of a line.
+pub(super) struct Header {
+    pub kind: Kind,
+    pub number: u64,
+    body_start: usize,
 }
 
 /// A line that has been routed and not yet parsed, so that a big one holds up nothing else.
@@ -78,33 +99,30 @@ pub(super) struct Frame {
 
 impl Frame {
     pub fn parse(line: Vec<u8>) -> Option<Self> {
-        let (kind, number, body_start) = Self::header(&line)?;
+        let Header { kind, number, body_start } = Self::header(&line)?;
         Some(Self { kind, number, line, body_start })
     }
 
-    /// A line's kind and number, and where its body starts.
-    pub fn header(line: &[u8]) -> Option<(Kind, u64, usize)> {
+    pub fn header(line: &[u8]) -> Option<Header> {
         let mut parts = line.splitn(3, |byte| *byte == b' ');
-        let (name, number, body) = (parts.next()?, parts.next()?, parts.next()?);
-        let kind = KINDS.iter().find(|(_, known)| known.as_bytes() == name)?.0;
-        Some((kind, std::str::from_utf8(number).ok()?.parse().ok()?, line.len() - body.len()))
+        let name = parts.next()?;
+        let (kind, _) = KINDS.into_iter().find(|(_, known)| known.as_bytes() == name)?;
+        let number = std::str::from_utf8(parts.next()?).ok()?.parse().ok()?;
+        let body = parts.next()?;
+        Some(Header { kind, number, body_start: line.len() - body.len() })
     }
 
     pub fn body<T: DeserializeOwned>(&self) -> Result<T> {
-        serde_json::from_slice(&self.line[self.body_start..]).map_err(|error| {
-            ErrorCode::IoError.with(format!(
-                "a message between the two ends of `backend_command` made no sense ({error}). Both must be the same \
-                 build of toolcrib"
-            ))
-        })
+        serde_json::from_slice(&self.line[self.body_start..])
+            .map_err(|error| RemoteCause::MalformedMessage { reason: error.to_string() }.into())
     }
 }
 
 /// Cuts a stream into lines.
 #[derive(Default)]
-pub(super) struct Splitter(Vec<u8>);
+pub(super) struct LineSplitter(Vec<u8>);
 
-impl Splitter {
+impl LineSplitter {
     /// The lines that `bytes` complete, or `None` if one is too long.
     pub fn push(&mut self, mut bytes: &[u8]) -> Option<Vec<Vec<u8>>> {
         let mut lines = Vec::new();
@@ -120,13 +138,13 @@ impl Splitter {
 
 /// Notices a peer that has gone without closing the connection. It counts beats, not time, so a pause of our own is
 /// not held against the peer.
-pub(super) struct Pulse {
+pub(super) struct Heartbeat {
     ticks: Interval,
     silent_beats: u32,
 }
 
-impl Pulse {
-    pub const PATIENCE_SECONDS: u64 = BEAT_INTERVAL.as_secs() * MAX_SILENT_BEATS as u64;
+impl Heartbeat {
+    pub const TIMEOUT_SECONDS: u64 = BEAT_INTERVAL.as_secs() * MAX_SILENT_BEATS as u64;
 
     pub fn new() -> Self {
         let mut ticks = tokio::time::interval_at(tokio::time::Instant::now() + BEAT_INTERVAL, BEAT_INTERVAL);
@@ -134,12 +152,12 @@ impl Pulse {
         Self { ticks, silent_beats: 0 }
     }
 
-    pub fn heard(&mut self) {
+    pub fn heard_from_peer(&mut self) {
         self.silent_beats = 0;
     }
 
     /// Waits until a beat is due, and says whether the peer still counts as alive.
-    pub async fn next(&mut self) -> bool {
+    pub async fn tick(&mut self) -> bool {
         self.ticks.tick().await;
         self.silent_beats += 1;
         self.silent_beats <= MAX_SILENT_BEATS

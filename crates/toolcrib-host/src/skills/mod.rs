@@ -1,56 +1,61 @@
-//! The skills backend. It reads the directories afresh for each call, so a new or edited skill needs no reload.
+//! The skills backend.
+//!
+//! A skill is a directory with a `SKILL.md`, whose [`front_matter`] names and describes it. The backend looks for such
+//! directories in each of `skill_dirs`, and reads each one as a [`JailedDirectory`]. It keeps nothing between calls, so
+//! a new or edited skill needs no reload.
 
-mod enclosure;
 mod front_matter;
 
 use std::collections::HashSet;
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use async_trait::async_trait;
 use toolcrib_core::files::FileBytes;
+use toolcrib_core::report::{HostNote, SkillCause};
 use toolcrib_core::skills::{LoadedSkill, Skill, SkillBackend, SkillList, SkippedSkill};
 use toolcrib_core::text::{decode, did_you_mean, shorten};
-use toolcrib_core::{ErrorCode, Ports, Result, blocking};
-
-use enclosure::Enclosure;
-pub(crate) use enclosure::Grounds;
-
+use toolcrib_core::{Error, ErrorCode, Ports, Result, blocking};
 use toolcrib_workspace::Site;
 
-/// A `SKILL.md` as its skill and its body.
+use crate::jailed_directory::{FileList, JailedDirectory};
 #[cfg(fuzzing)]
-pub fn parse_manifest(text: &str, directory_name: &str) -> Result<(Skill, String), String> {
-    front_matter::parse(text, directory_name)
-}
+pub use front_matter::parse as parse_manifest;
 
+/// Where skills are looked for without `skill_dirs`: beneath the root, and then beneath the home directory.
 const USUAL_DIRECTORIES: [&str; 2] = [".agents/skills", ".claude/skills"];
 const MANIFEST_NAMES: [&str; 3] = ["SKILL.md", "skill.md", "Skill.md"];
 const MAX_MANIFEST_BYTES: u64 = 1 << 20;
 const MAX_RESOURCE_BYTES: u64 = 16 << 20;
 const MAX_LISTED_FILES: usize = 200;
 
+/// Installs the skills port, and returns warnings for the operator.
 pub(crate) fn install(site: &Site, ports: &mut Ports) -> Vec<String> {
-    let usual = || {
-        let bases = site.jail.root_path().ok().map(Path::to_owned).into_iter().chain(std::env::home_dir());
-        bases.flat_map(|base| USUAL_DIRECTORIES.map(|directory| base.join(directory))).collect()
-    };
     let named = &site.config.skill_dirs;
-    let directories = named.clone().unwrap_or_else(usual);
-    ports.set::<dyn SkillBackend>(Arc::new(LocalSkills { grounds: Grounds::new(site), directories }));
+    let directories = named.clone().unwrap_or_else(|| usual_directories(site));
+    ports.set::<dyn SkillBackend>(Arc::new(LocalSkills { site: site.clone(), directories }));
+
     let missing = named.iter().flatten().filter(|directory| !directory.is_dir());
     missing.map(|directory| format!("`skill_dirs` names {}, which is not a directory", directory.display())).collect()
 }
 
+fn usual_directories(site: &Site) -> Vec<PathBuf> {
+    let root = site.jail.root_path().ok().map(Path::to_owned);
+    let bases = root.into_iter().chain(std::env::home_dir());
+    bases.flat_map(|base| USUAL_DIRECTORIES.map(|directory| base.join(directory))).collect()
+}
+
 struct LocalSkills {
-    grounds: Grounds,
+    site: Site,
     /// An earlier one's skills shadow a later one's.
     directories: Vec<PathBuf>,
 }
 
-/// A directory that has a `SKILL.md`.
+/// A directory that has a `SKILL.md`, which has not been read yet.
 struct Candidate {
     path: PathBuf,
+    /// The name of that file, as it is spelled here.
     manifest: &'static str,
 }
 
@@ -61,11 +66,19 @@ impl Candidate {
     }
 
     /// The skills in `directory`, in no order, or the one that it is itself.
-    fn within(directory: &Path) -> impl Iterator<Item = Self> {
-        let itself = Self::at(directory.to_owned());
-        let entries = itself.is_none().then(|| directory.read_dir().ok()).flatten().into_iter().flatten().flatten();
+    fn within(directory: &Path) -> Box<dyn Iterator<Item = Self>> {
+        // This runs whenever the tools are listed, and most of the usual directories do not exist.
+        let entries = directory.read_dir();
+        if entries.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::NotFound) {
+            return Box::new(std::iter::empty());
+        }
+        if let Some(itself) = Self::at(directory.to_owned()) {
+            return Box::new(std::iter::once(itself));
+        }
+
+        let entries = entries.into_iter().flatten().flatten();
         let visible = entries.filter(|entry| !entry.file_name().as_encoded_bytes().starts_with(b"."));
-        itself.into_iter().chain(visible.filter_map(|entry| Self::at(entry.path())))
+        Box::new(visible.filter_map(|entry| Self::at(entry.path())))
     }
 
     fn directory_name(&self) -> String {
@@ -73,54 +86,59 @@ impl Candidate {
     }
 }
 
-struct Opened {
-    enclosure: Enclosure,
+/// A candidate whose `SKILL.md` has been read.
+struct OpenSkill {
+    directory: JailedDirectory,
+    manifest: &'static str,
     skill: Skill,
     body: String,
 }
 
 impl LocalSkills {
+    /// In the order in which they shadow one another.
     async fn candidates(&self) -> Result<Vec<Candidate>> {
         let directories = self.directories.clone();
-        let in_order = |directory: &PathBuf| {
+        let sorted_within = |directory: &PathBuf| {
             let mut found: Vec<Candidate> = Candidate::within(directory).collect();
             found.sort_by(|a, b| a.path.cmp(&b.path));
             found
         };
-        blocking(move || Ok(directories.iter().flat_map(in_order).collect())).await
+        blocking(move || Ok(directories.iter().flat_map(sorted_within).collect())).await
     }
 
-    async fn open(&self, candidate: &Candidate) -> Result<Opened> {
-        let enclosure = self.grounds.enclose(&candidate.path).await?;
-        let file = enclosure.read(candidate.manifest, MAX_MANIFEST_BYTES).await?;
+    async fn open(&self, candidate: &Candidate) -> Result<OpenSkill> {
+        let directory = JailedDirectory::open(&self.site, &candidate.path).await?;
+        let file = directory.read(candidate.manifest, MAX_MANIFEST_BYTES).await?;
         let decoded = decode(candidate.manifest, &file.bytes, None)?;
-        let (mut skill, body) = front_matter::parse(&decoded.text, &candidate.directory_name())
-            .map_err(|reason| ErrorCode::BadYaml.with(reason))?;
-        skill.warnings.extend(decoded.encoding.note());
-        Ok(Opened { skill: skill.directory(&enclosure.shown), enclosure, body })
+
+        let (mut skill, body) =
+            front_matter::parse(&decoded.text, &candidate.directory_name()).map_err(SkillCause::BadManifest)?;
+        skill.directory.clone_from(&directory.shown);
+        skill.warnings.extend(decoded.encoding.note().map(Into::into));
+        Ok(OpenSkill { directory, manifest: candidate.manifest, skill, body })
     }
 
     /// The first skill with this name, or else the first in a directory of this name.
-    async fn find(&self, name: &str) -> Result<(Opened, &'static str)> {
+    async fn find(&self, name: &str) -> Result<OpenSkill> {
         let name = name.trim();
-        let (mut names, mut by_directory) = (Vec::new(), None);
+        let mut other_names = Vec::new();
+        let mut by_directory = None;
         for candidate in self.candidates().await? {
-            let opened = self.open(&candidate).await.map(|opened| (opened, candidate.manifest));
+            let opened = self.open(&candidate).await;
             match &opened {
-                Ok((found, _)) if found.skill.name == name => return opened,
-                Ok((other, _)) => names.push(other.skill.name.clone()),
+                Ok(found) if found.skill.name == name => return opened,
+                Ok(other) => other_names.push(other.skill.name.clone()),
                 Err(_) => {}
             }
             if by_directory.is_none() && candidate.directory_name() == name {
-                let context = format!("the skill in {} cannot be loaded", self.grounds.shown(&candidate.path));
+                let context = format!("the skill in {} cannot be loaded", self.site.jail.display(&candidate.path));
                 by_directory = Some(opened.map_err(|error| error.context(context)));
             }
         }
+
         by_directory.unwrap_or_else(|| {
-            let hint = did_you_mean(name, names.iter().map(String::as_str));
-            Err(ErrorCode::NotFound
-                .with(format!("there is no skill `{}`.{hint}", shorten(name, 64)))
-                .suggest("list_skills", " See list_skills"))
+            let hint = did_you_mean(name, other_names.iter().map(String::as_str));
+            Err(SkillCause::UnknownSkill { name: shorten(name, 64).into_owned(), hint }.into())
         })
     }
 }
@@ -131,55 +149,64 @@ impl SkillBackend for LocalSkills {
         if self.directories.iter().any(|directory| Candidate::within(directory).next().is_some()) {
             return Ok(());
         }
-        let places: Vec<String> = self.directories.iter().map(|directory| self.grounds.shown(directory)).collect();
-        Err(ErrorCode::NotFound.with(match places.is_empty() {
-            true => "there are no skills, since `skill_dirs` is empty".to_owned(),
-            false => format!("there are no skills: no NAME/SKILL.md in {} (`skill_dirs`)", places.join(", ")),
-        }))
+        let directories = self.directories.iter().map(|directory| self.site.jail.display(directory)).collect();
+        Err(SkillCause::NoSkills { directories }.into())
     }
 
     async fn list(&self) -> Result<SkillList> {
         let mut list = SkillList::default();
-        let mut seen = HashSet::new();
+        let mut real_paths = HashSet::new();
         for candidate in self.candidates().await? {
-            let reason = match self.open(&candidate).await {
-                // One skill is often linked from several of the directories.
-                Ok(opened) if !seen.insert(opened.enclosure.path.clone()) => continue,
-                Ok(Opened { skill, .. }) => match list.skills.iter().find(|earlier| earlier.name == skill.name) {
-                    Some(earlier) => format!("shadowed by {}", earlier.directory),
-                    None => {
-                        list.skills.push(skill);
-                        continue;
-                    }
-                },
-                Err(error) => error.message().to_owned(),
+            let skipped = |reason: HostNote| SkippedSkill {
+                directory: self.site.jail.display(&candidate.path),
+                reason: reason.into(),
             };
-            list.skipped.push(SkippedSkill::default().directory(self.grounds.shown(&candidate.path)).reason(reason));
+            let opened = match self.open(&candidate).await {
+                Ok(opened) => opened,
+                Err(error) => {
+                    list.skipped.push(skipped(HostNote::PartFailed(error)));
+                    continue;
+                }
+            };
+
+            // One skill is often linked from several of the directories, which is not worth a remark.
+            if !real_paths.insert(opened.directory.path) {
+                continue;
+            }
+            match list.skills.iter().find(|earlier| earlier.name == opened.skill.name) {
+                Some(earlier) => list.skipped.push(skipped(HostNote::SkillShadowed { by: earlier.directory.clone() })),
+                None => list.skills.push(opened.skill),
+            }
         }
+
         list.skills.sort_by(|a, b| a.name.cmp(&b.name));
         Ok(list)
     }
 
     async fn load(&self, name: String) -> Result<LoadedSkill> {
-        let (Opened { enclosure, mut skill, body }, manifest) = self.find(&name).await?;
-        let (mut files, total) = enclosure.list(MAX_LISTED_FILES).await.unwrap_or_else(|error| {
-            skill.warnings.push(error.message().to_owned());
-            (Vec::new(), 0)
+        let OpenSkill { directory, manifest, mut skill, body } = self.find(&name).await?;
+        let mut files = directory.list(MAX_LISTED_FILES).await.unwrap_or_else(|error| {
+            skill.warnings.push(HostNote::PartFailed(error).into());
+            FileList::default()
         });
-        let unlisted = total - files.len();
-        files.retain(|path| path != manifest);
-        Ok(LoadedSkill::default().skill(skill).body(body).files(files).unlisted_files(unlisted))
+        files.paths.retain(|path| path != manifest);
+        Ok(LoadedSkill::default().skill(skill).body(body).files(files.paths).unlisted_files(files.unlisted))
     }
 
     async fn read(&self, name: String, path: String) -> Result<FileBytes> {
-        let (opened, _) = self.find(&name).await?;
-        opened.enclosure.read(&path, MAX_RESOURCE_BYTES).await.map_err(|error| match error.code() {
-            code @ (ErrorCode::NotFound | ErrorCode::BadPath) if !error.message().contains("Did you mean") => {
-                let (path, name) = (shorten(&path, 200), &opened.skill.name);
-                code.with(format!("{path:?} is not a file of the skill {name}"))
-                    .suggest("load_skill", "; load_skill lists its files")
+        let opened = self.find(&name).await?;
+        match opened.directory.read(&path, MAX_RESOURCE_BYTES).await {
+            // The file backend's next step would be a tool that searches the workspace, where the skill may not be.
+            Err(error) if matches!(error.code(), ErrorCode::NotFound | ErrorCode::BadPath) && !names_a_file(&error) => {
+                let path = shorten(&path, 200).into_owned();
+                Err(SkillCause::NotItsFile { skill: opened.skill.name, path, code: error.code() }.into())
             }
-            _ => error,
-        })
+            outcome => outcome,
+        }
     }
+}
+
+/// Whether `error` names a similar file that does exist.
+fn names_a_file(error: &Error) -> bool {
+    error.message().contains("Did you mean")
 }

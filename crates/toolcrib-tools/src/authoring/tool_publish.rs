@@ -41,7 +41,8 @@ async fn run(args: ToolPublish, (means, publisher): (Means, Publisher)) -> Resul
     let survey = Survey::of(&copy.files, Depth::Everything, &means).await?;
     if !survey.problems.is_empty() {
         let count = counted(survey.problems.len(), "problem");
-        let details: String = survey.problems.iter().chain(&copy.notes).map(|line| format!("\n- {line}")).collect();
+        let notes = copy.notes.iter().map(ToString::to_string);
+        let details: String = survey.problems.iter().cloned().chain(notes).map(|line| format!("\n- {line}")).collect();
         let directory = &copy.directory;
         return Err(
             ErrorCode::PublishRefused.with(format!("nothing was published. Fix {count} in {directory}:{details}"))

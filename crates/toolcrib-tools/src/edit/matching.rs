@@ -39,7 +39,24 @@ toolcrib_core::setters!(Edit { replace_all: bool });
 /// An edit's outcome: the file's new bytes, and what its result should say.
 pub(super) struct Edited {
     pub bytes: Vec<u8>,
-    pub note: Option<String>,
+    pub note: Option<MatchNote>,
+}
+
+/// How `old_string` matched, if not once and exactly.
+pub(super) enum MatchNote {
+    /// Once, after a kind of difference was ignored. The model should see the diff, since the result is partly a guess.
+    Loose { ignored: String },
+    /// Exactly, this many times.
+    Repeated { count: usize },
+}
+
+impl std::fmt::Display for MatchNote {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Self::Loose { ignored } => write!(f, "old_string matched only after ignoring {ignored}"),
+            Self::Repeated { count } => write!(f, "replaced {count} times"),
+        }
+    }
 }
 
 impl Edit {
@@ -79,13 +96,13 @@ impl Edit {
             [only] => (splice_at(only), None),
             [] => {
                 let (splice, difference) = loose_match(text, old, new)?;
-                (splice, Some(format!("old_string matched only after ignoring {difference}")))
+                (splice, Some(MatchNote::Loose { ignored: difference.to_string() }))
             }
             _ if self.replace_all => {
                 let count = text.matches(old).count();
                 check_growth(text.len() + count.saturating_mul(new.len().saturating_sub(old.len())), max_bytes)?;
                 let bytes = document.apply(text.match_indices(old).map(|(at, _)| splice_at(at)))?;
-                return Ok(Edited { bytes, note: Some(format!("replaced {count} times")) });
+                return Ok(Edited { bytes, note: Some(MatchNote::Repeated { count }) });
             }
             _ => return Err(ambiguous(text, &starts, "Add surrounding lines to pick one, or pass replace_all: true")),
         };

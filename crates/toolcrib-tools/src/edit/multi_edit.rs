@@ -9,7 +9,7 @@ use toolcrib_core::{Config, ErrorCode, Output, Result, Tool, arguments, cancella
 
 use super::document::{Document, detect};
 use super::independent;
-use super::matching::Edit;
+use super::matching::{Edit, MatchNote};
 use super::{SHORT_DIFF_BYTES, cells, slips};
 use crate::syntax;
 
@@ -61,10 +61,11 @@ pub(super) async fn edit(
                 let unchanged = if edits.len() > 1 { " is unchanged" } else { "" };
                 error.code().with(format!("{}{unchanged}: {which}{}", file.path, error.message()))
             })?;
+            let matched_loosely = matches!(edited.note, Some(MatchNote::Loose { .. }));
             // In a notebook, a backslash may have been taken for JSON's.
-            is_exact &= edited.note.as_ref().is_none_or(|note| note.starts_with("replaced "))
-                && !(is_notebook && edit.strings().1.contains('\\'));
-            notes.extend(edited.note.map(|note| which + &note));
+            let may_be_misread = is_notebook && edit.strings().1.contains('\\');
+            is_exact &= !matched_loosely && !may_be_misread;
+            notes.extend(edited.note.map(|note| format!("{which}{note}")));
             bytes = Cow::Owned(edited.bytes);
         }
         if *bytes == *file.bytes {

@@ -1,12 +1,11 @@
 //! The `direct` fetcher: our own request and our own conversion.
 
-use async_trait::async_trait;
 use toolcrib_core::http::{Ending, Header, Http, HttpReply, HttpRequest};
 use toolcrib_core::text::shorten;
 use toolcrib_core::worker::Worker;
 use toolcrib_core::{ErrorCode, Result, blocking};
 
-use super::{FetchProvider, FetchRequest, FetchedPage, PageFormat, content, html};
+use super::{FetchRequest, FetchedPage, PageFormat, content, html};
 use crate::documents;
 
 pub(super) struct Direct {
@@ -14,9 +13,14 @@ pub(super) struct Direct {
     pub worker: Worker,
 }
 
-#[async_trait]
-impl FetchProvider for Direct {
-    async fn fetch(&self, FetchRequest { url, format, .. }: FetchRequest) -> Result<FetchedPage> {
+/// A page, and how many of its bytes were read if `max_fetch_bytes` cut it short.
+pub(super) struct Fetched {
+    pub page: FetchedPage,
+    pub capped_at: Option<usize>,
+}
+
+impl Direct {
+    pub async fn fetch(&self, FetchRequest { url, format, .. }: FetchRequest) -> Result<Fetched> {
         let accepted = match format {
             PageFormat::Markdown => "text/markdown, text/html;q=0.9, */*;q=0.8",
             _ => "text/html, */*;q=0.8",
@@ -32,7 +36,8 @@ impl FetchProvider for Direct {
         }
         let name = document_name(&reply);
         if !documents::may_be_document(&name, &reply.body) {
-            return blocking(move || page(&reply, format)).await;
+            let capped_at = (reply.ending == Ending::Capped).then_some(reply.body.len());
+            return blocking(move || Ok(Fetched { page: page(&reply, format)?, capped_at })).await;
         }
         if reply.ending == Ending::Capped {
             return Err(ErrorCode::TooLarge
@@ -45,7 +50,7 @@ impl FetchProvider for Direct {
         let binary = binary_error(&reply);
         let text = documents::extract_text(&self.worker, &name, reply.body).await;
         let text = text.map_err(|error| if error.code() == ErrorCode::BinaryFile { binary } else { error })?;
-        Ok(FetchedPage::default().url(reply.url).content(text))
+        Ok(Fetched { page: FetchedPage::default().url(reply.url).content(text), capped_at: None })
     }
 }
 
@@ -72,9 +77,5 @@ fn page(reply: &HttpReply, format: PageFormat) -> Result<FetchedPage> {
         false => FetchedPage::default().url(&reply.url).content(text),
     };
     page.notes.extend(guess);
-    if reply.ending == Ending::Capped {
-        page.truncated = true;
-        page.notes.push(content::cap_note(reply.body.len()));
-    }
     Ok(page)
 }

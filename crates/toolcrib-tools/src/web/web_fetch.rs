@@ -5,9 +5,9 @@ use toolcrib_core::worker::Worker;
 use toolcrib_core::{Output, Result, Tool, arguments};
 use url::Url;
 
-use super::direct::Direct;
+use super::direct::{Direct, Fetched};
 use super::provider::Installed;
-use super::{FetchProvider, FetchRequest, FetchedPage, PageFormat, content, providers};
+use super::{FetchProvider, FetchRequest, PageFormat, content, providers};
 
 arguments! {
     /// Fetch a web page's main content, without running scripts. JSON and text come as they are, PDF as text.
@@ -50,23 +50,21 @@ async fn run(args: WebFetch, (http, worker, Installed(own)): Handles) -> Result<
         http.screen(&page.url).await.map_err(|error| error.context("after a redirect"))?;
     }
     let cap = usize::try_from(http.config().max_fetch_bytes.bytes()).unwrap_or(usize::MAX);
-    if page.content.len() > cap {
-        page.content.truncate(page.content.floor_char_boundary(cap));
-        page.notes.push(content::cap_note(cap));
-        page.truncated = true;
-    }
-    Ok(output(page, &screened.url))
+    let capped_at = (page.content.len() > cap).then_some(cap);
+    page.content.truncate(page.content.floor_char_boundary(cap));
+    Ok(output(Fetched { page, capped_at }, &screened.url))
 }
 
-fn output(page: FetchedPage, asked: &str) -> Output {
+fn output(Fetched { page, capped_at }: Fetched, asked: &str) -> Output {
     let bare = |url: &str| Url::parse(url.split('#').next().unwrap_or_default()).ok();
     let moved = !page.url.is_empty() && bare(&page.url) != bare(asked);
-    let empty = page.content.trim().is_empty() && page.notes.is_empty();
-    let advice = page.notes.iter().any(|note| note.contains("max_fetch_bytes")).then_some(content::DOWNLOAD_ADVICE);
+    let empty = page.content.trim().is_empty() && page.notes.is_empty() && capped_at.is_none();
+
     let output = Output::new(page.content)
-        .suggest("download_file", advice)
+        .suggest("download_file", capped_at.map(|_| content::DOWNLOAD_ADVICE))
         .notes(empty.then(|| "the page is empty".to_owned()))
         .notes(moved.then(|| format!("from {}", shorten(&page.url, 500))))
-        .notes(page.notes);
-    if page.truncated { output.mark_truncated() } else { output }
+        .notes(page.notes)
+        .notes(capped_at.map(content::cap_note));
+    if page.truncated || capped_at.is_some() { output.mark_truncated() } else { output }
 }

@@ -1,4 +1,6 @@
-//! The workspace's ports at the near end. Each method is one round trip.
+//! The workspace's ports at the client. Each method is one round trip to the server.
+//!
+//! The exception is mounted MCP servers. Their settings may hold keys, so they run on this machine.
 
 use std::sync::Arc;
 
@@ -6,10 +8,9 @@ use async_trait::async_trait;
 use serde::de::DeserializeOwned;
 use toolcrib_core::authoring::{AuthoringBackend, History, Publish, Version, WorkingCopy};
 use toolcrib_core::files::{
-    Change, ChangeSet, Committed, FileBackend, FileBytes, Found, Lines, Listing, ReadBytes, ReadLines, Search, Undo,
-    Undone, Walk,
+    Change, ChangeSet, Committed, FileBackend, FileBytes, Found, Lines, Listing, ReadBytes, ReadLines, Review,
+    Reviewed, Search, Undo, Undone, Walk,
 };
-use toolcrib_core::files::{Review, Reviewed};
 use toolcrib_core::git::{
     AddRequest, Added, Blame, BlameRequest, Branch, CheckoutRequest, CommitRequest, Diff, DiffRequest, GitReader,
     GitWriter, Grep, GrepRequest, Log, LogRequest, NewCommit, ShowRequest, ShownCommit, ShownPath, Status, Switched,
@@ -17,11 +18,15 @@ use toolcrib_core::git::{
 use toolcrib_core::process::{
     Finished, Input, Poll, Polled, ProcessBackend, ProcessInfo, Received, Run, ScratchFile, Service, Snippet,
 };
+use toolcrib_core::report::{Cause, HostCause, RemoteCause, SkillCause};
 use toolcrib_core::skills::{LoadedSkill, SkillBackend, SkillList};
-use toolcrib_core::{Bytes, ErrorCode, Result};
+use toolcrib_core::{Bytes, Call, Error, ErrorCode, Ports, Result};
+use toolcrib_workspace::Site;
 
-use super::calls::Call;
-use super::link::{Client, is_loss};
+use super::Client;
+use crate::local::NO_PROXY;
+use crate::remote::request::PortCall;
+use crate::remote::restrictions::disables_skills;
 
 /// Marks the ids of services on this machine. No name that a model gives a process holds a NUL by chance.
 const NEAR_MARK: &str = "\0near ";
@@ -29,22 +34,43 @@ const NEAR_MARK: &str = "\0near ";
 /// How the local backend, at the far end, starts the id of a service.
 const SERVICE_PREFIX: &str = "service_";
 
-#[derive(Clone)]
-pub(super) struct Remote {
-    pub client: Arc<Client>,
-    pub call: toolcrib_core::Call,
-    /// For mounted servers.
-    pub near: Arc<dyn ProcessBackend>,
-    pub skills_disabled: bool,
+pub(super) fn install(site: &Site, client: Client, ports: &mut Ports) -> Result<()> {
+    let mut local = Ports::default();
+    toolcrib_exec::install(site, NO_PROXY, &mut local)?;
+    let remote = RemotePorts {
+        client: Arc::new(client),
+        call: Call::default(),
+        local_processes: local.get()?,
+        skills_disabled: disables_skills(&site.config),
+    };
+
+    macro_rules! install {
+        ($($port:ident)*) => {$(
+            let unbound = remote.clone();
+            ports.set_per_call::<dyn $port>(move |call| Arc::new(RemotePorts { call: call.clone(), ..unbound.clone() }));
+        )*};
+    }
+    install!(FileBackend ProcessBackend GitReader GitWriter SkillBackend AuthoringBackend);
+    Ok(())
 }
 
-/// Implements a port whose listed methods send their arguments as a [`Call`]. Other methods follow in braces.
+#[derive(Clone)]
+struct RemotePorts {
+    client: Arc<Client>,
+    /// The tool call that these ports serve.
+    call: Call,
+    /// For mounted servers.
+    local_processes: Arc<dyn ProcessBackend>,
+    skills_disabled: bool,
+}
+
+/// Implements a port whose listed methods send their arguments as a [`PortCall`]. Other methods follow in braces.
 macro_rules! forward {
     ($port:ident { $($method:ident($($argument:ident: $ty:ty),*) -> $reply:ty = $call:ident;)* } $({ $($rest:tt)* })?) => {
         #[async_trait]
-        impl $port for Remote {
+        impl $port for RemotePorts {
             $(async fn $method(&self, $($argument: $ty),*) -> Result<$reply> {
-                self.client.ask(&self.call, Call::$call($($argument),*)).await
+                self.client.ask(&self.call, PortCall::$call($($argument),*)).await
             })*
             $($($rest)*)?
         }
@@ -61,11 +87,11 @@ forward!(FileBackend {
     spool(id: Option<u64>, bytes: Bytes) -> u64 = Spool;
     changes(limit: usize) -> Vec<Change> = Changes;
     undo(request: Undo) -> Undone = Undo;
-        review(request: Review) -> Reviewed = Review;
-        checkpoint(outside: bool) -> Committed = Checkpoint;
+    review(request: Review) -> Reviewed = Review;
+    checkpoint(outside: bool) -> Committed = Checkpoint;
 } {
     fn release(&self, id: u64) {
-        self.client.tell(Call::ReleaseSpool(id));
+        self.client.tell(PortCall::ReleaseSpool(id));
     }
 });
 
@@ -91,12 +117,12 @@ forward!(SkillBackend {
     load(name: String) -> LoadedSkill = LoadSkill;
     read(name: String, path: String) -> FileBytes = ReadSkill;
 } {
-    /// Listing the tools must not wait for a connection, so the far end is taken to have some.
+    /// Listing the tools must not wait for a connection, so the server is taken to have some.
     fn check_any(&self) -> Result<()> {
-        match self.skills_disabled {
-            true => Err(ErrorCode::NotFound.with("there are no skills, since `skill_dirs` is empty")),
-            false => Ok(()),
+        if self.skills_disabled {
+            return Err(SkillCause::NoSkills { directories: Vec::new() }.into());
         }
+        Ok(())
     }
 });
 
@@ -116,65 +142,70 @@ forward!(ProcessBackend {
     start(request: Run) -> ProcessInfo = Start;
 } {
     async fn poll(&self, request: Poll) -> Result<Polled> {
-        self.ask_of_process(Call::Poll(request)).await
+        self.ask_of_process(PortCall::Poll(request)).await
     }
 
     async fn write(&self, request: Input) -> Result<()> {
         match request.id.strip_prefix(NEAR_MARK).map(str::to_owned) {
-            Some(id) => self.near.write(request.id(id)).await,
+            Some(id) => self.local_processes.write(request.id(id)).await,
             // A service's caller takes a failed write for one that did not arrive, and repeats it. This one may have
             // arrived, so the loss is left for the `receive` that follows to report.
-            None if request.id.starts_with(SERVICE_PREFIX) => match self.ask_of_process(Call::Write(request)).await {
-                Err(error) if is_loss(&error) => Ok(()),
+            None if request.id.starts_with(SERVICE_PREFIX) => match self.ask_of_process(PortCall::Write(request)).await {
+                Err(error) if is_connection_lost(&error) => Ok(()),
                 written => written,
             },
-            None => self.ask_of_process(Call::Write(request)).await,
+            None => self.ask_of_process(PortCall::Write(request)).await,
         }
     }
 
     async fn list(&self) -> Result<Vec<ProcessInfo>> {
-        self.client.ask(&self.call, Call::Processes).await
+        self.client.ask(&self.call, PortCall::Processes).await
     }
 
     async fn kill(&self, id: String) -> Result<Polled> {
         match id.strip_prefix(NEAR_MARK) {
-            Some(id) => self.near.kill(id.to_owned()).await,
-            None => self.ask_of_process(Call::Kill(id)).await,
+            Some(id) => self.local_processes.kill(id.to_owned()).await,
+            None => self.ask_of_process(PortCall::Kill(id)).await,
         }
     }
 
     async fn open(&self, request: Service) -> Result<String> {
         match request {
-            Service::Authored(worker) => self.client.ask(&self.call, Call::OpenWorker(worker)).await,
-            mounted => Ok(format!("{NEAR_MARK}{}", self.near.open(mounted).await?)),
+            Service::Authored(worker) => self.client.ask(&self.call, PortCall::OpenWorker(worker)).await,
+            mounted => Ok(format!("{NEAR_MARK}{}", self.local_processes.open(mounted).await?)),
         }
     }
 
     async fn receive(&self, id: String, wait: f64) -> Result<Received> {
         match id.strip_prefix(NEAR_MARK) {
-            Some(id) => self.near.receive(id.to_owned(), wait).await,
+            Some(id) => self.local_processes.receive(id.to_owned(), wait).await,
             // JSON has no infinity.
-            None => self.ask_of_process(Call::Receive(id, wait.min(f64::MAX))).await,
+            None => self.ask_of_process(PortCall::Receive(id, wait.min(f64::MAX))).await,
         }
     }
 
     fn release(&self, id: &str) {
         match id.strip_prefix(NEAR_MARK) {
-            Some(id) => self.near.release(id),
-            None => self.client.tell(Call::ReleaseService(id.to_owned())),
+            Some(id) => self.local_processes.release(id),
+            None => self.client.tell(PortCall::ReleaseService(id.to_owned())),
         }
     }
 });
 
-impl Remote {
-    /// A connection may have been lost between calls, when there was nobody to tell.
-    async fn ask_of_process<T: DeserializeOwned + Send + 'static>(&self, call: Call) -> Result<T> {
-        self.client.ask(&self.call, call).await.map_err(|error| match error.code() {
-            ErrorCode::NotFound if self.client.was_lost() => ErrorCode::NotFound.with(format!(
-                "{}. The connection to the remote workspace was lost earlier, which ended the processes of that time",
-                error.message()
-            )),
-            _ => error,
-        })
+impl RemotePorts {
+    /// A request about one process. If the server does not know it, that may be because a connection was lost between
+    /// calls, when there was nobody to tell.
+    async fn ask_of_process<T: DeserializeOwned + Send + 'static>(&self, call: PortCall) -> Result<T> {
+        match self.client.ask(&self.call, call).await {
+            Err(error) if error.code() == ErrorCode::NotFound && self.client.connection.was_lost() => {
+                Err(RemoteCause::ProcessLost { not_found: error }.into())
+            }
+            outcome => outcome,
+        }
     }
+}
+
+/// Whether the request was perhaps carried out and never answered.
+fn is_connection_lost(error: &Error) -> bool {
+    matches!(error.cause(), Some(Cause::Host(HostCause::Remote(RemoteCause::ConnectionLost { .. }))))
 }

@@ -1,4 +1,8 @@
-//! The operator's `backend_command` as a supervised child, and the greetings that open a connection over it.
+//! Runs the operator's `backend_command`, and exchanges greetings with the server at its other end.
+//!
+//! To the local process backend the command is one more service that the operator named, like a mounted MCP server. So
+//! it runs under the supervisor, and ends with this process. A failure here is a plain reason, with the end of the
+//! command's stderr, which the connection puts into its error.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -8,20 +12,21 @@ use toolcrib_core::config::{McpServer, Secret, key_schema};
 use toolcrib_core::process::{Connection, Service, Services, clean};
 use toolcrib_core::text::{human_size, shorten};
 use toolcrib_core::{Config, ErrorCode, Ports, Result, Session};
-
-use super::wire::{FAR_GREETING, NEAR_GREETING, Splitter, VERSION};
 use toolcrib_exec::helper;
 use toolcrib_workspace::Site;
 
+use crate::local::NO_PROXY;
+use crate::remote::wire::{CLIENT_GREETING, LineSplitter, SERVER_GREETING, VERSION};
+
 const SERVICE_NAME: &str = "backend_command";
-const GREETING_PATIENCE: Duration = Duration::from_secs(60);
+const GREETING_TIMEOUT: Duration = Duration::from_secs(60);
 /// How much a login script may print before the greeting.
 const MAX_NOISE_BYTES: usize = 1 << 20;
 const KEPT_STDERR_BYTES: usize = 2048;
 /// Keys that are not settings.
 const OTHER_KEYS: [&str; 4] = ["OPENAI_API_KEY", "ANTHROPIC_API_KEY", "GEMINI_API_KEY", "TOOLCRIB_TOKEN"];
 
-/// How to start the command. To the local process backend it is one more service that the operator named.
+/// How to start the command.
 #[derive(Clone)]
 pub(super) struct Transport {
     config: Arc<Config>,
@@ -31,13 +36,13 @@ pub(super) struct Transport {
 
 impl Transport {
     pub fn new(site: &Site) -> Result<Self> {
-        let command = site.config.backend_command.split_first().filter(|(program, _)| !program.trim().is_empty());
-        let is_one_line = |(program, args): &(&String, &[String])| args.is_empty() && program.contains(" backend");
-        match command.filter(|command| !is_one_line(command)) {
-            Some((program, args)) => {
+        // A whole command line in one string is a likely mistake, and would otherwise be "not installed".
+        let is_a_line = |program: &str, args: &[String]| args.is_empty() && program.contains(" backend");
+        match site.config.backend_command.split_first() {
+            Some((program, args)) if !program.trim().is_empty() && !is_a_line(program, args) => {
                 Ok(Self { config: site.config.clone(), program: program.clone(), args: args.into() })
             }
-            None => Err(ErrorCode::BadArguments.with(
+            _ => Err(ErrorCode::BadArguments.with(
                 r#"setting `backend_command` must be a list of words, such as ["ssh", "box", "toolcrib", "backend"]"#,
             )),
         }
@@ -49,32 +54,37 @@ impl Transport {
         let mut incoming = Incoming {
             connection: connection.clone(),
             program: self.program.clone(),
-            splitter: Splitter::default(),
-            early: VecDeque::new(),
+            splitter: LineSplitter::default(),
+            unread: VecDeque::new(),
             stderr: Vec::new(),
         };
-        // If it has ended already, its last words say more than this error would.
-        let _ = connection.send(format!("{NEAR_GREETING}{VERSION}\n").into_bytes()).await;
-        match tokio::time::timeout(GREETING_PATIENCE, incoming.greeting()).await {
+
+        // If it has ended already, its stderr says more than this error would.
+        let _ = connection.send(format!("{CLIENT_GREETING}{VERSION}\n").into_bytes()).await;
+        match tokio::time::timeout(GREETING_TIMEOUT, incoming.greeting()).await {
             Ok(greeted) => greeted.map(|()| (connection, incoming)),
-            Err(_) => Err(incoming.with_last_words(&format!("gave no greeting in {} s", GREETING_PATIENCE.as_secs()))),
+            Err(_) => Err(incoming.failure(&format!("gave no greeting in {} s", GREETING_TIMEOUT.as_secs()))),
         }
     }
 
     async fn start(&self) -> Result<Connection> {
         let mut config = (*self.config).clone();
-        // The far end may share the near root through a mount, so a program found there could be the model's.
         let site = Site::new(config.clone(), &Session::default())?;
+
+        // The server may share this machine's root through a mount, so a program found there could be the model's.
         let on_path = || helper::find_on_path(&self.program, &site).map(|path| path.to_string_lossy().into_owned());
         let mut command = McpServer::default();
         command.command = Some((!self.program.contains('/')).then(on_path).flatten().unwrap_or(self.program.clone()));
         command.args = self.args.clone();
         command.env = environment(&config).collect();
+
         config.worker_program = helper::program(&site);
-        (config.env, config.env_passthrough) = Default::default();
+        config.env.clear();
+        config.env_passthrough.clear();
         config.mcp_servers = [(SERVICE_NAME.to_owned(), command)].into();
+
         let mut ports = Ports::default();
-        toolcrib_exec::install(&Site::new(config, &Session::default())?, |_, _| Ok(None), &mut ports)?;
+        toolcrib_exec::install(&Site::new(config, &Session::default())?, NO_PROXY, &mut ports)?;
         Services::new(&ports).open(Service::Mounted(SERVICE_NAME.to_owned())).await
     }
 }
@@ -97,46 +107,44 @@ fn environment(config: &Config) -> impl Iterator<Item = (String, Secret)> {
 pub(super) struct Incoming {
     connection: Arc<Connection>,
     program: String,
-    splitter: Splitter,
+    splitter: LineSplitter,
     /// Lines that have arrived and not been handed on.
-    early: VecDeque<Vec<u8>>,
+    unread: VecDeque<Vec<u8>>,
     stderr: Vec<u8>,
 }
 
 impl Incoming {
     /// Waits for any bytes, and returns the lines that they complete, or how the command ended. It may be cancelled.
     pub async fn lines(&mut self) -> Result<Vec<Vec<u8>>, String> {
-        if !self.early.is_empty() {
-            return Ok(std::mem::take(&mut self.early).into());
+        if !self.unread.is_empty() {
+            return Ok(std::mem::take(&mut self.unread).into());
         }
         loop {
             let received = self.connection.receive(3600.0).await.map_err(|error| error.message().to_owned())?;
             self.stderr.extend_from_slice(&received.stderr);
             self.stderr.drain(..self.stderr.len().saturating_sub(KEPT_STDERR_BYTES));
+
             if !received.stdout.is_empty() {
-                return self
-                    .splitter
-                    .push(&received.stdout)
-                    .ok_or_else(|| self.with_last_words("sent an endless line"));
+                return self.splitter.push(&received.stdout).ok_or_else(|| self.failure("sent an endless line"));
             }
             if let Some(exit) = received.exit {
-                return Err(self.with_last_words(&format!("ended with exit code {}", exit.code)));
+                return Err(self.failure(&format!("ended with exit code {}", exit.code)));
             }
         }
     }
 
+    /// Waits for the server's greeting, and skips whatever a login script prints before it.
     async fn greeting(&mut self) -> Result<(), String> {
         let mut noise = 0;
         while noise < MAX_NOISE_BYTES {
-            self.early = self.lines().await?.into();
-            while let Some(line) = self.early.pop_front() {
+            self.unread = self.lines().await?.into();
+            while let Some(line) = self.unread.pop_front() {
                 let text = String::from_utf8_lossy(&line);
-                let version = text.split_once(FAR_GREETING).map(|(_, version)| version);
-                if text.contains(NEAR_GREETING) || version.is_some_and(|version| version.ends_with('\r')) {
-                    return Err(
-                        self.with_last_words("echoes or alters what it is sent, as a terminal does; drop its -t")
-                    );
+                let version = text.split_once(SERVER_GREETING).map(|(_, version)| version);
+                if text.contains(CLIENT_GREETING) || version.is_some_and(|version| version.ends_with('\r')) {
+                    return Err(self.failure("echoes or alters what it is sent, as a terminal does; drop its -t"));
                 }
+
                 match version {
                     Some(VERSION) => return Ok(()),
                     Some(other) => {
@@ -149,12 +157,13 @@ impl Incoming {
                 }
             }
         }
+
         let limit = human_size(MAX_NOISE_BYTES as u64);
-        Err(self.with_last_words(&format!("printed {limit} without the greeting of `toolcrib backend`")))
+        Err(self.failure(&format!("printed {limit} without the greeting of `toolcrib backend`")))
     }
 
-    /// `what` the command did, with the end of its stderr.
-    pub fn with_last_words(&self, what: &str) -> String {
+    /// Why the connection failed: `what` the command did, and the last lines of its stderr.
+    pub fn failure(&self, what: &str) -> String {
         let stderr = clean(&self.stderr);
         let lines: Vec<&str> = stderr.lines().map(str::trim).filter(|line| !line.is_empty()).collect();
         match lines[lines.len().saturating_sub(4)..].join(" / ") {

@@ -1,0 +1,43 @@
+//! A tool's description and the schema of its arguments.
+//!
+//! Both usually come from the argument type. Deriving them is most of the cost of making a tool, and a process that
+//! makes one call needs those of one tool, so it is put off until somebody asks.
+
+use std::sync::OnceLock;
+
+use schemars::JsonSchema;
+use serde_json::Value;
+
+use super::schema::{self, Described};
+
+pub(crate) struct Signature {
+    derive: fn() -> Described,
+    derived: OnceLock<Described>,
+    /// Given in place of the derived one.
+    pub own_description: Option<String>,
+    pub own_schema: Option<Value>,
+}
+
+impl Signature {
+    pub fn of<A: JsonSchema>() -> Self {
+        Self { derive: schema::describe::<A>, derived: OnceLock::new(), own_description: None, own_schema: None }
+    }
+
+    pub fn description(&self) -> &str {
+        self.own_description.as_deref().unwrap_or_else(|| &self.derived().description)
+    }
+
+    pub fn schema(&self) -> &Value {
+        self.own_schema.as_ref().unwrap_or_else(|| &self.derived().schema)
+    }
+
+    fn derived(&self) -> &Described {
+        self.derived.get_or_init(self.derive)
+    }
+}
+
+impl Default for Signature {
+    fn default() -> Self {
+        Self::of::<Value>()
+    }
+}
