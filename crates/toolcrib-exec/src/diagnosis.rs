@@ -10,7 +10,7 @@ use crate::guards::Guards;
 use crate::keeper::Kind;
 use crate::runner::{Program, Runner};
 use crate::sandbox::{Backend, MakeProxy, Sandbox, runtime_name};
-use crate::supervisor::landlock_version;
+use toolcrib_sys::sandbox::landlock_version;
 use toolcrib_workspace::Site;
 
 const WITHOUT_NAMESPACES: &str = "it allows no host, publishes no port, shares no loopback between commands, and \

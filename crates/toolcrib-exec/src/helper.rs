@@ -1,36 +1,32 @@
-//! The supervisor, the keeper and the worker are this program, or a `toolcrib` binary, started again with a marker argument.
+//! How toolcrib starts its helper processes: the supervisor, the keeper and the worker.
+//!
+//! They are no separate programs. Each is this program, or a `toolcrib` binary, started again with a marker as its first
+//! argument, which [`crate::run_if_helper`] looks for at the top of `main`.
 
-use std::os::fd::OwnedFd;
+use std::io;
+use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::net::UnixStream;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::sync::OnceLock;
 
-use toolcrib_core::worker::Job;
-
+use toolcrib_sys::platform;
 use toolcrib_workspace::Site;
 
-pub const SUPERVISOR_MARKER: &str = "__toolcrib-supervisor";
-pub const KEEPER_MARKER: &str = "__toolcrib-keeper";
-pub const WORKER_MARKER: &str = "__toolcrib-worker";
+pub(crate) const SUPERVISOR_MARKER: &str = "__toolcrib-supervisor";
+pub(crate) const KEEPER_MARKER: &str = "__toolcrib-keeper";
+pub(crate) const WORKER_MARKER: &str = "__toolcrib-worker";
 
 /// This program, once it has shown that it answers to the markers.
 static OWN_PROGRAM: OnceLock<PathBuf> = OnceLock::new();
 
-/// Becomes one of those, and exits, if this process was started as one.
-pub fn run_if_helper(jobs: fn() -> Vec<Job>) {
-    let mut arguments = std::env::args_os().skip(1);
-    match arguments.next().as_ref().and_then(|first| first.to_str()) {
-        Some(SUPERVISOR_MARKER) => std::process::exit(crate::supervisor_main(arguments.collect())),
-        Some(KEEPER_MARKER) => std::process::exit(crate::keeper::main()),
-        Some(WORKER_MARKER) => std::process::exit(crate::worker::worker_main(arguments.collect(), &jobs())),
-        _ => {}
-    }
+/// Notes that this program answers to the markers.
+pub(crate) fn use_own_program() {
     // The link in /proc keeps naming this very build after an upgrade has replaced the file.
-    let running = PathBuf::from(format!("/proc/{}/exe", std::process::id()));
-    let has_link = toolcrib_sys::platform::is_linux() && running.exists();
-    if let Some(program) = has_link.then_some(running).or_else(|| std::env::current_exe().ok()) {
+    let link = PathBuf::from(format!("/proc/{}/exe", std::process::id()));
+    let program = if platform::is_linux() && link.exists() { Ok(link) } else { std::env::current_exe() };
+    if let Ok(program) = program {
         OWN_PROGRAM.get_or_init(|| program);
     }
 }
@@ -40,14 +36,23 @@ pub fn program(site: &Site) -> Option<PathBuf> {
     site.config.worker_program.clone().or_else(|| OWN_PROGRAM.get().cloned()).or_else(|| find_on_path("toolcrib", site))
 }
 
-/// A helper that talks to the server over `line`, and has no other stream.
-pub fn command(program: &std::path::Path, marker: &str, line: UnixStream) -> tokio::process::Command {
-    // The program that embeds us may need these to start at all.
-    let loader = ["LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH"].map(|name| Some((name, std::env::var_os(name)?)));
+/// A helper that has `socket` as its stdin, and no other stream.
+pub(crate) fn command(program: &Path, marker: &str, socket: UnixStream) -> tokio::process::Command {
     let mut command = tokio::process::Command::new(program);
-    command.arg(marker).env_clear().envs(loader.into_iter().flatten()).envs(toolcrib_sys::platform::helper_variable());
-    command.stdin(OwnedFd::from(line)).stdout(Stdio::null()).stderr(Stdio::null());
+    command.arg(marker).env_clear().envs(platform::helper_variable());
+
+    // The program that embeds us may need these to start at all.
+    for name in ["LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH"] {
+        command.envs(std::env::var_os(name).map(|value| (name, value)));
+    }
+
+    command.stdin(OwnedFd::from(socket)).stdout(Stdio::null()).stderr(Stdio::null());
     command
+}
+
+/// In a helper, its end of the socket that [`command`] was given.
+pub(crate) fn socket_to_server() -> io::Result<UnixStream> {
+    io::stdin().as_fd().try_clone_to_owned().map(UnixStream::from)
 }
 
 /// Looks `name` up on this process's PATH, passing over relative entries and whatever tools can write.

@@ -2,10 +2,12 @@
 
 mod backend;
 mod background;
+mod broker;
 mod capture;
 mod child;
 pub mod command;
 mod diagnosis;
+mod dispatch;
 mod git;
 mod guards;
 pub mod helper;
@@ -28,11 +30,11 @@ use toolcrib_core::{Ports, Result};
 
 use backend::Confined;
 pub use diagnosis::{Finding, Health, diagnose, sandbox_advice};
+pub use dispatch::run_if_helper;
 pub use runner::{Program, Runner};
 pub use sandbox::LASTING_HOME;
 pub use sandbox::registry_hosts;
 pub use sandbox::{MakeProxy, Proxy};
-use supervisor::main as supervisor_main;
 
 use toolcrib_workspace::Site;
 

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use toolcrib_core::process::{Exit, LEFT_OTHERS};
 use toolcrib_core::text::human_size;
 
-use crate::keeper::ports::{Door, Refusals};
+use crate::keeper::ports::{Listener, Refusals};
 use crate::plan::{Cap, Caps, Ending};
 use crate::sandbox::Sight;
 use crate::supervisor::MAX_FILE_BYTES;
@@ -41,7 +41,7 @@ pub struct Limits {
     pub offline: bool,
     pub sight: Option<Arc<Sight>>,
     /// Its port of the proxy, which is open for as long as this lives.
-    pub proxy: Option<Arc<Door>>,
+    pub proxy: Option<Arc<Listener>>,
     pub refusals: Refusals,
     /// A file that the sandbox makes if processes were left running, which its supervisor cannot see.
     pub left_mark: Option<PathBuf>,

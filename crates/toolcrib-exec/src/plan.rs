@@ -4,15 +4,15 @@ use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use serde::{Deserialize, Serialize};
-
 pub use crate::command::{Bind, Entry, Lockdown};
+use crate::command::{Command, Supervision};
 pub use crate::policy::Caps;
+pub use crate::supervisor::{Cap, Ending};
 
 pub type Environment = BTreeMap<OsString, OsString>;
 
 /// The child to start. Its stdin, stdout, stderr and working directory travel beside it, as descriptors.
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Default)]
 pub struct Plan {
     pub program: PathBuf,
     pub args: Vec<OsString>,
@@ -37,33 +37,11 @@ pub struct Plan {
     pub entry: Option<Entry>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub enum Cap {
-    Memory,
-    Tasks,
-}
-
-#[derive(Serialize, Deserialize)]
-pub enum Report {
-    Started {
-        pid: u32,
-    },
-    Failed {
-        errno: Option<i32>,
-        reason: String,
-    },
-    /// The child has ended, and so have all of its descendants unless they are kept.
-    Ended(Ending),
-}
-
-#[derive(Clone, Copy, Serialize, Deserialize)]
-pub struct Ending {
-    /// As `wait` gives it.
-    pub status: i32,
-    /// The cap for which it was killed.
-    pub cap: Option<Cap>,
-    /// Descendants were still running when it exited by itself.
-    pub left_others: bool,
-    /// Descendants are still running, and a second report follows when they have ended.
-    pub kept_others: bool,
+impl Plan {
+    pub fn into_command(self) -> Command {
+        let Self { program, args, env, terminal, data_limit, keeps_children, .. } = self;
+        let Self { caps, lockdown, entry, teardown, scratch, keeps_scratch, shared, .. } = self;
+        let supervision = Supervision { caps, lockdown, entry, teardown, scratch, keeps_scratch, shared };
+        Command { args, terminal, data_limit, keeps_children, supervision, ..Command::new(program) }.env(env)
+    }
 }

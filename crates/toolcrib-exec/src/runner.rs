@@ -174,8 +174,11 @@ impl Runner {
                 .into(),
         };
         plan.scratch = scratch.as_ref().map(|scratch| scratch.top().to_owned());
-        let started =
-            Child::start(self.supervisor.as_deref(), &plan, cwd).await.map_err(|error| start_failure(&plan, &error))?;
+        let supervisor = self.supervisor.as_deref().ok_or_else(|| {
+            ErrorCode::Unavailable.with("there is no program to start as a supervisor; set `worker_program`")
+        })?;
+        let plan = plan.into_command();
+        let started = Child::start(supervisor, &plan, cwd).await.map_err(|error| start_failure(&plan, &error))?;
         scratch.into_iter().for_each(Scratch::hand_over);
         Ok(started)
     }
@@ -186,7 +189,7 @@ pub fn seconds(seconds: f64) -> Duration {
     Duration::try_from_secs_f64(seconds.clamp(0.0, 3e7)).unwrap_or_default()
 }
 
-fn start_failure(plan: &Plan, error: &io::Error) -> Error {
+fn start_failure(plan: &crate::command::Command, error: &io::Error) -> Error {
     let program = plan.program.display();
     match error.raw_os_error() {
         Some(libc::ENOENT) if plan.program.exists() => ErrorCode::Unavailable.with(format!(

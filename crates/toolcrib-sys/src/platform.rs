@@ -7,6 +7,10 @@ const SWITCH: &str = "TOOLCRIB_TEST_AS_MACOS";
 
 static SWITCHED: LazyLock<bool> = LazyLock::new(|| cfg!(debug_assertions) && std::env::var_os(SWITCH).is_some());
 
+/// Whether this build is for macOS. Use it for facts that no switch can change, such as where caches lie.
+pub const IS_MACOS: bool = cfg!(target_os = "macos");
+
+/// Whether to use Linux's own interfaces in place of the portable ones.
 pub fn is_linux() -> bool {
     cfg!(target_os = "linux") && !*SWITCHED
 }

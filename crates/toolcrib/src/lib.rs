@@ -72,5 +72,5 @@ pub use async_trait::async_trait;
 ///
 /// Without it, toolcrib uses `worker_program`, or `toolcrib` on the `PATH`.
 pub fn init() {
-    toolcrib_exec::helper::run_if_helper(toolcrib_tools::jobs);
+    toolcrib_exec::run_if_helper(toolcrib_tools::jobs);
 }

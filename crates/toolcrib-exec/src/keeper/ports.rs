@@ -1,22 +1,28 @@
-//! The doors between the private loopback and the host: each is a listener of the server's.
+//! The ways between a session's private loopback and the host. Each is a [`Listener`] in the server.
+//!
+//! | Way | It listens on | It connects to |
+//! | --- | --- | --- |
+//! | Out: the proxy, or a forwarded port | the private loopback | an allowed host |
+//! | In: a published port | the host's loopback | the same port of the private one |
+//! | In: for the web tools | a Unix socket | a port of the private loopback |
 
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::io;
 use std::net::{IpAddr, SocketAddr};
 use std::path::PathBuf;
 use std::sync::{Arc, Weak};
+use std::task::{Context, Poll};
 use std::time::Duration;
 
 use parking_lot::Mutex;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpStream, UnixListener};
 use tokio::task::{AbortHandle, JoinSet};
-
 use toolcrib_core::Call;
 
 use super::{Keeper, loopback};
 
-/// Past this many connections at one door, the next waits. They are the server's descriptors.
+/// Past this many connections at one listener, the next waits. They are the server's descriptors.
 const MAX_CONNECTIONS: usize = 128;
 /// A command that tries more hosts than this has only the first ones named.
 const MAX_REFUSALS: usize = 5;
@@ -38,19 +44,19 @@ impl Refusals {
     }
 }
 
-/// Dropping it closes the listener and its connections.
-pub struct Door(AbortHandle);
+/// A task that accepts connections and serves them. Dropping it closes its socket and its connections.
+pub struct Listener(AbortHandle);
 
-impl Drop for Door {
+impl Drop for Listener {
     fn drop(&mut self) {
         self.0.abort();
     }
 }
 
-impl Door {
+impl Listener {
     /// Has `serve` see to each connection that `accept` gives.
     fn open<S, F: Future<Output = ()> + Send + 'static>(
-        mut accept: impl FnMut(&mut std::task::Context) -> std::task::Poll<io::Result<S>> + Send + 'static,
+        mut accept: impl FnMut(&mut Context) -> Poll<io::Result<S>> + Send + 'static,
         serve: impl Fn(S) -> F + Send + 'static,
     ) -> Self
     where
@@ -73,11 +79,12 @@ impl Door {
     }
 }
 
+/// Copies in both directions until both have ended.
 pub async fn splice(mut one: impl AsyncRead + AsyncWrite + Unpin, mut other: impl AsyncRead + AsyncWrite + Unpin) {
     let _ = tokio::io::copy_bidirectional(&mut one, &mut other).await;
 }
 
-/// What a lasting door is for.
+/// What a lasting listener is for.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Purpose {
     /// From this port of the private loopback to the same of the host's: to one address of it, or to any.
@@ -88,19 +95,23 @@ pub enum Purpose {
     Fetch(u16),
 }
 
+/// One keeper's listeners.
 #[derive(Default)]
 pub struct Ports {
-    doors: Mutex<HashMap<Purpose, Vec<Door>>>,
+    listeners: Mutex<HashMap<Purpose, Vec<Listener>>>,
     /// The ports of the private loopback on which the server listens.
     outward: Arc<Mutex<HashSet<SocketAddr>>>,
 }
 
 /// Keeps an address among the outward ones for as long as its listener lives.
-struct Outward(Arc<Mutex<HashSet<SocketAddr>>>, SocketAddr);
+struct Outward {
+    all: Arc<Mutex<HashSet<SocketAddr>>>,
+    address: SocketAddr,
+}
 
 impl Drop for Outward {
     fn drop(&mut self) {
-        self.0.lock().remove(&self.1);
+        self.all.lock().remove(&self.address);
     }
 }
 
@@ -110,15 +121,15 @@ impl Ports {
     }
 
     pub fn is_open(&self, purpose: Purpose) -> bool {
-        self.doors.lock().contains_key(&purpose)
+        self.listeners.lock().contains_key(&purpose)
     }
 
-    pub fn keep(&self, purpose: Purpose, doors: Vec<Door>) {
-        self.doors.lock().insert(purpose, doors);
+    pub fn keep(&self, purpose: Purpose, listeners: Vec<Listener>) {
+        self.listeners.lock().insert(purpose, listeners);
     }
 
     pub fn close_unless(&self, is_wanted: impl Fn(Purpose) -> bool) {
-        self.doors.lock().retain(|purpose, _| is_wanted(*purpose));
+        self.listeners.lock().retain(|purpose, _| is_wanted(*purpose));
     }
 
     pub fn close_all(&self) {
@@ -126,7 +137,8 @@ impl Ports {
     }
 }
 
-async fn lead_in(keeper: Weak<Keeper>, port: u16, stream: impl AsyncRead + AsyncWrite + Unpin) {
+/// Joins `stream` to what sandboxed code serves on `port`. The connection does not keep the keeper alive.
+async fn relay_inward(keeper: Weak<Keeper>, port: u16, stream: impl AsyncRead + AsyncWrite + Unpin) {
     let Some(keeper) = keeper.upgrade() else { return };
     let Ok(inside) = keeper.connect(port).await else { return };
     drop(keeper);
@@ -139,29 +151,33 @@ impl Keeper {
         self: &Arc<Self>,
         address: SocketAddr,
         serve: impl Fn(TcpStream) -> F + Send + 'static,
-    ) -> io::Result<(Door, u16)> {
+    ) -> io::Result<(Listener, u16)> {
         let socket = self.socket(address).await?;
         socket.set_reuseaddr(true)?;
         socket.bind(address)?;
-        let outward = Outward(self.ports.outward.clone(), socket.local_addr()?);
-        let port = outward.1.port();
-        outward.0.lock().insert(outward.1);
-        let listener = socket.listen(1024)?;
-        let accept = move |context: &mut std::task::Context| {
-            let _ = &outward;
-            listener.poll_accept(context).map_ok(|(stream, _)| stream)
+
+        let address = socket.local_addr()?;
+        self.ports.outward.lock().insert(address);
+        let outward = Outward { all: self.ports.outward.clone(), address };
+
+        let socket = socket.listen(1024)?;
+        let accept = move |context: &mut Context| {
+            let _lives_as_long_as_the_socket = &outward;
+            socket.poll_accept(context).map_ok(|(stream, _)| stream)
         };
-        Ok((Door::open(accept, serve), port))
+        Ok((Listener::open(accept, serve), address.port()))
     }
 
+    /// Lets the host's programs reach `port` of the private loopback, under the same number.
     pub async fn publish(self: &Arc<Self>, port: u16) -> io::Result<()> {
         if !self.ports.is_open(Purpose::Publish(port)) {
-            let (listener, keeper) = (TcpListener::bind(loopback(port)[0]).await?, Arc::downgrade(self));
-            let door = Door::open(
-                move |context| listener.poll_accept(context),
-                move |(stream, _)| lead_in(keeper.clone(), port, stream),
+            let socket = TcpListener::bind(loopback(port)[0]).await?;
+            let keeper = Arc::downgrade(self);
+            let listener = Listener::open(
+                move |context| socket.poll_accept(context),
+                move |(stream, _)| relay_inward(keeper.clone(), port, stream),
             );
-            self.ports.keep(Purpose::Publish(port), vec![door]);
+            self.ports.keep(Purpose::Publish(port), vec![listener]);
         }
         Ok(())
     }
@@ -172,12 +188,13 @@ impl Keeper {
         let path = self.scratch.join(format!("port-{port}"));
         if !self.ports.is_open(Purpose::Fetch(port)) {
             let _ = std::fs::remove_file(&path);
-            let (listener, keeper) = (UnixListener::bind(&path).ok()?, Arc::downgrade(self));
-            let door = Door::open(
-                move |context| listener.poll_accept(context),
-                move |(stream, _)| lead_in(keeper.clone(), port, stream),
+            let socket = UnixListener::bind(&path).ok()?;
+            let keeper = Arc::downgrade(self);
+            let listener = Listener::open(
+                move |context| socket.poll_accept(context),
+                move |(stream, _)| relay_inward(keeper.clone(), port, stream),
             );
-            self.ports.keep(Purpose::Fetch(port), vec![door]);
+            self.ports.keep(Purpose::Fetch(port), vec![listener]);
         }
         Some(path)
     }

@@ -8,7 +8,7 @@ use toolcrib_core::{Call, ErrorCode, Result};
 
 use super::view::Mount;
 use super::{Backend, Job, Sandbox, Scratch, caches};
-use crate::keeper::ports::{Door, Purpose, Refusals};
+use crate::keeper::ports::{Listener, Purpose, Refusals};
 use crate::keeper::{Keeper, Keepers, Kind, Setup};
 use crate::plan::{Bind, Entry};
 use async_trait::async_trait;
@@ -26,7 +26,7 @@ pub trait Proxy: Send + Sync {
         keeper: &Arc<Keeper>,
         call: &Call,
         refusals: Refusals,
-    ) -> std::io::Result<(Door, u16)>;
+    ) -> std::io::Result<(Listener, u16)>;
 }
 
 /// Makes the proxy for one kind of sandboxed code. A build without HTTP gives none, and so lets no host through.
@@ -75,7 +75,9 @@ impl Sandbox {
             };
             let layers = (!caches.is_empty()).then(|| self.state.make("cache-layers").ok()).flatten();
             let setup = Setup { scratch: scratch.top().to_owned(), wants_namespaces, caches, layers };
-            Keeper::start(self.runner.supervisor().cloned().unwrap_or_default().as_path(), scratch, setup).await
+            let keeper = Keeper::start(self.runner.supervisor().cloned().unwrap_or_default().as_path(), setup).await?;
+            scratch.hand_over();
+            Ok(keeper)
         };
         self.keepers.get_or_start((kind, wants_namespaces), start).await
     }

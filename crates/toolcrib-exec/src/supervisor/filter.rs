@@ -1,222 +1,157 @@
-//! The sandboxes' seccomp filters. They are assembled here because they use user notification.
+//! Which system calls a sandbox denies.
+//!
+//! Every sandbox gets [`common`]. Landlock hides less than bubblewrap's namespaces do, and [`for_landlock`] denies the
+//! calls that would reach the rest.
 
-use libc::{EAFNOSUPPORT, ENETUNREACH, ENOSYS, EOPNOTSUPP, EPERM, c_long, sock_filter};
+use toolcrib_sys::Errno;
+use toolcrib_sys::sandbox::abi::{
+    AF_INET, AF_INET6, AF_NETLINK, AF_UNIX, CLONE_NEWUSER, FS_IOC_ENABLE_VERITY, FS_IOC_FSSETXATTR, FS_IOC_SETFLAGS,
+    IOPRIO_WHO_PROCESS, O_RDWR, O_TRUNC, O_WRONLY, PRIO_PROCESS, SOCK_SEQPACKET, SOCK_STREAM, SOCK_TYPE_MASK,
+    TIOCLINUX, TIOCSTI,
+};
+use toolcrib_sys::sandbox::{Action, Argument, Call, Filter};
 
-#[cfg(target_arch = "x86_64")]
-const ARCHITECTURE: u32 = 0xC000_003E;
-#[cfg(target_arch = "aarch64")]
-const ARCHITECTURE: u32 = 0xC000_00B7;
+const FORBIDDEN: Action = Action::Fail(Errno::PERM);
+const MISSING: Action = Action::Fail(Errno::NOSYS);
+const UNSUPPORTED: Action = Action::Fail(Errno::OPNOTSUPP);
 
-/// Later calls, which include new ways to change a file's attributes, look as they do on an older kernel.
-const LAST_KNOWN_CALL: u32 = 451;
+/// The first version of Landlock that sees a file being truncated.
+const LANDLOCK_WITH_TRUNCATION: i64 = 3;
 
-const FS_IOC_FSSETXATTR: u32 = 0x401C_5820;
-const FS_IOC_ENABLE_VERITY: u32 = 0x4080_6685;
+/// What every sandbox denies. One that `is_pinned` must stay on the processors that it was given.
+pub fn common(is_pinned: bool) -> Filter {
+    let mut filter = Filter::new();
 
-/// The calls that change a file's mode, owner or times, which Landlock does not see.
-const ATTRIBUTE_CALLS: &[c_long] = &[
-    libc::SYS_fchmod,
-    libc::SYS_fchmodat,
-    libc::SYS_fchown,
-    libc::SYS_fchownat,
-    libc::SYS_utimensat,
-    #[cfg(target_arch = "x86_64")]
-    libc::SYS_chmod,
-    #[cfg(target_arch = "x86_64")]
-    libc::SYS_chown,
-    #[cfg(target_arch = "x86_64")]
-    libc::SYS_lchown,
-];
+    // These keep their real arguments where a filter cannot see them. Programs fall back to older calls.
+    filter.add(&[Call::Clone3, Call::IoUringSetup], MISSING);
 
-/// A test of the low half of one argument.
-#[derive(Clone, Copy)]
-enum Test<'a> {
-    /// With the mask applied, it is one of these.
-    OneOf(u32, &'a [u32]),
-    NoneOf(u32, &'a [u32]),
+    // The user's keys, the kernel's log, and the parts of the kernel that most exploits begin with.
+    filter.add(&[Call::AddKey, Call::Keyctl, Call::RequestKey, Call::Syslog], FORBIDDEN);
+    filter.add(&[Call::Bpf, Call::PerfEventOpen, Call::Userfaultfd, Call::Setns], FORBIDDEN);
+    filter.add_if(Call::Clone, Argument::at(0).has_any(CLONE_NEWUSER), FORBIDDEN);
+    filter.add_if(Call::Unshare, Argument::at(0).has_any(CLONE_NEWUSER), FORBIDDEN);
+
+    // These would type into a terminal that something outside reads.
+    filter.add_if(Call::Ioctl, Argument::at(1).is_one_of(&[TIOCSTI, TIOCLINUX]), FORBIDDEN);
+
+    let unusual_family = Argument::at(0).is_none_of(&[AF_UNIX, AF_INET, AF_INET6, AF_NETLINK]);
+    filter.add_if(Call::Socket, unusual_family, Action::Fail(Errno::AFNOSUPPORT));
+
+    if is_pinned {
+        filter.add(&[Call::SchedSetaffinity], FORBIDDEN);
+    }
+    filter
 }
 
-const WHOLE: u32 = u32::MAX;
-
-#[derive(Clone)]
-pub struct Filter(Vec<sock_filter>);
-
-fn statement(code: u32, k: u32) -> sock_filter {
-    sock_filter { code: code as u16, jt: 0, jf: 0, k }
+/// Adds to `filter` what namespaces would have hidden, and this version of Landlock does not.
+pub fn for_landlock(mut filter: Filter, version: i64, has_network: bool) -> Filter {
+    deny_other_sockets(&mut filter, has_network);
+    deny_file_attributes(&mut filter);
+    deny_other_processes(&mut filter);
+    if version < LANDLOCK_WITH_TRUNCATION {
+        deny_truncation(&mut filter);
+    }
+    filter
 }
 
-fn load(offset: u32) -> sock_filter {
-    statement(libc::BPF_LD | libc::BPF_W | libc::BPF_ABS, offset)
+fn deny_other_sockets(filter: &mut Filter, has_network: bool) {
+    if has_network {
+        filter.add_if(Call::Socket, Argument::at(0).is_one_of(&[AF_UNIX]), FORBIDDEN);
+    } else {
+        filter.add(&[Call::Socket], Action::Fail(Errno::NETUNREACH));
+    }
+
+    // One of a pair of datagram sockets could still send to any path.
+    let is_unconnected = Argument::at(1).masked(SOCK_TYPE_MASK).is_none_of(&[SOCK_STREAM, SOCK_SEQPACKET]);
+    filter.add_if(Call::Socketpair, is_unconnected, FORBIDDEN);
 }
 
-fn jump(comparison: u32, k: u32, if_true: usize, if_false: usize) -> sock_filter {
-    sock_filter { jt: if_true as u8, jf: if_false as u8, ..statement(libc::BPF_JMP | comparison | libc::BPF_K, k) }
+/// Modes, owners and `utimensat` are left to the broker, since everyday programs need them.
+fn deny_file_attributes(filter: &mut Filter) {
+    filter.add(&[Call::Setxattr, Call::Lsetxattr, Call::Fsetxattr], UNSUPPORTED);
+    filter.add(&[Call::Removexattr, Call::Lremovexattr, Call::Fremovexattr], UNSUPPORTED);
+    let sets_flags = Argument::at(1).is_one_of(&[FS_IOC_SETFLAGS, FS_IOC_FSSETXATTR, FS_IOC_ENABLE_VERITY]);
+    filter.add_if(Call::Ioctl, sets_flags, UNSUPPORTED);
+    filter.add(&[Call::Utime, Call::Utimes, Call::Futimesat], FORBIDDEN);
 }
 
-fn answer(action: u32) -> sock_filter {
-    statement(libc::BPF_RET | libc::BPF_K, action)
+fn deny_other_processes(filter: &mut Filter) {
+    // Shared memory, message queues and semaphores, which the whole machine shares.
+    filter.add(&[Call::Shmget, Call::Shmat, Call::Shmctl, Call::MqOpen, Call::MqUnlink], FORBIDDEN);
+    filter.add(&[Call::Msgget, Call::Msgsnd, Call::Msgrcv, Call::Msgctl], FORBIDDEN);
+    filter.add(&[Call::Semget, Call::Semop, Call::Semtimedop, Call::Semctl], FORBIDDEN);
+
+    // A process may change its own limits and scheduling, which it asks for with the id 0.
+    let is_another = |index| Argument::at(index).is_none_of(&[0]);
+    let scheduling = [Call::SchedSetaffinity, Call::SchedSetattr, Call::SchedSetparam, Call::SchedSetscheduler];
+    for call in scheduling.into_iter().chain([Call::Prlimit64]) {
+        filter.add_if(call, is_another(0), FORBIDDEN);
+    }
+    for (call, one_process) in [(Call::Setpriority, PRIO_PROCESS), (Call::IoprioSet, IOPRIO_WHO_PROCESS)] {
+        filter.add_if(call, Argument::at(0).is_none_of(&[one_process]), FORBIDDEN);
+        filter.add_if(call, is_another(1), FORBIDDEN);
+    }
 }
 
-fn fail(errno: i32) -> sock_filter {
-    answer(libc::SECCOMP_RET_ERRNO | errno as u32)
-}
+/// Leaves only the truncation of a file that is opened for writing, which every Landlock checks.
+fn deny_truncation(filter: &mut Filter) {
+    filter.add(&[Call::Truncate], FORBIDDEN);
+    filter.add(&[Call::Openat2], MISSING);
 
-impl Filter {
-    /// What every sandbox denies. `pinned` keeps a process on the processors that it was given.
-    pub fn common(pinned: bool) -> Self {
-        let mut filter = Self(vec![
-            load(4),
-            jump(libc::BPF_JEQ, ARCHITECTURE, 1, 0),
-            fail(ENOSYS),
-            load(0),
-            jump(libc::BPF_JGT, LAST_KNOWN_CALL, 0, 1),
-            fail(ENOSYS),
-        ]);
-        // These keep their real arguments where a filter cannot see them. Programs fall back to older calls.
-        filter.deny(&[libc::SYS_clone3, libc::SYS_io_uring_setup], ENOSYS);
-        filter.deny(&[libc::SYS_add_key, libc::SYS_keyctl, libc::SYS_request_key, libc::SYS_syslog], EPERM);
-        filter.deny(&[libc::SYS_bpf, libc::SYS_perf_event_open, libc::SYS_userfaultfd, libc::SYS_setns], EPERM);
-        let new_user = libc::CLONE_NEWUSER as u32;
-        filter.deny_if(libc::SYS_clone, 0, Test::OneOf(new_user, &[new_user]), EPERM);
-        filter.deny_if(libc::SYS_unshare, 0, Test::OneOf(new_user, &[new_user]), EPERM);
-        filter.deny_if(libc::SYS_ioctl, 1, Test::OneOf(WHOLE, &[libc::TIOCSTI as u32, libc::TIOCLINUX as u32]), EPERM);
-        let ordinary = [libc::AF_UNIX, libc::AF_INET, libc::AF_INET6, libc::AF_NETLINK].map(|family| family as u32);
-        filter.deny_if(libc::SYS_socket, 0, Test::NoneOf(WHOLE, &ordinary), EAFNOSUPPORT);
-        if pinned {
-            filter.deny(&[libc::SYS_sched_setaffinity], EPERM);
-        }
-        filter
-    }
-
-    /// Adds what namespaces would have hidden and Landlock does not.
-    pub fn without_namespaces(mut self, network: bool, landlock_sees_truncation: bool) -> Self {
-        match network {
-            true => self.deny_if(libc::SYS_socket, 0, Test::OneOf(WHOLE, &[libc::AF_UNIX as u32]), EPERM),
-            false => self.deny(&[libc::SYS_socket], ENETUNREACH),
-        }
-        // One of a pair of datagram sockets could still send to any path.
-        let connected = [libc::SOCK_STREAM as u32, libc::SOCK_SEQPACKET as u32];
-        self.deny_if(libc::SYS_socketpair, 1, Test::NoneOf(0xF, &connected), EPERM);
-        self.deny(&[libc::SYS_setxattr, libc::SYS_lsetxattr, libc::SYS_fsetxattr], EOPNOTSUPP);
-        self.deny(&[libc::SYS_removexattr, libc::SYS_lremovexattr, libc::SYS_fremovexattr], EOPNOTSUPP);
-        let flags = [libc::FS_IOC_SETFLAGS as u32, FS_IOC_FSSETXATTR, FS_IOC_ENABLE_VERITY];
-        self.deny_if(libc::SYS_ioctl, 1, Test::OneOf(WHOLE, &flags), EOPNOTSUPP);
-        self.deny(
-            &[libc::SYS_shmget, libc::SYS_shmat, libc::SYS_shmctl, libc::SYS_mq_open, libc::SYS_mq_unlink],
-            EPERM,
-        );
-        self.deny(&[libc::SYS_msgget, libc::SYS_msgsnd, libc::SYS_msgrcv, libc::SYS_msgctl], EPERM);
-        self.deny(&[libc::SYS_semget, libc::SYS_semop, libc::SYS_semtimedop, libc::SYS_semctl], EPERM);
-        // A process may change its own limits and scheduling, not another's.
-        let own = [libc::SYS_prlimit64, libc::SYS_sched_setaffinity, libc::SYS_sched_setattr];
-        for call in own.into_iter().chain([libc::SYS_sched_setparam, libc::SYS_sched_setscheduler]) {
-            self.deny_if(call, 0, Test::NoneOf(WHOLE, &[0]), EPERM);
-        }
-        for (call, one_process) in [(libc::SYS_setpriority, 0), (libc::SYS_ioprio_set, 1)] {
-            self.deny_if(call, 0, Test::NoneOf(WHOLE, &[one_process]), EPERM);
-            self.deny_if(call, 1, Test::NoneOf(WHOLE, &[0]), EPERM);
-        }
-        #[cfg(target_arch = "x86_64")]
-        self.deny(&[libc::SYS_utime, libc::SYS_utimes, libc::SYS_futimesat], EPERM);
-        if !landlock_sees_truncation {
-            self.deny(&[libc::SYS_truncate], EPERM);
-            self.deny(&[libc::SYS_openat2], ENOSYS);
-            let (truncate, mode) = (libc::O_TRUNC as u32, 3);
-            let without_writing = Test::OneOf(truncate | mode, &[truncate, truncate | mode]);
-            self.deny_if(libc::SYS_openat, 2, without_writing, EPERM);
-            #[cfg(target_arch = "x86_64")]
-            self.deny_if(libc::SYS_open, 1, without_writing, EPERM);
-        }
-        self
-    }
-
-    /// Hands changes of a file's attributes to the supervisor, or else denies them.
-    pub fn attribute_changes(mut self, brokered: bool) -> Self {
-        self.on(ATTRIBUTE_CALLS, if brokered { answer(libc::SECCOMP_RET_USER_NOTIF) } else { fail(EPERM) });
-        self
-    }
-
-    /// The program, which allows whatever no rule has named.
-    pub fn finish(mut self) -> Vec<sock_filter> {
-        self.0.push(answer(libc::SECCOMP_RET_ALLOW));
-        self.0
-    }
-
-    fn deny(&mut self, calls: &[c_long], errno: i32) {
-        self.on(calls, fail(errno));
-    }
-
-    // Each rule finds the call's number in the accumulator, and leaves it there for the next.
-    fn on(&mut self, calls: &[c_long], outcome: sock_filter) {
-        self.0.extend(calls.iter().flat_map(|call| [jump(libc::BPF_JEQ, *call as u32, 0, 1), outcome]));
-    }
-
-    fn deny_if(&mut self, call: c_long, argument: u32, test: Test, errno: i32) {
-        let (Test::OneOf(mask, values) | Test::NoneOf(mask, values)) = test;
-        let mut body = vec![load(16 + 8 * argument), statement(libc::BPF_ALU | libc::BPF_AND | libc::BPF_K, mask)];
-        for (index, value) in values.iter().enumerate() {
-            let later = values.len() - 1 - index;
-            body.push(match test {
-                Test::OneOf(..) => jump(libc::BPF_JEQ, *value, later, usize::from(later == 0)),
-                Test::NoneOf(..) => jump(libc::BPF_JEQ, *value, later + 1, 0),
-            });
-        }
-        body.extend([fail(errno), load(0)]);
-        self.0.push(jump(libc::BPF_JEQ, call as u32, 0, body.len()));
-        self.0.extend(body);
-    }
+    // Both bits of the access mode together open a file for neither reading nor writing.
+    let all = O_TRUNC | O_WRONLY | O_RDWR;
+    let truncates_without_writing = |index| Argument::at(index).masked(all).is_one_of(&[O_TRUNC, all]);
+    filter.add_if(Call::Openat, truncates_without_writing(2), FORBIDDEN);
+    filter.add_if(Call::Open, truncates_without_writing(1), FORBIDDEN);
 }
 
 #[cfg(test)]
 mod tests {
-    use super::*;
+    use toolcrib_sys::platform::IS_MACOS;
 
-    /// Runs a filter as the kernel would, and gives the error that the call gets, or 0.
-    fn verdict(filter: &Filter, call: c_long, args: [i32; 3]) -> i32 {
-        let data = [call as u32, ARCHITECTURE, 0, 0, args[0] as u32, 0, args[1] as u32, 0, args[2] as u32, 0];
-        let (program, mut at, mut accumulator) = (filter.clone().finish(), 0, 0);
-        loop {
-            let sock_filter { code, jt, jf, k } = program[at];
-            at += 1;
-            match code {
-                0x20 => accumulator = data[k as usize / 4],
-                0x54 => accumulator &= k,
-                0x15 => at += usize::from(if accumulator == k { jt } else { jf }),
-                0x25 => at += usize::from(if accumulator > k { jt } else { jf }),
-                _ => return (k & 0xFFFF) as i32,
-            }
-        }
-    }
+    use super::*;
 
     #[test]
     fn an_old_landlock_is_made_up_for() {
-        let [old, new] = [false, true].map(|sees| Filter::common(false).without_namespaces(false, sees));
-        assert_eq!(verdict(&old, libc::SYS_truncate, [0; 3]), EPERM);
-        assert_eq!(verdict(&old, libc::SYS_openat, [0, 0, libc::O_RDONLY | libc::O_TRUNC]), EPERM);
-        assert_eq!(verdict(&old, libc::SYS_openat, [0, 0, libc::O_WRONLY | libc::O_TRUNC]), 0);
-        assert_eq!(verdict(&old, libc::SYS_openat, [0, 0, libc::O_RDONLY]), 0);
-        assert_eq!(verdict(&new, libc::SYS_truncate, [0; 3]), 0);
+        if IS_MACOS {
+            return;
+        }
+        let [old, new] = [2, 3].map(|version| for_landlock(common(false), version, false));
+        assert_eq!(old.simulate(Call::Truncate, &[]), Some(FORBIDDEN));
+        assert_eq!(old.simulate(Call::Openat, &[0, 0, O_TRUNC]), Some(FORBIDDEN));
+        assert_eq!(old.simulate(Call::Openat, &[0, 0, O_WRONLY | O_TRUNC]), None);
+        assert_eq!(old.simulate(Call::Openat, &[0, 0, 0]), None);
+        assert_eq!(new.simulate(Call::Truncate, &[]), None);
     }
 
     #[test]
     fn rules_look_at_arguments() {
-        let online = Filter::common(true).without_namespaces(true, true);
-        for (call, args, errno) in [
-            (libc::SYS_socket, [libc::AF_INET6, 0, 0], 0),
-            (libc::SYS_socket, [libc::AF_UNIX, 0, 0], EPERM),
-            (libc::SYS_socket, [libc::AF_VSOCK, 0, 0], EAFNOSUPPORT),
-            (libc::SYS_socketpair, [libc::AF_UNIX, libc::SOCK_STREAM | libc::SOCK_CLOEXEC, 0], 0),
-            (libc::SYS_socketpair, [libc::AF_UNIX, libc::SOCK_DGRAM, 0], EPERM),
-            (libc::SYS_clone, [libc::CLONE_VM | libc::CLONE_THREAD, 0, 0], 0),
-            (libc::SYS_clone, [libc::CLONE_NEWUSER | libc::SIGCHLD, 0, 0], EPERM),
-            (libc::SYS_prlimit64, [0, 7, 0], 0),
-            (libc::SYS_prlimit64, [1234, 7, 0], EPERM),
-            (libc::SYS_ioctl, [0, libc::TIOCSTI as i32, 0], EPERM),
-            (libc::SYS_ioctl, [0, libc::TCGETS as i32, 0], 0),
-            (libc::SYS_read, [0; 3], 0),
-            (463, [0; 3], ENOSYS),
+        const AF_VSOCK: u32 = 40;
+        const SOCK_DGRAM: u32 = 2;
+        const SOCK_CLOEXEC: u32 = 0o2000000;
+        const CLONE_VM_AND_THREAD: u32 = 0x1_0100;
+        const SIGCHLD: u32 = 17;
+        const TCGETS: u32 = 0x5401;
+
+        if IS_MACOS {
+            return;
+        }
+        let online = for_landlock(common(true), 3, true);
+        for (call, arguments, action) in [
+            (Call::Socket, [AF_INET6, 0], None),
+            (Call::Socket, [AF_UNIX, 0], Some(FORBIDDEN)),
+            (Call::Socket, [AF_VSOCK, 0], Some(Action::Fail(Errno::AFNOSUPPORT))),
+            (Call::Socketpair, [AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC], None),
+            (Call::Socketpair, [AF_UNIX, SOCK_DGRAM], Some(FORBIDDEN)),
+            (Call::Clone, [CLONE_VM_AND_THREAD, 0], None),
+            (Call::Clone, [CLONE_NEWUSER | SIGCHLD, 0], Some(FORBIDDEN)),
+            (Call::Prlimit64, [0, 7], None),
+            (Call::Prlimit64, [1234, 7], Some(FORBIDDEN)),
+            (Call::Ioctl, [0, TIOCSTI], Some(FORBIDDEN)),
+            (Call::Ioctl, [0, TCGETS], None),
+            (Call::Mkdirat, [0, 0], None),
         ] {
-            assert_eq!(verdict(&online, call, args), errno, "call {call} with {args:?}");
+            assert_eq!(online.simulate(call, &arguments), action, "{call:?} with {arguments:?}");
         }
     }
 }

@@ -25,7 +25,7 @@ use super::clients::Route;
 use super::guard::{Endpoint, HostList, Name};
 use super::{LocalHttp, SystemResolver};
 use crate::audit_log::JsonLines;
-use toolcrib_exec::keeper::ports::{Door, Purpose, Refusals, splice};
+use toolcrib_exec::keeper::ports::{Listener, Purpose, Refusals, splice};
 use toolcrib_exec::keeper::{Keeper, Kind, loopback};
 use toolcrib_workspace::Site;
 
@@ -95,7 +95,7 @@ impl toolcrib_exec::Proxy for Proxy {
         keeper: &Arc<Keeper>,
         call: &Call,
         refusals: Refusals,
-    ) -> std::io::Result<(Door, u16)> {
+    ) -> std::io::Result<(Listener, u16)> {
         for purpose in self.forwards().into_iter().filter(|purpose| !keeper.ports.is_open(*purpose)) {
             let Purpose::Forward(address, port) = purpose else { continue };
             let endpoint = Endpoint { name: address.map_or(Name::Domain("localhost".into()), Name::Address), port };

@@ -1,35 +1,35 @@
-//! What runs inside the worker process.
+//! The worker process itself. It reads one task, lowers its own limits, runs the job, and prints the reply.
 
 use std::fs::File;
 use std::io::{self, BufRead, Read, Write};
-use std::os::fd::AsFd;
 use std::time::Duration;
 
-use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use toolcrib_core::text::shorten;
 use toolcrib_core::worker::{Ending, Job, Task};
 use toolcrib_core::{Bytes, ErrorCode};
+use toolcrib_sys::resource::{Resource, lower_soft_limit, peak_memory};
+use toolcrib_sys::{descriptor, platform};
 
-use super::{GREETING, Reply, Request};
+use super::protocol::{GREETING, Reply, Request};
 
 const STACK_BYTES: usize = 64 << 20;
-/// For the program's own data and the thread that watches the owner.
+/// For the program's own data and the thread that watches the server.
 const OVERHEAD_BYTES: u64 = 32 << 20;
 
 /// The worker's `main`. It returns the exit code.
-pub fn worker_main(_arguments: Vec<std::ffi::OsString>, jobs: &[Job]) -> i32 {
+pub fn main(jobs: &[Job]) -> i32 {
     i32::from(serve(jobs).is_err())
 }
 
 fn serve(jobs: &[Job]) -> io::Result<()> {
     // Some parsers print, which must not mix with the reply.
-    let mut replies = File::from(io::stdout().as_fd().try_clone_to_owned()?);
-    rustix::stdio::dup2_stdout(io::stderr())?;
+    let mut replies = File::from(descriptor::take_stdout()?);
     replies.write_all(GREETING.as_bytes())?;
 
     let mut ending = run(read_task()?, jobs).unwrap_or_else(|error| {
         Ending::Failed(ErrorCode::Unavailable.with(format!("the worker could not be set up: {error}")))
     });
+
     let output = match &mut ending {
         Ending::Output(output) => std::mem::take(output),
         _ => Bytes::default(),
@@ -44,6 +44,7 @@ fn read_task() -> io::Result<Task> {
     let mut header = String::new();
     stdin.read_line(&mut header)?;
     let Request { task, input_length } = serde_json::from_str(&header)?;
+
     let mut input = vec![0; input_length];
     stdin.read_exact(&mut input)?;
     Ok(task.input(input))
@@ -53,19 +54,8 @@ fn run(task: Task, jobs: &[Job]) -> io::Result<Ending> {
     let job = *jobs.iter().find(|job| job.name == task.job).ok_or_else(|| {
         io::Error::other(format!("it was built without `{}`; point `worker_program` at a full build", task.job))
     })?;
-    std::thread::Builder::new().spawn(|| {
-        let _ = io::copy(&mut io::stdin(), &mut io::sink());
-        std::process::exit(1);
-    })?;
-    let fixed_bytes = task.input.len() as u64 + STACK_BYTES as u64 + OVERHEAD_BYTES;
-    lower(Resource::Core, 0)?;
-    lower(Resource::Cpu, task.seconds)?;
-    match toolcrib_sys::platform::is_linux() {
-        true => lower(Resource::Data, task.memory.saturating_add(fixed_bytes))?,
-        false => abort_past(task.memory.saturating_add(STACK_BYTES as u64))?,
-    }
-    // With no descriptor to spare, a job can open neither a file nor a socket.
-    lower(Resource::Nofile, 0)?;
+    exit_with_server()?;
+    limit_resources(&task)?;
 
     let thread = std::thread::Builder::new().stack_size(STACK_BYTES);
     Ok(match thread.spawn(move || (job.run)(task.parameters, task.input.0))?.join() {
@@ -80,10 +70,29 @@ fn run(task: Task, jobs: &[Job]) -> io::Result<Ending> {
     })
 }
 
-/// Lowers the soft limit only: at the hard limit on time the kernel sends a signal that does not tell why.
-fn lower(resource: Resource, limit: u64) -> io::Result<()> {
-    let Rlimit { current, maximum } = getrlimit(resource);
-    Ok(setrlimit(resource, Rlimit { current: Some(current.map_or(limit, |current| current.min(limit))), maximum })?)
+/// The server sends nothing after the task, so the end of stdin means that it is gone.
+fn exit_with_server() -> io::Result<()> {
+    let watch = || {
+        let _ = io::copy(&mut io::stdin(), &mut io::sink());
+        std::process::exit(1);
+    };
+    std::thread::Builder::new().spawn(watch).map(drop)
+}
+
+/// These are soft limits, because at the hard limit on time the kernel sends a signal that does not tell why.
+fn limit_resources(task: &Task) -> io::Result<()> {
+    lower_soft_limit(Resource::CoreDumpBytes, 0)?;
+    lower_soft_limit(Resource::ProcessorSeconds, task.seconds)?;
+
+    if platform::is_linux() {
+        let fixed_bytes = task.input.len() as u64 + STACK_BYTES as u64 + OVERHEAD_BYTES;
+        lower_soft_limit(Resource::DataBytes, task.memory.saturating_add(fixed_bytes))?;
+    } else {
+        abort_past(task.memory.saturating_add(STACK_BYTES as u64))?;
+    }
+
+    // With no descriptor to spare, a job can open neither a file nor a socket.
+    lower_soft_limit(Resource::OpenFiles, 0)
 }
 
 /// Ends the process once it has grown by `bytes`. macOS refuses any useful limit on data, so this one is checked.
@@ -97,15 +106,4 @@ fn abort_past(bytes: u64) -> io::Result<()> {
         std::process::abort();
     };
     std::thread::Builder::new().spawn(watch).map(drop)
-}
-
-#[allow(unsafe_code)]
-fn peak_memory() -> u64 {
-    // SAFETY: a zeroed rusage is valid, and the call only fills it in.
-    let peak = unsafe {
-        let mut usage: libc::rusage = std::mem::zeroed();
-        libc::getrusage(libc::RUSAGE_SELF, &mut usage);
-        usage.ru_maxrss
-    };
-    u64::try_from(peak).unwrap_or(0) * if cfg!(target_os = "macos") { 1 } else { 1024 }
 }

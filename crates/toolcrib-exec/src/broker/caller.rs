@@ -1,0 +1,127 @@
+//! The thread that made a stopped call, seen from outside: its memory, its root, and its open files.
+//!
+//! All of it is looked up by the thread's id, which another thread could get if this one were killed. So whoever acts
+//! on what was read must first call [`Caller::confirm`].
+
+use std::cell::OnceCell;
+use std::ffi::OsString;
+use std::io;
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
+use std::os::unix::ffi::OsStringExt;
+use std::path::{Path, PathBuf};
+
+use toolcrib_sys::sandbox::abi::{AT_FDCWD, PATH_MAX};
+use toolcrib_sys::sandbox::{Follow, Listener, Notification, inspect};
+use toolcrib_sys::{Errno, fs, process};
+
+/// A path is read in pieces that end at a multiple of this, since the page after its end may not be mapped.
+const PIECE_BYTES: usize = 512;
+
+/// What stays the same from one call to the next.
+pub struct Callers {
+    /// Our own `/proc`.
+    proc: OwnedFd,
+    /// `None` if each caller may have a root of its own.
+    shared_root: Option<OnceCell<Root>>,
+}
+
+/// The directory that is `/` to a caller.
+pub struct Root {
+    pub handle: OwnedFd,
+    /// It is not the top of its namespace, so the paths that `/proc` shows do not start from it.
+    pub is_chroot: bool,
+}
+
+pub struct Caller<'a> {
+    callers: &'a Callers,
+    listener: &'a Listener,
+    notification: &'a Notification,
+    own_root: OnceCell<Root>,
+}
+
+impl Callers {
+    /// Sandboxed code can neither mount nor change its root, so there the first caller's root serves for all.
+    pub fn new(are_sandboxed: bool) -> io::Result<Self> {
+        let proc = fs::open_directory_by_path("/proc".as_ref())?;
+        Ok(Self { proc, shared_root: are_sandboxed.then(OnceCell::new) })
+    }
+
+    pub fn of<'a>(&'a self, notification: &'a Notification, listener: &'a Listener) -> Caller<'a> {
+        Caller { callers: self, listener, notification, own_root: OnceCell::new() }
+    }
+}
+
+impl Caller<'_> {
+    pub fn thread_id(&self) -> u32 {
+        self.notification.thread_id
+    }
+
+    /// Fails if the call no longer waits.
+    pub fn confirm(&self) -> io::Result<()> {
+        if self.listener.is_waiting(self.notification) { Ok(()) } else { Err(Errno::SRCH.into()) }
+    }
+
+    pub fn read(&self, address: u64, buffer: &mut [u8]) -> io::Result<()> {
+        inspect::read_memory(self.thread_id(), address, buffer)
+    }
+
+    /// Reads a path up to its closing NUL, and fails as the kernel would.
+    pub fn read_path(&self, address: u64) -> io::Result<PathBuf> {
+        let mut bytes = Vec::new();
+        while bytes.len() < PATH_MAX {
+            let start = bytes.len();
+            let next = address.wrapping_add(start as u64);
+            bytes.resize(PATH_MAX.min(start + PIECE_BYTES - next as usize % PIECE_BYTES), 0);
+            self.read(next, &mut bytes[start..])?;
+
+            if let Some(length) = memchr::memchr(0, &bytes[start..]) {
+                bytes.truncate(start + length);
+                return Ok(OsString::from_vec(bytes).into());
+            }
+        }
+        Err(Errno::NAMETOOLONG.into())
+    }
+
+    pub fn root(&self) -> io::Result<&Root> {
+        let cell = self.callers.shared_root.as_ref().unwrap_or(&self.own_root);
+        if let Some(root) = cell.get() {
+            return Ok(root);
+        }
+
+        let link = format!("{}/root", self.thread_id());
+        let handle = inspect::open_handle(self.proc(), link.as_ref(), Follow::Yes)?;
+        let is_chroot = self.shown_path_of(&handle)? != Path::new("/");
+        self.confirm()?;
+        Ok(cell.get_or_init(|| Root { handle, is_chroot }))
+    }
+
+    /// A handle on the file that one of its descriptors has open, or for `AT_FDCWD` on its working directory.
+    pub fn open(&self, descriptor: i32) -> io::Result<OwnedFd> {
+        let opened = inspect::open_handle(self.proc(), self.link_to(descriptor).as_ref(), Follow::Yes);
+        opened.or_else(|error| match (Errno::from_io_error(&error), process::ids_of(self.thread_id())) {
+            (Some(Errno::NOENT), _) => Err(Errno::BADF.into()),
+            // The list of a non-dumpable process's descriptors belongs to root.
+            (Some(Errno::ACCESS), Some(ids)) if descriptor >= 0 => inspect::copy_descriptor(ids.process, descriptor),
+            _ => Err(error),
+        })
+    }
+
+    /// What `/proc` shows for that same file: its path, or a description such as `pipe:[7]` or `/a/b (deleted)`.
+    pub fn shown_path(&self, descriptor: i32) -> io::Result<PathBuf> {
+        fs::read_link(self.proc(), self.link_to(descriptor).as_ref())
+    }
+
+    /// The same for a handle of our own. The path is the one in the namespace that the handle came from.
+    pub fn shown_path_of(&self, handle: &OwnedFd) -> io::Result<PathBuf> {
+        fs::read_link(self.proc(), format!("self/fd/{}", handle.as_raw_fd()).as_ref())
+    }
+
+    pub fn proc(&self) -> BorrowedFd<'_> {
+        self.callers.proc.as_fd()
+    }
+
+    fn link_to(&self, descriptor: i32) -> String {
+        let thread = self.thread_id();
+        if descriptor == AT_FDCWD as i32 { format!("{thread}/cwd") } else { format!("{thread}/fd/{descriptor}") }
+    }
+}

@@ -1,0 +1,244 @@
+//! Finds the file that a call names, exactly as the kernel will for its caller.
+//!
+//! The broker can't simply open the path. The caller has its own root, working directory and descriptors, an absolute
+//! link starts again from *its* root, and `/proc/self` (where `/dev/stdout` leads) would mean the broker. So [`walk`]
+//! takes the names one at a time. Most paths hold no link and no `..`, and [`locate`] settles those with at most three
+//! system calls.
+//!
+//! A failure here fails the call. It is nearly always the error that the call would have met by itself.
+
+use std::ffi::{OsStr, OsString};
+use std::io;
+use std::os::fd::OwnedFd;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Component, Path, PathBuf};
+
+use toolcrib_core::files::Kind;
+use toolcrib_sys::sandbox::{Follow, inspect};
+use toolcrib_sys::{Errno, fs, process};
+
+use super::caller::Caller;
+use super::calls::Target;
+
+/// How many links Linux follows in one path.
+const MAX_LINKS: usize = 40;
+
+/// The inode of the top of a `/proc`. The links there are ordinary ones, and those further down lead to open files.
+const PROC_TOP_INODE: u64 = 1;
+
+/// What `/proc` adds to the path of a file whose name is gone.
+const DELETED: &[u8] = b" (deleted)";
+
+pub enum Location {
+    /// Absolute, and free of links but for a last name that the call does not follow. It may not exist.
+    Path(PathBuf),
+    /// A pipe, a socket, or a file that is in no directory.
+    Nowhere,
+    /// A file that has lost the name that it was opened by, but has another.
+    Unknown,
+}
+
+/// Whether a walk may follow a link like `/proc/PID/root`. The broker can follow some that its caller could not.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum OtherProcesses {
+    Allowed,
+    Refused,
+}
+
+/// Where a walk ends.
+enum Found {
+    /// A name, which may not exist, in this directory.
+    Entry(OwnedFd, OsString),
+    File(OwnedFd),
+}
+
+pub fn locate(caller: &Caller, target: &Target) -> io::Result<Location> {
+    if let Some(path) = locate_without_links(caller, target) {
+        return Ok(Location::Path(path));
+    }
+
+    match walk(caller, target, OtherProcesses::Allowed)? {
+        Found::File(file) => location_of(caller, file),
+        Found::Entry(directory, name) => match location_of(caller, directory)? {
+            Location::Path(directory) => Ok(Location::Path(directory.join(name))),
+            _ => Ok(Location::Nowhere),
+        },
+    }
+}
+
+/// A handle on the target, reached through the caller's own mounts, so that one that is read-only still holds.
+pub fn open(caller: &Caller, target: &Target) -> io::Result<OwnedFd> {
+    match walk(caller, target, OtherProcesses::Refused)? {
+        Found::File(file) => Ok(file),
+        Found::Entry(directory, name) => inspect::open_handle(directory, name.as_ref(), Follow::No),
+    }
+}
+
+/// Joins the target to its directory's path, if that is all that there is to do.
+fn locate_without_links(caller: &Caller, target: &Target) -> Option<PathBuf> {
+    let mut path = if target.path.is_absolute() { "/".into() } else { caller.shown_path(target.directory).ok()? };
+    let text = target.path.as_os_str().as_bytes();
+    if !path.is_absolute() || seems_deleted(&path) || text.ends_with(b"/.") || text.ends_with(b"/./") {
+        return None;
+    }
+
+    let mut names = 0;
+    for component in target.path.components() {
+        match component {
+            Component::ParentDir => return None,
+            Component::Normal(name) => {
+                path.push(name);
+                names += 1;
+            }
+            _ => {}
+        }
+    }
+
+    // What `/proc` shows has no links, so only the names that were added can be one.
+    let followed = if target.follow == Follow::Yes { names } else { names.max(1) - 1 };
+    if followed == 0 && target.path.is_relative() {
+        return Some(path);
+    }
+
+    let root = caller.root().ok().filter(|root| !root.is_chroot)?;
+    match inspect::open_handle_without_links(&root.handle, &path, target.follow) {
+        Err(error) if error.kind() != io::ErrorKind::NotFound => None,
+        _ => Some(path),
+    }
+}
+
+fn walk(caller: &Caller, target: &Target, other_processes: OtherProcesses) -> io::Result<Found> {
+    let root = || caller.root().map(|root| &root.handle);
+    let mut current = if target.path.is_absolute() { root()?.try_clone()? } else { caller.open(target.directory)? };
+    let mut pending = names_last_first(&target.path);
+    let mut links = 0;
+
+    while let Some(name) = pending.pop() {
+        if name == "." || (name == ".." && fs::stat_open(&current)?.is_same_file(&fs::stat_open(root()?)?)) {
+            continue;
+        }
+        if name == ".." {
+            current = inspect::open_handle(&current, name.as_ref(), Follow::No)?;
+            continue;
+        }
+        if pending.is_empty() && target.follow == Follow::No {
+            return Ok(Found::Entry(current, name));
+        }
+
+        if fs::stat(&current, &name)?.is_none_or(|stat| stat.kind() != Kind::Link) {
+            if pending.is_empty() {
+                return Ok(Found::Entry(current, name));
+            }
+            current = inspect::open_handle(&current, name.as_ref(), Follow::No)?;
+            continue;
+        }
+
+        links += 1;
+        if links > MAX_LINKS {
+            return Err(Errno::LOOP.into());
+        }
+        let is_in_proc = inspect::is_in_proc(&current)?;
+        let destination = if is_in_proc && (name == "self" || name == "thread-self") {
+            if let Some(descriptor) = take_descriptor(&mut pending, target.follow) {
+                current = caller.open(descriptor).map_err(closed_as_missing)?;
+                continue;
+            }
+            own_proc_directory(caller, &current, &name)?
+        } else if is_in_proc && fs::stat_open(&current)?.inode() != PROC_TOP_INODE {
+            if other_processes == OtherProcesses::Refused {
+                return Err(Errno::PERM.into());
+            }
+            current = inspect::open_handle(&current, name.as_ref(), Follow::Yes)?;
+            continue;
+        } else {
+            fs::read_link(&current, &name)?
+        };
+
+        if destination.is_absolute() {
+            current = root()?.try_clone()?;
+        }
+        pending.extend(names_last_first(&destination));
+    }
+    Ok(Found::File(current))
+}
+
+/// Unlike `Path::components`, this keeps a `.`, which makes the name before it one that is followed.
+fn names_last_first(path: &Path) -> Vec<OsString> {
+    let names = path.as_os_str().as_bytes().rsplit(|byte| *byte == b'/');
+    names.filter(|name| !name.is_empty()).map(|name| OsStr::from_bytes(name).to_owned()).collect()
+}
+
+/// Takes `fd/N` off the names that follow `/proc/self`, if they start so and that link is to be followed.
+fn take_descriptor(pending: &mut Vec<OsString>, follow: Follow) -> Option<i32> {
+    let [rest @ .., number, directory] = &pending[..] else { return None };
+    if directory != "fd" || (rest.is_empty() && follow == Follow::No) {
+        return None;
+    }
+    let descriptor = number.to_str()?.parse().ok().filter(|number| *number >= 0)?;
+    pending.truncate(rest.len());
+    Some(descriptor)
+}
+
+fn closed_as_missing(error: io::Error) -> io::Error {
+    if Errno::from_io_error(&error) == Some(Errno::BADF) { Errno::NOENT.into() } else { error }
+}
+
+/// Where `self` or `thread-self` in this `/proc` leads for the caller. A sandbox's `/proc` has numbers of its own.
+fn own_proc_directory(caller: &Caller, proc: &OwnedFd, link: &OsStr) -> io::Result<PathBuf> {
+    let ids = process::ids_of(caller.thread_id()).ok_or(Errno::SRCH)?;
+    let is_ours = fs::stat_open(proc)?.is_same_file(&fs::stat_open(caller.proc())?);
+    let process = if is_ours { ids.process } else { ids.inner_process };
+    let thread = if is_ours { caller.thread_id() } else { ids.inner_thread };
+    Ok(if link == "self" { process.to_string() } else { format!("{process}/task/{thread}") }.into())
+}
+
+fn location_of(caller: &Caller, file: OwnedFd) -> io::Result<Location> {
+    let stat = fs::stat_open(&file)?;
+    if stat.links() == 0 {
+        return Ok(Location::Nowhere);
+    }
+
+    let path = match caller.shown_path_of(&file) {
+        Err(error) if is_too_long(&error) && stat.kind() == Kind::Directory => {
+            return path_of_deep_directory(caller, file).map(Location::Path);
+        }
+        shown => shown?,
+    };
+    if !path.is_absolute() {
+        return Ok(Location::Nowhere);
+    }
+
+    // A file may really have a name that ends so.
+    if seems_deleted(&path) {
+        let named = inspect::open_handle_without_links(&caller.root()?.handle, &path, Follow::No);
+        if !named.and_then(fs::stat_open).is_ok_and(|named| named.is_same_file(&stat)) {
+            return Ok(Location::Unknown);
+        }
+    }
+    Ok(Location::Path(path))
+}
+
+/// `/proc` shows no path over 4096 bytes. This climbs to a directory that it does show, and finds each name on the way.
+fn path_of_deep_directory(caller: &Caller, mut directory: OwnedFd) -> io::Result<PathBuf> {
+    let mut names = Vec::new();
+    loop {
+        let own = fs::stat_open(&directory)?;
+        let parent = fs::open_directory(inspect::open_handle(&directory, "..".as_ref(), Follow::No)?, "".as_ref())?;
+        let is_own = |name: &OsString| matches!(fs::stat(&parent, name), Ok(Some(stat)) if stat.is_same_file(&own));
+        let subdirectories = fs::list(&parent)?.into_iter().filter(|(_, kind)| *kind == Kind::Directory);
+        names.push(subdirectories.map(|(name, _)| name).find(is_own).ok_or(Errno::NOENT)?);
+
+        match caller.shown_path_of(&parent) {
+            Err(error) if is_too_long(&error) => directory = parent,
+            shown => return Ok(shown?.join(names.iter().rev().collect::<PathBuf>())),
+        }
+    }
+}
+
+fn seems_deleted(path: &Path) -> bool {
+    path.as_os_str().as_bytes().ends_with(DELETED)
+}
+
+fn is_too_long(error: &io::Error) -> bool {
+    Errno::from_io_error(error) == Some(Errno::NAMETOOLONG)
+}

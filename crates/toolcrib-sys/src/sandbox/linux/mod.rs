@@ -1,0 +1,10 @@
+//! The sandbox's parts on Linux. `macos.rs` has the same names.
+
+pub mod inspect;
+mod namespaces;
+mod rights;
+mod seccomp;
+
+pub use namespaces::{clear_opaque_mark, create_namespaces, enter_namespaces, overlay, unmount};
+pub use rights::{enforce_landlock, keep_to_processors, landlock_version};
+pub use seccomp::{Listener, can_listen, install_filter};

@@ -1,0 +1,111 @@
+//! macOS has none of these parts: its sandbox is a program, `sandbox-exec`. So each function of `linux/` fails here.
+
+use std::io;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::path::Path;
+
+use super::filter::Filter;
+use super::records::{Answer, Landlock, Namespaces, Notification};
+
+fn unsupported<T>() -> io::Result<T> {
+    Err(io::Error::new(io::ErrorKind::Unsupported, "this needs Linux on x86-64 or AArch64"))
+}
+
+pub fn create_namespaces() -> io::Result<()> {
+    unsupported()
+}
+
+pub fn enter_namespaces(_: &Namespaces) -> io::Result<()> {
+    unsupported()
+}
+
+pub fn overlay(_lower: &Path, _upper: &Path, _work: &Path, _at: &Path) -> io::Result<()> {
+    unsupported()
+}
+
+pub fn clear_opaque_mark(_directory: &Path) -> io::Result<()> {
+    unsupported()
+}
+
+pub fn unmount(_at: &Path) -> io::Result<()> {
+    unsupported()
+}
+
+pub fn landlock_version() -> i64 {
+    0
+}
+
+pub fn enforce_landlock(_: &Landlock) -> io::Result<()> {
+    unsupported()
+}
+
+/// A process can't be kept to some processors here, and runs on all.
+pub fn keep_to_processors(_count: usize) -> io::Result<()> {
+    Ok(())
+}
+
+pub fn install_filter(_: &Filter) -> io::Result<Option<OwnedFd>> {
+    unsupported()
+}
+
+pub fn can_listen() -> bool {
+    false
+}
+
+/// None is ever made, since no filter can be installed.
+pub struct Listener(OwnedFd);
+
+impl Listener {
+    pub(crate) fn new(descriptor: OwnedFd) -> Self {
+        Self(descriptor)
+    }
+
+    pub fn receive(&self) -> Option<Notification> {
+        None
+    }
+
+    pub fn is_waiting(&self, _: &Notification) -> bool {
+        false
+    }
+
+    pub fn answer(&self, _: &Notification, _: Answer) {}
+}
+
+impl AsFd for Listener {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.0.as_fd()
+    }
+}
+
+pub mod inspect {
+    use super::{AsFd, BorrowedFd, OwnedFd, Path, io, unsupported};
+    use crate::sandbox::records::{AttributeChange, Follow};
+
+    pub fn read_memory(_thread_id: u32, _address: u64, _buffer: &mut [u8]) -> io::Result<()> {
+        unsupported()
+    }
+
+    pub fn copy_descriptor(_pid: u32, _number: i32) -> io::Result<OwnedFd> {
+        unsupported()
+    }
+
+    pub fn open_handle(_directory: impl AsFd, _: &Path, _: Follow) -> io::Result<OwnedFd> {
+        unsupported()
+    }
+
+    pub fn open_handle_without_links(_root: impl AsFd, _: &Path, _: Follow) -> io::Result<OwnedFd> {
+        unsupported()
+    }
+
+    pub fn is_in_proc(_handle: impl AsFd) -> io::Result<bool> {
+        unsupported()
+    }
+
+    pub fn change_attribute(_handle: BorrowedFd, _: AttributeChange) -> io::Result<()> {
+        unsupported()
+    }
+
+    pub fn without_capabilities<T>(_act: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
+        unsupported()
+    }
+}

@@ -1,0 +1,72 @@
+//! The plain values that describe a sandbox's parts, and the calls that it stops.
+
+use std::path::PathBuf;
+
+use rustix::io::Errno;
+
+use super::abi::Call;
+
+/// The way into the namespaces of a process that has called [`super::create_namespaces`].
+pub struct Namespaces {
+    /// That process.
+    pub holder: u32,
+    /// Without it, the child keeps the host's network.
+    pub joins_network: bool,
+    /// Mounted in this order, for this child alone.
+    pub binds: Vec<Bind>,
+    /// The child's working directory, which is looked up once the mounts are made.
+    pub directory: PathBuf,
+}
+
+pub struct Bind {
+    pub source: PathBuf,
+    /// A link is covered itself, not followed.
+    pub target: PathBuf,
+    /// A read-only bind is passed over if its source or its target has gone.
+    pub read_only: bool,
+}
+
+/// The only paths that a child can open, with all that is beneath them. Missing ones are passed over. Where the kernel
+/// can, it also keeps the child's signals and abstract sockets inside the sandbox.
+pub struct Landlock {
+    pub read: Vec<PathBuf>,
+    pub write: Vec<PathBuf>,
+}
+
+/// A system call that a filter has stopped. Its thread sleeps until it is answered.
+#[derive(Clone, Copy, Debug)]
+pub struct Notification {
+    pub id: u64,
+    /// As the listener's process sees it, whatever namespace the caller is in.
+    pub thread_id: u32,
+    pub call: Call,
+    pub arguments: [u64; 6],
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Answer {
+    /// The kernel carries the call out. It reads the arguments again, so another thread may have changed them.
+    Continue,
+    /// The call returns 0 without running, since the listener has done its work.
+    Done,
+    Fail(Errno),
+}
+
+/// Whether a link at the end of a path is followed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Follow {
+    Yes,
+    No,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum AttributeChange {
+    Mode(u32),
+    /// `u32::MAX` leaves an id as it is.
+    Owner {
+        user: u32,
+        group: u32,
+    },
+    /// The seconds and nanoseconds of the last access, then of the last change, as `utimensat` takes them. `None` is now.
+    Times(Option<[i64; 4]>),
+}

@@ -1,0 +1,29 @@
+//! Pseudo-terminals, for programs that behave differently on a pipe.
+
+use std::ffi::CStr;
+use std::io;
+use std::os::fd::OwnedFd;
+
+use rustix::fs::{Mode, OFlags};
+use rustix::termios::Winsize;
+
+pub struct Terminal {
+    /// What is written here is typed, and what the program prints is read here.
+    pub controller: OwnedFd,
+    /// The program's stdin, stdout and stderr.
+    pub device: OwnedFd,
+}
+
+impl Terminal {
+    pub fn open(rows: u16, columns: u16) -> io::Result<Self> {
+        let open = |path: &CStr| rustix::fs::open(path, OFlags::RDWR | OFlags::NOCTTY | OFlags::CLOEXEC, Mode::empty());
+
+        let controller = open(c"/dev/ptmx")?;
+        rustix::pty::grantpt(&controller)?;
+        rustix::pty::unlockpt(&controller)?;
+
+        let device = open(&rustix::pty::ptsname(&controller, Vec::new())?)?;
+        rustix::termios::tcsetwinsize(&device, Winsize { ws_row: rows, ws_col: columns, ws_xpixel: 0, ws_ypixel: 0 })?;
+        Ok(Self { controller, device })
+    }
+}
