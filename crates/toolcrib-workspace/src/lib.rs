@@ -24,6 +24,7 @@ pub use workspace::Workspace;
 /// What the targets in `fuzz/` call.
 #[cfg(fuzzing)]
 pub mod fuzzing {
+    pub use crate::git::fuzzing::undo_git_values;
     pub use crate::journal::{read_baseline, same_meaning};
     pub use crate::search::grep::pattern_matches;
     pub use crate::search::index::index_admits;

@@ -1,7 +1,104 @@
-//! Takes the numbers of git's binary formats from the front of a slice. Every read is `None` past the end.
+//! The small parts that git's formats are made of: names that are any bytes, lines, and big-endian numbers.
 
-use std::io;
+use std::borrow::Borrow;
+use std::ffi::OsStr;
+use std::ops::Deref;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+use std::{fmt, io};
 
+use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, percent_encode};
+use serde::{Deserialize, Serialize};
+
+const ESCAPED: &AsciiSet = &CONTROLS.add(b'%');
+
+/// A name or a text that need not be UTF-8. It is stored as a string, with `%XX` for what is not printable ASCII.
+#[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(from = "String", into = "String")]
+pub struct Bytes(pub Vec<u8>);
+
+impl Bytes {
+    pub fn of_path(path: &Path) -> Self {
+        path.as_os_str().as_bytes().into()
+    }
+}
+
+impl Deref for Bytes {
+    type Target = [u8];
+
+    fn deref(&self) -> &[u8] {
+        &self.0
+    }
+}
+
+impl Borrow<[u8]> for Bytes {
+    fn borrow(&self) -> &[u8] {
+        &self.0
+    }
+}
+
+impl From<&[u8]> for Bytes {
+    fn from(bytes: &[u8]) -> Self {
+        Self(bytes.to_vec())
+    }
+}
+
+impl From<String> for Bytes {
+    fn from(stored: String) -> Self {
+        Self(percent_decode_str(&stored).collect())
+    }
+}
+
+impl From<Bytes> for String {
+    fn from(bytes: Bytes) -> Self {
+        percent_encode(&bytes, ESCAPED).collect()
+    }
+}
+
+/// Always on one line.
+impl fmt::Display for Bytes {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(&String::from_utf8_lossy(self).replace(char::is_control, "?"))
+    }
+}
+
+impl fmt::Debug for Bytes {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(formatter, "\"{}\"", self.escape_ascii())
+    }
+}
+
+pub fn as_path(name: &[u8]) -> &Path {
+    Path::new(OsStr::from_bytes(name))
+}
+
+/// The directories that a name lies in, outermost first and without their slashes.
+pub fn parents(name: &[u8]) -> impl Iterator<Item = &[u8]> {
+    memchr::memchr_iter(b'/', name).map(|slash| &name[..slash])
+}
+
+/// The lines that are not empty, without their ends.
+pub fn lines(text: &[u8]) -> impl Iterator<Item = &[u8]> {
+    text.split(|byte| *byte == b'\n').filter(|line| !line.is_empty())
+}
+
+/// What comes before and after the first `separator`.
+pub fn split_at_byte(bytes: &[u8], separator: u8) -> Option<(&[u8], &[u8])> {
+    let at = memchr::memchr(separator, bytes)?;
+    Some((&bytes[..at], &bytes[at + 1..]))
+}
+
+/// Appends what [`Reader::varint`] reads.
+pub fn push_varint(out: &mut Vec<u8>, mut number: u64) {
+    let start = out.len();
+    out.push(number as u8 & 0x7f);
+    while number >= 0x80 {
+        number = (number >> 7) - 1;
+        out.insert(start, 0x80 | number as u8);
+    }
+}
+
+/// Takes fields from the front of a slice. A read past the end gives `None`.
 pub struct Reader<'a> {
     pub rest: &'a [u8],
 }
@@ -25,6 +122,10 @@ impl<'a> Reader<'a> {
 
     pub fn u16(&mut self) -> Option<u16> {
         self.array().map(u16::from_be_bytes)
+    }
+
+    pub fn u24(&mut self) -> Option<usize> {
+        self.array().map(|[high, middle, low]| u32::from_be_bytes([0, high, middle, low]) as usize)
     }
 
     pub fn u32(&mut self) -> Option<u32> {
@@ -58,9 +159,23 @@ impl<'a> Reader<'a> {
     pub fn length(&mut self) -> Option<usize> {
         self.varint()?.try_into().ok()
     }
+
+    /// Bytes that follow their [`Reader::length`].
+    pub fn counted(&mut self) -> Option<&'a [u8]> {
+        let length = self.length()?;
+        self.take(length)
+    }
 }
 
-/// The error for a file that does not have the format of `what`. Callers know it by its kind, `InvalidData`.
+/// The error for a file that does not have the format of `what`. See [`unless_malformed`].
 pub fn malformed(what: &str) -> io::Error {
     io::Error::new(io::ErrorKind::InvalidData, format!("it is not a valid {what}"))
+}
+
+/// Tells a file that cannot be understood, which gives `None`, from one that cannot be read.
+pub fn unless_malformed<T>(parsed: io::Result<T>) -> io::Result<Option<T>> {
+    match parsed {
+        Err(error) if error.kind() == io::ErrorKind::InvalidData => Ok(None),
+        other => other.map(Some),
+    }
 }

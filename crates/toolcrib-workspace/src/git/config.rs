@@ -5,6 +5,7 @@
 use std::io;
 use std::path::Path;
 
+use super::bytes::{lines, split_at_byte};
 use super::files::Files;
 use super::id::HashKind;
 
@@ -25,11 +26,15 @@ impl Config {
         }
     }
 
+    pub fn uses_reftable(&self) -> bool {
+        self.get("extensions", "refstorage").is_some_and(|format| format == b"reftable")
+    }
+
     /// The last value of `key` in a section that has no subsection.
     pub fn get(&self, section: &str, key: &str) -> Option<Vec<u8>> {
         let mut is_in_section = false;
         let mut found = None;
-        for line in self.text.split(|byte| *byte == b'\n') {
+        for line in lines(&self.text) {
             let mut line = line.trim_ascii();
             if let Some((header, rest)) = line.strip_prefix(b"[").and_then(|line| split_at_byte(line, b']')) {
                 is_in_section = header.eq_ignore_ascii_case(section.as_bytes());
@@ -44,12 +49,6 @@ impl Config {
         }
         found.map(unquote)
     }
-}
-
-/// What comes before and after the first `separator`.
-pub fn split_at_byte(bytes: &[u8], separator: u8) -> Option<(&[u8], &[u8])> {
-    let at = memchr::memchr(separator, bytes)?;
-    Some((&bytes[..at], &bytes[at + 1..]))
 }
 
 /// A value without its quotes, its escapes and the comment after it.

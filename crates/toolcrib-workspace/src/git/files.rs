@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::fs::File;
 use std::io::{self, Read};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use toolcrib_core::files::Kind;
 use toolcrib_sys::fs as sys;
@@ -59,4 +59,25 @@ impl Files for Disk {
 
 fn is_absence(error: &io::Error) -> bool {
     matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory)
+}
+
+/// Everything but directories in a directory, at any depth.
+pub fn files_beneath(files: &dyn Files, directory: &Path) -> io::Result<Vec<PathBuf>> {
+    let all = walk(files, directory)?.into_iter();
+    Ok(all.filter(|(_, kind)| *kind != Kind::Directory).map(|(path, _)| path).collect())
+}
+
+/// Everything in a directory, at any depth. A directory comes before what it holds.
+pub fn walk(files: &dyn Files, directory: &Path) -> io::Result<Vec<(PathBuf, Kind)>> {
+    let mut found = Vec::new();
+    let mut pending = vec![directory.to_owned()];
+    while let Some(directory) = pending.pop() {
+        for (name, kind) in files.list(&directory)? {
+            if kind == Kind::Directory {
+                pending.push(directory.join(&name));
+            }
+            found.push((directory.join(name), kind));
+        }
+    }
+    Ok(found)
 }

@@ -86,7 +86,7 @@ fn starts_git_directory(names: &[&[u8]]) -> bool {
     match *names {
         [b"objects", next, ..] => next.len() == 2 || matches!(next, b"pack" | b"info") || next.starts_with(b"tmp_"),
         [b"logs", next, ..] => matches!(next, b"HEAD" | b"HEAD.lock" | b"refs"),
-        [b"info" | b"hooks", next] => !matches!(next, b"HEAD" | b"index" | b"packed-refs" | b"shallow"),
+        [b"info" | b"hooks", next] => !matches!(next, b"HEAD" | b"config" | b"index" | b"packed-refs"),
         [b"refs" | b"reftable" | b"lfs" | b"modules" | b"worktrees", ..] => true,
         [b"rebase-merge" | b"rebase-apply" | b"sequencer" | b"rr-cache", ..] => true,
         _ => false,

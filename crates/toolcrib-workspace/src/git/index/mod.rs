@@ -5,9 +5,12 @@
 //! that is not checked out is one entry, whose name ends in a slash.
 
 mod split;
+mod write;
 
 use std::io;
 use std::path::Path;
+
+use serde::{Deserialize, Serialize};
 
 use super::bytes::{Reader, malformed};
 use super::files::Files;
@@ -41,7 +44,10 @@ pub struct Entry {
 }
 
 /// What an entry means. Refreshing the index changes none of this.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+///
+/// It is stored as `git ls-files --stage` shows it, followed by a word for each flag: `100644 e69de29… 0 intent-to-add`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
 pub struct Staged {
     /// 0, or in a conflict 1 for the common ancestor, 2 for ours and 3 for theirs.
     pub stage: u8,
@@ -83,6 +89,58 @@ impl Index {
             return Err(malformed("index"));
         }
         Ok(index)
+    }
+}
+
+/// Whether two index files stage the same. The halves of a split index cannot be compared on their own.
+pub fn stage_the_same(one: &[u8], other: &[u8]) -> bool {
+    // The file does not say which hash it uses.
+    HashKind::ALL.into_iter().any(|hash| {
+        let meaning = |bytes| {
+            let file = parse(bytes, hash).filter(|file| file.link.is_none())?;
+            Some(Vec::from_iter(file.index.entries.into_iter().map(|entry| (entry.name, entry.staged))))
+        };
+        meaning(one).is_some_and(|entries| Some(entries) == meaning(other))
+    })
+}
+
+impl Staged {
+    /// Whether the repository must have the object. A submodule's commit is in another repository, and a partial
+    /// clone does not fetch what is not checked out.
+    pub fn needs_object(&self) -> bool {
+        const SUBMODULE: u32 = 0o160000;
+        self.mode != SUBMODULE && !self.intent_to_add && !self.skip_worktree
+    }
+}
+
+impl From<Staged> for String {
+    fn from(staged: Staged) -> Self {
+        let mut text = format!("{:06o} {} {}", staged.mode, staged.id, staged.stage);
+        let flags = [
+            (staged.assume_unchanged, " assume-unchanged"),
+            (staged.skip_worktree, " skip-worktree"),
+            (staged.intent_to_add, " intent-to-add"),
+        ];
+        text.extend(flags.into_iter().filter_map(|(is_set, word)| is_set.then_some(word)));
+        text
+    }
+}
+
+impl TryFrom<String> for Staged {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        const INVALID: &str = "not an entry of git's index";
+        let words: Vec<&str> = text.split(' ').collect();
+        let [mode, id, stage, flags @ ..] = &words[..] else { return Err(INVALID) };
+        Ok(Self {
+            stage: stage.parse().ok().filter(|stage| *stage < 4).ok_or(INVALID)?,
+            mode: u32::from_str_radix(mode, 8).map_err(|_| INVALID)?,
+            id: ObjectId::from_hex(id.as_bytes()).ok_or(INVALID)?,
+            assume_unchanged: flags.contains(&"assume-unchanged"),
+            skip_worktree: flags.contains(&"skip-worktree"),
+            intent_to_add: flags.contains(&"intent-to-add"),
+        })
     }
 }
 
