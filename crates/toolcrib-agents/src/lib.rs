@@ -1,6 +1,6 @@
 //! The agent loop, model clients and subagents of toolcrib.
 //!
-//! Depend on the `toolcrib` crate: only what it exports is stable.
+//! Depend on the `toolcrib` crate: only what its manual shows is stable.
 
 mod agent;
 mod create_subagent;

@@ -1,6 +1,6 @@
 //! Serves a toolcrib toolbox over MCP, and mounts other MCP servers.
 //!
-//! Depend on the `toolcrib` crate: only what it exports is stable.
+//! Depend on the `toolcrib` crate: only what its manual shows is stable.
 
 mod elicit;
 mod flight;

@@ -124,6 +124,11 @@ impl Workspace {
         toolcrib_host::local_runtime(&self.settings(), &Default::default()).unwrap().0.ports.get().unwrap()
     }
 
+    /// The local file backend with the gate open, outside any call.
+    pub fn backend(&self) -> std::sync::Arc<dyn toolcrib::files::FileBackend> {
+        toolcrib_host::local_runtime(&self.settings().exec(true), &Default::default()).unwrap().0.ports.get().unwrap()
+    }
+
     pub fn builder(&self) -> ToolboxBuilder {
         Toolbox::builder().settings(self.settings())
     }

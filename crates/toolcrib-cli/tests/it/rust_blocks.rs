@@ -1,6 +1,6 @@
 //! Runs the Rust blocks of the manual. Each is a quotation, from this file or from an example that CI runs.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use serde_json::{Value, json};
@@ -15,7 +15,11 @@ fn every_block_is_quoted_from_code_that_runs() {
     let inside = |directory: &str| repository.join(directory).read_dir().unwrap().map(|entry| entry.unwrap().path());
     let squeezed = |code: &str| code.split_whitespace().collect::<String>();
 
-    let examples = inside("crates/toolcrib/examples").chain(inside("crates/toolcrib-rig/examples"));
+    // An example counts only if one of these scripts names it.
+    let scripts = [".ci/run", "scripts/check-rig.sh"].map(|script| read(&repository.join(script))).concat();
+    let runs = |line: &str, name: &str| line.contains("example") && line.split([' ', ';']).any(|word| word == name);
+    let is_run = |path: &PathBuf| scripts.lines().any(|line| runs(line, path.file_stem().unwrap().to_str().unwrap()));
+    let examples = inside("crates/toolcrib/examples").chain(inside("crates/toolcrib-rig/examples")).filter(is_run);
     let code = squeezed(&examples.chain([repository.join(file!())]).map(|path| read(&path)).collect::<String>());
     let readmes = inside("crates").chain([repository.clone()]).map(|directory| directory.join("README.md"));
     let mut blocks = 0;

@@ -15,3 +15,15 @@ fn the_log_says_why_a_sandbox_was_passed_over() {
     assert_contains(&log, r#"this sandbox does not work sandbox="bubblewrap" reason="no namespaces here""#);
     assert_contains(&log, r#"chose a sandbox sandbox="landlock""#);
 }
+
+#[test]
+fn the_hosts_level_holds_for_the_crates_beneath_it() {
+    let workspace = Workspace::new();
+    let mut command = workspace.command(&["call", "shell", "command=true", "--exec", "--set", "shell=host"]);
+    let log = Ran::of(command.env("TOOLCRIB_LOG", "toolcrib_host=debug,warn")).stderr;
+    assert_contains(&log, "DEBUG toolcrib_exec");
+    assert!(!log.contains("outcome"), "the dispatcher is still at `warn`: {log}");
+
+    let log = Ran::of(command.env("TOOLCRIB_LOG", "toolcrib_host=debug,toolcrib_exec=warn")).stderr;
+    assert!(!log.contains("DEBUG toolcrib_exec"), "{log}");
+}

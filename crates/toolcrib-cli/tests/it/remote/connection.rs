@@ -143,6 +143,15 @@ fn a_connection_that_cannot_be_made_says_why() {
 }
 
 #[test]
+fn a_request_names_the_agent_that_made_it() {
+    let ends = Ends::new(&[("../sent", "")]);
+    let mut client = ends.serve(ends.scripted(RECORDED, json!({})), json!({}));
+    client.call("create_directory", json!({"path": "new"}));
+    let sent = ends.far.text("../sent");
+    assert_contains(sent.lines().find(|line| line.contains(r#""commit":"#)).unwrap(), r#""agent":"test""#);
+}
+
+#[test]
 fn the_far_end_refuses_another_version_too() {
     let ends = Ends::new(&[]);
     let greeting = std::fs::File::open(ends.far.write("../greeting", "toolcrib near end 0.0.0\n")).unwrap();

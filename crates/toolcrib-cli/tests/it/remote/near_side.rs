@@ -56,4 +56,6 @@ fn the_near_end_needs_no_root_and_keeps_the_records() {
     let misplaced = call(&["read_file", "path=a.txt", "--root=/absent"]);
     assert_contains(&misplaced.stderr, "Give these to `toolcrib backend` instead: `fs_root`");
     assert_contains(&misplaced.ok(), "needle 1");
+    let skipping = call(&["read_file", "path=a.txt", "--set", r#"undo_skip=["data"]"#]);
+    assert_contains(&skipping.stderr, "Give these to `toolcrib backend` instead: `undo_skip`");
 }

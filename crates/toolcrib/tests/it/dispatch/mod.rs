@@ -2,5 +2,6 @@
 
 mod arguments;
 mod budget;
+mod custom_backend;
 mod library;
 mod scheduling;
