@@ -7,7 +7,10 @@ use std::os::fd::{AsFd, BorrowedFd, IntoRawFd};
 use std::sync::atomic::{AtomicI32, Ordering};
 
 pub const CONT: i32 = libc::SIGCONT;
+pub const HUP: i32 = libc::SIGHUP;
+pub const INT: i32 = libc::SIGINT;
 pub const KILL: i32 = libc::SIGKILL;
+pub const STOP: i32 = libc::SIGSTOP;
 pub const TERM: i32 = libc::SIGTERM;
 /// Sent at the limit on processor time.
 pub const XCPU: i32 = libc::SIGXCPU;
