@@ -30,9 +30,11 @@
 //! ```
 #![allow(unsafe_code)]
 
+pub mod background;
 pub mod birth;
 pub mod descriptor;
 pub mod fs;
+pub mod map;
 pub mod memory;
 pub mod platform;
 pub mod process;
@@ -42,5 +44,6 @@ pub mod signal;
 pub mod stream;
 pub mod terminal;
 pub mod user;
+pub mod watch;
 
 pub use rustix::io::Errno;

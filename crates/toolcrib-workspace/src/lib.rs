@@ -10,7 +10,10 @@ mod journal;
 mod read;
 mod search;
 mod site;
+pub mod stamp;
 pub mod state;
+#[cfg(test)]
+mod testing;
 pub mod tracker;
 mod watch;
 mod workspace;

@@ -11,9 +11,11 @@ use crate::jail::Jail;
 use crate::journal::Ledger;
 use crate::search::index::Index;
 use crate::state::StateDir;
+use crate::tracker::Tracker;
 
 pub struct Workspace {
     pub ledger: Ledger,
+    tracker: Arc<Tracker>,
     indexes: Kept<String, Index>,
 }
 
@@ -39,18 +41,26 @@ impl Workspace {
     pub fn of(session: &Session, jail: &Jail, state: &StateDir) -> Arc<Self> {
         let root = jail.main_root().ok().map(|root| (root.path.clone(), root.stat.inode()));
         let all = session.state::<Kept<(Option<(PathBuf, u64)>, Option<PathBuf>), Self>>();
-        all.get((root, state.location("").ok()), || Self { ledger: Ledger::new(state), indexes: Kept::default() })
+        let tracker = session.state::<Tracker>();
+        all.get((root, state.location("").ok()), || Self {
+            ledger: Ledger::new(state),
+            tracker,
+            indexes: Kept::default(),
+        })
+    }
+
+    /// All of a session's workspaces share it, so that a server holds one inotify instance.
+    pub fn tracker(&self) -> &Tracker {
+        &self.tracker
     }
 
     /// An index must not hold what is denied, so there is one for each choice of what it may read.
     pub fn index(&self, jail: &Arc<Jail>, config: &Arc<Config>, state: &StateDir) -> Arc<Index> {
-        // A denial can be anchored at any root.
-        let roots: Vec<_> = jail.roots.iter().map(|root| &root.path).collect();
-        let denials = (jail.denials(), roots);
-        let reads = format!("{:?}", (denials, &config.ignored_dirs, config.search_index, config.max_file_bytes));
+        let reads =
+            format!("{:?}", (jail.classifier().settings().search_key(), config.search_index, config.max_file_bytes));
         // Another format has another directory, so each version leaves the other's alone.
         let directory = state.path("index-2").ok().filter(|_| config.search_index);
         let path = directory.map(|directory| directory.join(&blake3::hash(reads.as_bytes()).to_hex()[..32]));
-        self.indexes.get(reads, || Index::new(jail, config, path))
+        self.indexes.get(reads, || Index::new(jail, config, &self.tracker, path))
     }
 }

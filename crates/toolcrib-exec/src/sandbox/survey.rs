@@ -9,7 +9,7 @@ use parking_lot::Mutex;
 use super::view::View;
 use toolcrib_sys::fs as sys;
 use toolcrib_workspace::jail::Jail;
-use toolcrib_workspace::tracker::stamp::{TICK, settled_stamp};
+use toolcrib_workspace::stamp::{TICK, settled_stamp};
 
 /// Differs once a file has been written, or a directory has gained or lost a name.
 pub fn stamp_of(path: &Path) -> Option<u64> {

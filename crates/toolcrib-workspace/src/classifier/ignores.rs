@@ -1,49 +1,126 @@
-//! Ignore files, with ripgrep's precedence, read through directory handles.
+//! Ignore files, with ripgrep's precedence.
+//!
+//! The [`Rules`] of a directory are a chain, with one link for each directory at or above it that has an ignore file or
+//! is the top of a repository. A walk extends the chain as it descends:
+//!
+//! ```text
+//! let rules = inherited.within(&handle, absolute, RuleFiles::among(names));
+//! rules.hide(&absolute.join("out"), true)
+//! ```
 
 use std::ffi::OsStr;
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::io::Read;
 use std::os::fd::{AsFd, OwnedFd};
-use std::path::Path;
+use std::os::unix::ffi::OsStrExt;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use ignore::gitignore::{Gitignore, GitignoreBuilder};
-use rustix::fs::{Mode, OFlags};
 use toolcrib_core::text::{decode, human_size};
 use toolcrib_sys::fs as sys;
-use toolcrib_sys::fs::Stat;
 
-use crate::jail::Root;
-use crate::read;
-use crate::search::index::Known;
+use crate::git::Layout;
 
 /// A rule with a wildcard compiles to some kilobytes.
 const MAX_IGNORE_FILE_BYTES: u64 = 1 << 20;
 /// The rules of one matcher become one regular expression, whose size is limited.
 const LINES_PER_MATCHER: usize = 2000;
 
-/// The strongest kind of file first. Within a kind, the nearest file decides.
-const FILE_NAMES: [&str; 3] = [".rgignore", ".ignore", ".gitignore"];
-const GITIGNORE: usize = 2;
-/// Those, then `info/exclude`, then the user's global file.
-const KINDS: usize = 5;
+/// Where rules come from. The first source with a matching rule decides, and within a source the nearest file does.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Source {
+    Rgignore,
+    Ignore,
+    Gitignore,
+    RepositoryExcludes,
+    GlobalExcludes,
+}
 
-/// The rules of one directory that has any, and of those above it.
-pub struct Rules {
-    parent: Option<Arc<Rules>>,
-    /// Of each kind, in the order of the file's lines.
-    matchers: [Vec<Gitignore>; KINDS],
+impl Source {
+    const ALL: [Self; 5] =
+        [Self::Rgignore, Self::Ignore, Self::Gitignore, Self::RepositoryExcludes, Self::GlobalExcludes];
+
+    /// Its name, if it is a file in the directory that it rules.
+    fn file_name(self) -> Option<&'static str> {
+        match self {
+            Self::Rgignore => Some(".rgignore"),
+            Self::Ignore => Some(".ignore"),
+            Self::Gitignore => Some(".gitignore"),
+            Self::RepositoryExcludes | Self::GlobalExcludes => None,
+        }
+    }
+
+    /// Git's own rules count only in a repository, and stop at its top.
+    fn is_gits(self) -> bool {
+        !matches!(self, Self::Rgignore | Self::Ignore)
+    }
+}
+
+/// Which of the names that bear on the rules a directory holds.
+#[derive(Clone, Copy, Default)]
+pub struct RuleFiles {
+    /// For each source.
+    present: [bool; Source::ALL.len()],
+    is_repository: bool,
+}
+
+impl RuleFiles {
+    const REPOSITORY_NAMES: [&str; 2] = [".git", ".jj"];
+
+    /// For a directory that has been listed.
+    pub fn among<'a>(names: impl IntoIterator<Item = &'a OsStr>) -> Self {
+        let dotted: Vec<&OsStr> = names.into_iter().filter(|name| name.as_bytes().starts_with(b".")).collect();
+        Self::by(|wanted| dotted.iter().any(|name| *name == wanted))
+    }
+
+    /// For a directory that has not been listed.
+    pub fn probe(directory: &OwnedFd) -> Self {
+        Self::by(|name| matches!(sys::stat(directory, name.as_ref()), Ok(Some(_))))
+    }
+
+    fn by(holds: impl Fn(&str) -> bool) -> Self {
+        Self {
+            present: Source::ALL.map(|source| source.file_name().is_some_and(&holds)),
+            is_repository: Self::REPOSITORY_NAMES.into_iter().any(holds),
+        }
+    }
+
+    pub fn is_repository(self) -> bool {
+        self.is_repository
+    }
+
+    /// Whether the directory's rules can change with no event in it: through git's own files, or another hard link.
+    pub fn may_change_unseen(self, directory: &OwnedFd) -> bool {
+        let has_one_name = |name: &str| matches!(sys::stat(directory, name.as_ref()), Ok(Some(it)) if it.links() == 1);
+        let present = Source::ALL.into_iter().filter(|source| self.present[*source as usize]);
+        self.is_repository || !present.filter_map(Source::file_name).all(has_one_name)
+    }
+}
+
+/// The ignore rules that apply to the entries of one directory. It is cheap to clone.
+#[derive(Clone, Default)]
+pub struct Rules(Option<Arc<Level>>);
+
+/// What one directory adds to the rules above it.
+struct Level {
+    parent: Rules,
+    directory: PathBuf,
+    /// For each source, in the order of the file's lines.
+    matchers: [Vec<Gitignore>; Source::ALL.len()],
     /// Names the nearest ignore file that was too large to read whole.
-    cut: Option<String>,
+    cut_file: Option<String>,
     is_repository: bool,
     in_repository: bool,
     fingerprint: u64,
 }
 
-/// What one directory's rules are made from.
+/// What a [`Level`] is made from.
 #[derive(Hash)]
-struct Sources {
+struct Texts<'a> {
     inherited: u64,
-    texts: [Option<Text>; KINDS],
+    directory: &'a Path,
+    by_source: [Option<Text>; Source::ALL.len()],
     is_repository: bool,
     in_repository: bool,
 }
@@ -54,109 +131,124 @@ struct Text {
     is_cut: bool,
 }
 
-const REPOSITORY_NAMES: [&str; 2] = [".git", ".jj"];
-
-impl Sources {
-    /// `None` if the directory adds nothing to the rules above it.
-    fn read(parent: &Option<Arc<Rules>>, handle: &OwnedFd, absolute: &Path, entries: &[Known]) -> Option<Self> {
-        let present = |name: &str| entries.iter().any(|entry| entry.name == name);
-        let is_repository = REPOSITORY_NAMES.into_iter().any(present);
-        let in_repository = is_repository || parent.as_ref().is_some_and(|parent| parent.in_repository);
-        let mut texts: [Option<Text>; KINDS] = Default::default();
-        for (kind, name) in FILE_NAMES.into_iter().enumerate() {
-            if (kind != GITIGNORE || in_repository) && present(name) {
-                texts[kind] = read_text(handle, name);
+impl Rules {
+    /// The rules that the directories above `start` give it. Those above a root count too, as they do for git.
+    pub fn above(start: &Path, open: impl Fn(&Path) -> Option<OwnedFd>) -> Self {
+        let ancestors: Vec<&Path> = start.ancestors().skip(1).collect();
+        let mut rules = Self::default();
+        for directory in ancestors.into_iter().rev() {
+            if let Some(handle) = open(directory) {
+                rules = rules.within(&handle, directory, RuleFiles::probe(&handle));
             }
         }
-        if is_repository {
-            (texts[3], texts[4]) = (read_exclude(handle, absolute), read_global());
-        }
-        let adds = is_repository || texts.iter().any(Option::is_some);
-        adds.then(|| Self { inherited: Rules::fingerprint(parent), texts, is_repository, in_repository })
+        rules
     }
 
-    fn fingerprint(&self, absolute: &Path) -> u64 {
-        BuildHasherDefault::<DefaultHasher>::default().hash_one((self, absolute))
-    }
-}
+    /// The rules inside a directory that inherits these.
+    pub fn within(&self, handle: &OwnedFd, absolute: &Path, files: RuleFiles) -> Self {
+        let Some(texts) = self.read(handle, absolute, files) else { return self.clone() };
 
-impl Rules {
-    /// The rules that the directories above `start` give it. Those above the root count too, as they do for git.
-    pub fn above(root: &Root, start: &Path) -> Option<Arc<Self>> {
-        let ancestors: Vec<&Path> = start.ancestors().skip(1).collect();
-        ancestors.into_iter().rev().fold(None, |rules, directory| {
-            let handle = match directory.strip_prefix(&root.path) {
-                Ok(relative) => sys::open_directory(&root.directory, relative).ok(),
-                Err(_) => open_unjailed(directory),
-            };
-            let Some(handle) = handle else { return rules };
-            let entry =
-                |name: &str| Some(Known::bare((name.into(), Stat::kind(&sys::stat(&handle, name.as_ref()).ok()??))));
-            let entries: Vec<Known> = FILE_NAMES.into_iter().chain(REPOSITORY_NAMES).filter_map(entry).collect();
-            Self::within(rules, &handle, directory, &entries)
-        })
-    }
-
-    /// The rules inside a directory with these entries, given those that it inherits.
-    pub fn within(
-        parent: Option<Arc<Self>>,
-        handle: &OwnedFd,
-        absolute: &Path,
-        entries: &[Known],
-    ) -> Option<Arc<Self>> {
-        let Some(sources) = Sources::read(&parent, handle, absolute, entries) else { return parent };
-        let (fingerprint, Sources { texts, is_repository, in_repository, .. }) =
-            (sources.fingerprint(absolute), sources);
-        let own_cut = texts.iter().position(|text| text.as_ref().is_some_and(|text| text.is_cut)).map(|kind| {
-            let name = FILE_NAMES.get(kind).unwrap_or(&"git's list of exclusions");
-            format!("{name} in {}", absolute.display())
+        let is_cut = |source: &Source| texts.by_source[*source as usize].as_ref().is_some_and(|text| text.is_cut);
+        let own_cut_file = Source::ALL.into_iter().find(is_cut).map(|source| {
+            format!("{} in {}", source.file_name().unwrap_or("git's list of exclusions"), absolute.display())
         });
-        let cut = own_cut.or_else(|| parent.as_ref()?.cut.clone());
-        let matchers = texts.map(|text| {
+        let matchers = texts.by_source.each_ref().map(|text| {
             let lines: Vec<&str> = text.iter().flat_map(|text| text.content.lines()).collect();
             lines.chunks(LINES_PER_MATCHER).flat_map(|lines| compile(absolute, lines)).collect()
         });
-        Some(Arc::new(Self { parent, matchers, cut, is_repository, in_repository, fingerprint }))
+        Self(Some(Arc::new(Level {
+            parent: self.clone(),
+            directory: absolute.to_owned(),
+            matchers,
+            cut_file: own_cut_file.or_else(|| self.0.as_ref()?.cut_file.clone()),
+            is_repository: texts.is_repository,
+            in_repository: texts.in_repository,
+            fingerprint: texts.fingerprint(),
+        })))
     }
 
-    /// What a result must say if some of these rules were never read.
-    pub fn shortfall(rules: &Option<Arc<Self>>) -> Option<String> {
-        let (file, limit) = (rules.as_ref()?.cut.as_ref()?, human_size(MAX_IGNORE_FILE_BYTES));
-        Some(format!("{file}: the rules after its first {limit} are not applied; shorten it"))
+    /// `None` if the directory adds nothing to these rules.
+    fn read<'a>(&self, handle: &OwnedFd, directory: &'a Path, files: RuleFiles) -> Option<Texts<'a>> {
+        let is_repository = files.is_repository;
+        let in_repository = is_repository || self.0.as_ref().is_some_and(|level| level.in_repository);
+        let by_source = Source::ALL.map(|source| match source {
+            Source::RepositoryExcludes if is_repository => read_repository_excludes(handle, directory),
+            Source::GlobalExcludes if is_repository => read_global_excludes(),
+            _ if files.present[source as usize] && (in_repository || !source.is_gits()) => {
+                read_text(handle, source.file_name()?)
+            }
+            _ => None,
+        });
+
+        let adds_something = is_repository || by_source.iter().any(Option::is_some);
+        adds_something.then(|| Texts {
+            inherited: self.fingerprint(),
+            directory,
+            by_source,
+            is_repository,
+            in_repository,
+        })
     }
 
     /// Equal for rules that were made from the same texts.
-    pub fn fingerprint(rules: &Option<Arc<Self>>) -> u64 {
-        rules.as_ref().map_or(0, |rules| rules.fingerprint)
+    pub fn fingerprint(&self) -> u64 {
+        self.0.as_ref().map_or(0, |level| level.fingerprint)
     }
 
     /// The fingerprint of what [`Rules::within`] would give, without the cost of compiling it.
-    pub fn fingerprint_within(parent: &Option<Arc<Self>>, handle: &OwnedFd, absolute: &Path, entries: &[Known]) -> u64 {
-        let sources = Sources::read(parent, handle, absolute, entries);
-        sources.map_or_else(|| Self::fingerprint(parent), |sources| sources.fingerprint(absolute))
+    pub fn fingerprint_within(&self, handle: &OwnedFd, absolute: &Path, files: RuleFiles) -> u64 {
+        self.read(handle, absolute, files).map_or_else(|| self.fingerprint(), |texts| texts.fingerprint())
     }
 
-    /// Whether a directory's rules can change with no event in it: through git's own files, or another hard link.
-    pub fn may_change_unseen(handle: &OwnedFd, entries: &[Known]) -> bool {
-        let is_among = |entry: &Known, names: &[&str]| names.iter().any(|name| entry.name == *name);
-        let linked = |entry: &Known| !matches!(sys::stat(handle, &entry.name), Ok(Some(stat)) if stat.links() == 1);
-        entries
-            .iter()
-            .any(|entry| is_among(entry, &REPOSITORY_NAMES) || (is_among(entry, &FILE_NAMES) && linked(entry)))
+    /// What a result must say if some of these rules were never read.
+    pub fn shortfall(&self) -> Option<String> {
+        let file = self.0.as_ref()?.cut_file.as_ref()?;
+        Some(format!(
+            "{file}: the rules after its first {} are not applied; shorten it",
+            human_size(MAX_IGNORE_FILE_BYTES)
+        ))
     }
 
-    pub fn ignore(&self, absolute: &Path, is_directory: bool) -> bool {
-        let verdict = |kind: usize| {
-            // Git's rules stop at the top of the nearest repository.
-            let chain = std::iter::successors(Some(self), |rules| {
-                rules.parent.as_deref().filter(|_| kind < GITIGNORE || !rules.is_repository)
-            });
-            let mut verdicts = chain
-                .flat_map(|rules| rules.matchers[kind].iter().rev())
-                .map(|matcher| matcher.matched(absolute, is_directory));
-            verdicts.find(|verdict| !verdict.is_none()).map(|verdict| verdict.is_ignore())
-        };
-        (0..KINDS).find_map(verdict).unwrap_or(false)
+    /// Whether any ignore file hides this entry from searches. Whether it is tracked is another question.
+    pub fn hide(&self, absolute: &Path, is_directory: bool) -> bool {
+        self.0.is_some()
+            && Source::ALL.into_iter().find_map(|source| self.verdict(source, absolute, is_directory)).unwrap_or(false)
+    }
+
+    /// As [`Rules::hide`], by git's own files alone. `.ignore` keeps sources out of searches, and they are still work.
+    pub(super) fn git_ignores(&self, absolute: &Path, is_directory: bool) -> bool {
+        let mut sources = Source::ALL.into_iter().filter(|source| source.is_gits());
+        sources.find_map(|source| self.verdict(source, absolute, is_directory)).unwrap_or(false)
+    }
+
+    fn verdict(&self, source: Source, absolute: &Path, is_directory: bool) -> Option<bool> {
+        for level in self.levels() {
+            for matcher in level.matchers[source as usize].iter().rev() {
+                let matched = matcher.matched(absolute, is_directory);
+                if !matched.is_none() {
+                    return Some(matched.is_ignore());
+                }
+            }
+            if level.is_repository && source.is_gits() {
+                break;
+            }
+        }
+        None
+    }
+
+    /// The tops of the repositories that the directory lies in, the nearest first.
+    pub(super) fn repositories(&self) -> impl Iterator<Item = &Path> {
+        self.levels().filter(|level| level.is_repository).map(|level| level.directory.as_path())
+    }
+
+    fn levels(&self) -> impl Iterator<Item = &Level> {
+        std::iter::successors(self.0.as_deref(), |level| level.parent.0.as_deref())
+    }
+}
+
+impl Texts<'_> {
+    fn fingerprint(&self) -> u64 {
+        BuildHasherDefault::<DefaultHasher>::default().hash_one(self)
     }
 }
 
@@ -178,8 +270,10 @@ fn compile(directory: &Path, lines: &[&str]) -> Vec<Gitignore> {
 
 fn read_text(directory: impl AsFd, name: &str) -> Option<Text> {
     let (file, stat) = sys::open_file(directory, OsStr::new(name)).ok()?;
-    let mut bytes = Vec::new();
-    read::read_into(&mut bytes, &file, &stat, 0, MAX_IGNORE_FILE_BYTES).ok()?;
+    let length = stat.size().min(MAX_IGNORE_FILE_BYTES);
+    let mut bytes = Vec::with_capacity(length as usize);
+    file.take(length).read_to_end(&mut bytes).ok()?;
+
     let mut content = decode(name, &bytes, None).ok()?.text.into_owned();
     let is_cut = stat.size() > MAX_IGNORE_FILE_BYTES;
     if is_cut {
@@ -189,22 +283,15 @@ fn read_text(directory: impl AsFd, name: &str) -> Option<Text> {
     Some(Text { content, is_cut })
 }
 
-/// Only ever used to read ignore patterns, which no result shows.
-fn open_unjailed(directory: &Path) -> Option<OwnedFd> {
-    rustix::fs::open(directory, OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty()).ok()
-}
+// These two files may lie outside the jail. That is harmless, because no result shows a pattern.
 
-fn read_exclude(handle: &OwnedFd, absolute: &Path) -> Option<Text> {
-    let info = sys::open_directory(handle, Path::new(".git/info")).ok().or_else(|| {
-        // A linked worktree or a submodule has a file that says where its repository is.
-        let own = absolute.join(read_text(handle, ".git")?.content.strip_prefix("gitdir:")?.trim());
-        let common = read_text(open_unjailed(&own)?, "commondir").map(|text| text.content).unwrap_or_default();
-        open_unjailed(&own.join(common.trim()).join("info"))
-    })?;
+fn read_repository_excludes(handle: &OwnedFd, top: &Path) -> Option<Text> {
+    let elsewhere = || sys::open_directory_by_path(&Layout::of(top, Path::new("/"))?.common_dir.join("info")).ok();
+    let info = sys::open_directory(handle, Path::new(".git/info")).ok().or_else(elsewhere)?;
     read_text(info, "exclude")
 }
 
-fn read_global() -> Option<Text> {
+fn read_global_excludes() -> Option<Text> {
     let path = ignore::gitignore::gitconfig_excludes_path()?.canonicalize().ok()?;
-    read_text(open_unjailed(path.parent()?)?, path.file_name()?.to_str()?)
+    read_text(sys::open_directory_by_path(path.parent()?).ok()?, path.file_name()?.to_str()?)
 }

@@ -1,65 +1,25 @@
 //! The roots, and the rules on what beneath them may be read and written.
 
 pub mod locate;
+mod root;
 mod spelling;
 
-use std::os::fd::OwnedFd;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 
-use rustix::fs::{Mode, OFlags};
 use toolcrib_core::files::Kind;
 use toolcrib_core::{Config, Error, ErrorCode, Result};
-use toolcrib_sys::fs as sys;
-use toolcrib_sys::fs::Stat;
 
-use crate::classifier::deny::DenyList;
-use crate::classifier::names::folded;
-use crate::jail::locate::Located;
-
-/// A directory that is held open. Everything in the jail is reached through such a handle.
-pub struct Root {
-    /// With links resolved.
-    pub path: PathBuf,
-    pub directory: OwnedFd,
-    pub stat: Stat,
-    pub writable: bool,
-}
-
-impl Root {
-    pub fn open(path: &Path, key: &str, writable: bool) -> Result<Arc<Self>> {
-        let open = || -> std::io::Result<Self> {
-            let path = path.canonicalize()?;
-            let directory = rustix::fs::open(&path, OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty())?;
-            Ok(Self { stat: sys::stat_open(&directory)?, path, directory, writable })
-        };
-        let failed =
-            |error| ErrorCode::BadPath.with(format!("`{key}` must be a directory, but {}: {error}", path.display()));
-        open().map(Arc::new).map_err(failed)
-    }
-
-    /// The handle follows a directory that is moved away, where nobody would look for the work.
-    pub fn check_in_place(&self) -> Result<()> {
-        match sys::stat_path(&self.path).is_ok_and(|now| self.stat.is_same_file(&now)) {
-            true => Ok(()),
-            false => Err(ErrorCode::Unavailable.with(format!(
-                "{} was moved, removed or replaced after toolcrib opened it. The operator must restart toolcrib, or \
-                 reload its settings",
-                self.path.display()
-            ))),
-        }
-    }
-}
+use crate::classifier::{Classifier, Settings};
+use locate::Located;
+pub use root::Root;
 
 pub struct Jail {
     /// The main root, then the writable ones, then the rest: where roots overlap, the first decides. Empty if no
     /// root was named and the current directory will not do.
     pub roots: Vec<Arc<Root>>,
     pub allow_unsafe: bool,
-    deny: [DenyList; 2],
-    /// toolcrib's own files, in lower case.
-    unwritable: Vec<PathBuf>,
-    unreadable: Vec<PathBuf>,
+    classifier: Arc<Classifier>,
 }
 
 impl Jail {
@@ -74,16 +34,13 @@ impl Jail {
                 roots.push(Root::open(path, "extra_read_roots", false)?);
             }
         }
-        let records = || config.state_dir.iter().chain(&config.audit_log);
-        let files_with_keys = config.config_files.iter().filter(|_| !config.keys().is_empty());
-        let steering = config.config_files.iter().chain(&config.worker_program).chain(&config.sandbox_seatbelt_profile);
-        Ok(Self {
-            roots,
-            allow_unsafe: config.allow_unsafe,
-            deny: [DenyList::new(&config.deny_paths)?, DenyList::new(&config.near_deny_paths)?],
-            unwritable: records().chain(steering).flat_map(|path| spellings(path)).collect(),
-            unreadable: records().chain(files_with_keys).flat_map(|path| spellings(path)).collect(),
-        })
+
+        let classifier = Classifier::new(Settings::new(config, roots.iter().map(|root| root.path.as_path())))?;
+        Ok(Self { roots, allow_unsafe: config.allow_unsafe, classifier })
+    }
+
+    pub fn classifier(&self) -> &Arc<Classifier> {
+        &self.classifier
     }
 
     pub fn main_root(&self) -> Result<&Arc<Root>> {
@@ -116,33 +73,17 @@ impl Jail {
 
     /// Whether the content at an absolute path, or of a directory above it, must be neither read nor written.
     pub fn is_denied(&self, absolute: &Path, is_directory: bool) -> bool {
-        let above = absolute.ancestors().skip(1).take_while(|parent| self.encloses(parent) || !self.encloses(absolute));
-        self.denies_entry(absolute, is_directory) || above.into_iter().any(|parent| self.denies_entry(parent, true))
-    }
-
-    /// Equal for two jails that deny the same files.
-    pub fn denials(&self) -> String {
-        format!("{:?}", (&self.deny[0].patterns, &self.deny[1].patterns, &self.unreadable))
-    }
-
-    fn encloses(&self, absolute: &Path) -> bool {
-        self.roots.iter().any(|root| absolute.starts_with(&root.path))
+        self.classifier.is_secret(absolute, is_directory)
     }
 
     /// As [`Jail::is_denied`], for a walk that has already asked about the directories above.
     pub fn denies_entry(&self, absolute: &Path, is_directory: bool) -> bool {
-        let listed = |relative: &Path| {
-            let name = folded(relative);
-            !name.as_os_str().is_empty() && self.deny.iter().any(|list| list.holds(&name, is_directory))
-        };
-        let mut within = self.roots.iter().filter_map(|root| absolute.strip_prefix(&root.path).ok()).peekable();
-        let on_the_list = match within.peek() {
-            Some(_) => within.any(listed),
-            None => absolute.strip_prefix("/").is_ok_and(listed),
-        };
-        let same_length =
-            |own: &&PathBuf| own.as_os_str().len() == absolute.as_os_str().len() || !absolute.as_os_str().is_ascii();
-        on_the_list || self.unreadable.iter().filter(same_length).any(|own| *own == folded(absolute))
+        self.classifier.is_secret_entry(absolute, is_directory)
+    }
+
+    /// Equal for two jails that deny the same files.
+    pub fn denials(&self) -> String {
+        self.classifier.settings().secrets_key()
     }
 
     pub fn check_readable(&self, absolute: &Path, is_directory: bool) -> Result<()> {
@@ -156,19 +97,17 @@ impl Jail {
 
     /// Whether a path is toolcrib's own configuration or state.
     pub fn is_own(&self, absolute: &Path) -> bool {
-        let lowered = folded(absolute);
-        self.unwritable.iter().any(|own| lowered.starts_with(own))
+        self.classifier.is_protected(absolute)
     }
 
     /// Checks a path that is to be written. `whole` is for what would take or replace everything beneath it too.
     pub fn check_writable(&self, absolute: &Path, is_directory: bool, whole: bool) -> Result<()> {
-        let lowered = folded(absolute);
-        if self.unwritable.iter().any(|own| lowered.starts_with(own) || (whole && own.starts_with(&lowered))) {
+        if self.classifier.is_protected(absolute) || (whole && self.classifier.holds_protected(absolute)) {
             return Err(
                 self.denial(absolute, "is, or holds, toolcrib's own configuration or state, which tools never change")
             );
         }
-        if lowered.iter().any(|name| is_git_name(&name.to_string_lossy())) {
+        if self.classifier.is_git(absolute) {
             return Err(self.inside_git(absolute));
         }
         self.check_readable(absolute, is_directory)
@@ -194,20 +133,4 @@ impl Jail {
     fn denial(&self, absolute: &Path, reason: &str) -> Error {
         ErrorCode::PathDenied.with(format!("{} {reason}", self.display(absolute)))
     }
-}
-
-/// `.git`, and the names that some file system takes for it.
-fn is_git_name(lowered: &str) -> bool {
-    let ignorable =
-        |c: char| matches!(c, '\u{200c}'..='\u{200f}' | '\u{202a}'..='\u{202e}' | '\u{206a}'..='\u{206f}' | '\u{feff}');
-    matches!(lowered.replace(ignorable, "").trim_end_matches(['.', ' ']), ".git" | "git~1")
-}
-
-/// A path as it was given and with each part that exists resolved, so that every link on the way is covered too.
-fn spellings(path: &Path) -> Vec<PathBuf> {
-    let resolved =
-        path.ancestors().filter_map(|above| Some(above.canonicalize().ok()?.join(path.strip_prefix(above).ok()?)));
-    let mut all: Vec<PathBuf> = resolved.map(|spelling| folded(&spelling.components().collect::<PathBuf>())).collect();
-    all.dedup();
-    all
 }

@@ -65,7 +65,7 @@ pub fn read_into(buffer: &mut Vec<u8>, file: &File, stat: &Stat, offset: u64, li
     buffer.clear();
     // The spare byte shows whether the file has grown.
     buffer.reserve(expected as usize + 1);
-    let count = rustix::io::pread(file, rustix::buffer::spare_capacity(buffer), offset)? as u64;
+    let count = sys::read_into_spare(file, buffer, offset)? as u64;
     if count < limit && count != expected {
         ReadFrom(file, offset + count).take(limit - count).read_to_end(buffer)?;
     }

@@ -11,7 +11,6 @@ use std::collections::HashSet;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use parking_lot::Mutex;
 use toolcrib_core::call::Event;
 use toolcrib_core::files::{Change, Committed};
 use toolcrib_core::text::counted;
@@ -54,7 +53,7 @@ pub struct Sweeper {
 impl Sweeper {
     fn forget(&mut self) {
         self.baseline = None;
-        self.watcher.iter_mut().for_each(Watcher::distrust_all);
+        self.watcher.iter().for_each(Watcher::distrust_all);
     }
 }
 
@@ -285,13 +284,11 @@ impl Journal {
             && self.config.search_index
             && baseline.count() >= MIN_WATCHED_ENTRIES
         {
-            *watcher =
-                Watcher::new().inspect_err(|error| tracing::warn!(%error, "each sweep looks at every file")).ok();
+            *watcher = Some(self.workspace.tracker().cursor());
         }
-        watcher.iter_mut().for_each(if same_terms { Watcher::catch_up } else { Watcher::distrust_all });
+        watcher.iter().for_each(if same_terms { Watcher::catch_up } else { Watcher::distrust_all });
 
-        let (jail, config, objects, watcher) =
-            (&*self.jail, &*self.config, &*store.objects, watcher.as_mut().map(Mutex::new));
+        let (jail, config, objects, watcher) = (&*self.jail, &*self.config, &*store.objects, watcher.as_ref());
         let findings = Scan { jail, root, config, baseline, objects, watcher, call, same_terms }.run(is_first)?;
         let outcome = Outcome::of(findings, baseline, objects, same_terms);
         objects.sync(is_first).map_err(|error| store.failed(error))?;

@@ -9,7 +9,6 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use crate::failure::failure;
-use parking_lot::Mutex;
 use toolcrib_core::call::Event;
 use toolcrib_core::files::Kind;
 use toolcrib_core::{Call, Config, Error, ErrorCode, Result};
@@ -17,14 +16,13 @@ use toolcrib_sys::fs as sys;
 
 use super::baseline::{Baseline, Entry, UNSEEN, Why};
 use super::trust::{Seen, Watcher};
-use crate::classifier::Rules;
+use crate::classifier::{RuleFiles, Rules};
 use crate::jail::Jail;
 use crate::jail::Root;
 use crate::journal::git_state::{self, Part};
 use crate::journal::objects::Objects;
 use crate::journal::step::Rights;
-use crate::search::index::Known;
-use crate::tracker::stamp::{TICK, settled_stamp, stamp};
+use crate::stamp::{TICK, settled_stamp, stamp};
 
 const MAX_ENTRIES: usize = 500_000;
 /// The baseline's files may add up to this many times `max_undo_bytes`, before compression.
@@ -43,7 +41,7 @@ pub struct Scan<'a> {
     pub config: &'a Config,
     pub baseline: &'a Baseline,
     pub objects: &'a Objects,
-    pub watcher: Option<Mutex<&'a mut Watcher>>,
+    pub watcher: Option<&'a Watcher>,
     pub call: &'a Call,
     /// The deny list and the limits are those that the baseline was made under.
     pub same_terms: bool,
@@ -70,7 +68,7 @@ pub struct Findings {
 
 struct Visit {
     path: PathBuf,
-    inherited: Option<Arc<Rules>>,
+    inherited: Rules,
     is_adopted: bool,
 }
 
@@ -101,7 +99,7 @@ fn in_parallel<T: Sync, R: Send>(items: &[T], work: impl Fn(usize, &T) -> Result
 
 impl Scan<'_> {
     pub fn run(&self, is_first: bool) -> Result<Findings> {
-        let inherited = Rules::above(self.root, &self.root.path);
+        let inherited = self.root.rules_above(&self.root.path);
         let mut all = Findings {
             next: vec![Visit { path: PathBuf::new(), inherited, is_adopted: is_first }],
             ..Findings::default()
@@ -139,7 +137,7 @@ impl Scan<'_> {
             .as_ref()
             .filter(|_| all.differences.iter().any(|difference| self.baseline.directory(&difference.path).is_some()))
         {
-            watcher.lock().keep_only(&HashSet::from_iter(reached));
+            watcher.keep_only(&HashSet::from_iter(reached));
         }
         self.copy(&mut all)?;
         Ok(all)
@@ -150,33 +148,33 @@ impl Scan<'_> {
     }
 
     fn unchanged(&self, visit: &Visit, absolute: &Path) -> Option<Arc<Seen>> {
-        let seen = self.watcher.as_ref()?.lock().built(absolute)?.clone();
-        (!seen.is_exposed && !visit.is_adopted && seen.inherited == Rules::fingerprint(&visit.inherited))
-            .then_some(seen)
+        let seen = self.watcher.as_ref()?.unchanged(absolute)?;
+        (!seen.is_exposed && !visit.is_adopted && seen.inherited == visit.inherited.fingerprint()).then_some(seen)
     }
 
     fn visit(&self, visit: &Visit) -> Result<Findings> {
         self.call.check()?;
         let absolute = self.absolute(&visit.path);
-        let begun = self
+        let mut reading = self
             .watcher
-            .as_ref()
-            .and_then(|watcher| Some((watcher, watcher.lock().begin(&absolute, visit.path == *"")?.0)));
-        let mut is_watched = false;
+            .map(|cursor| if visit.path == *"" { cursor.begin_top(&absolute) } else { cursor.begin(&absolute) });
         let outcome = sys::open_directory(&self.root.directory, &visit.path).and_then(|handle| {
-            is_watched = begun.as_ref().is_some_and(|(watcher, _)| watcher.lock().watch(&absolute, &handle));
-            self.compare(visit, &handle, &absolute, begun.as_ref().and_then(|(_, earlier)| earlier.as_deref()))
+            if let Some(reading) = &mut reading {
+                reading.watch(&handle);
+            }
+            self.compare(visit, &handle, &absolute, reading.as_ref().and_then(|it| it.earlier()).map(|seen| &**seen))
         });
-        let (found, seen) = match outcome {
-            Ok((found, seen)) => (found, is_watched.then(|| Arc::new(seen))),
+        match outcome {
+            Ok((found, seen)) => {
+                if let Some(reading) = reading {
+                    reading.finish(seen);
+                }
+                Ok(found)
+            }
             // What it held stays in the baseline until it can be listed again, or is seen to be gone.
-            Err(error) if is_passing(&error) => (Findings::default(), None),
-            Err(error) => return Err(failure(&self.jail.display(&absolute), error)),
-        };
-        if let Some((watcher, _)) = begun {
-            watcher.lock().finish(&absolute, seen);
+            Err(error) if is_passing(&error) => Ok(Findings::default()),
+            Err(error) => Err(failure(&self.jail.display(&absolute), error)),
         }
-        Ok(found)
     }
 
     fn compare(
@@ -186,16 +184,16 @@ impl Scan<'_> {
         absolute: &Path,
         earlier: Option<&Seen>,
     ) -> io::Result<(Findings, Seen)> {
-        let listed: Vec<Known> = sys::list(handle)?.into_iter().map(Known::bare).collect();
+        let listed = sys::list(handle)?;
         let in_git = git_state::directory_of(&visit.path).is_some();
-        let mut seen = Seen { inherited: Rules::fingerprint(&visit.inherited), ..Seen::default() };
+        let mut seen = Seen { inherited: visit.inherited.fingerprint(), ..Seen::default() };
         // Only directories are ever ignored, so a directory that holds none needs no rules.
-        if !in_git && listed.iter().any(|entry| entry.kind == Kind::Directory) {
+        if !in_git && listed.iter().any(|(_, kind)| *kind == Kind::Directory) {
             seen.rules = rules_within(visit, handle, absolute, &listed, earlier);
         }
         let (mut found, old_entries, mut present) =
             (Findings::default(), self.baseline.directory(&visit.path), HashSet::new());
-        for Known { name, .. } in &listed {
+        for (name, _) in &listed {
             let Some(stat) = sys::stat(handle, name)?.filter(|stat| stat.kind() != Kind::Special) else { continue };
             let (kind, old) = (stat.kind(), old_entries.and_then(|entries| entries.get(name)));
             seen.is_exposed |= name == ".git" || (kind == Kind::File && stat.links() > 1 && !in_git);
@@ -326,27 +324,22 @@ fn rules_within(
     visit: &Visit,
     handle: &OwnedFd,
     absolute: &Path,
-    listed: &[Known],
+    listed: &[(std::ffi::OsString, Kind)],
     earlier: Option<&Seen>,
-) -> Option<Arc<Rules>> {
+) -> Rules {
     // A `.gitignore` counts even without a repository, or `rm -rf .git` would bring all the build output in.
-    let as_repository = (visit.path == *"" && visit.inherited.is_none()).then(|| (".git".into(), Kind::Directory));
-    let hidden = listed.iter().filter(|entry| entry.name.as_encoded_bytes().starts_with(b"."));
+    let as_repository = (visit.path == *"" && visit.inherited.fingerprint() == 0).then_some(OsStr::new(".git"));
     // `.ignore` and `.rgignore` hide source from searches, and that is no reason to lose it.
-    let hidden = hidden.filter(|entry| entry.name != ".ignore" && entry.name != ".rgignore");
-    let entries: Vec<Known> =
-        hidden.map(|entry| (entry.name.clone(), entry.kind)).chain(as_repository).map(Known::bare).collect();
-    let still_hold = |seen: &&Seen| {
-        Rules::fingerprint(&seen.rules) == Rules::fingerprint_within(&visit.inherited, handle, absolute, &entries)
-    };
+    let names =
+        listed.iter().map(|(name, _)| name.as_os_str()).filter(|name| *name != ".ignore" && *name != ".rgignore");
+    let files = RuleFiles::among(names.chain(as_repository));
     earlier
-        .filter(still_hold)
-        .map_or_else(|| Rules::within(visit.inherited.clone(), handle, absolute, &entries), |seen| seen.rules.clone())
+        .filter(|seen| seen.rules.fingerprint() == visit.inherited.fingerprint_within(handle, absolute, files))
+        .map_or_else(|| visit.inherited.within(handle, absolute, files), |seen| seen.rules.clone())
 }
 
-fn is_ignored(rules: &Option<Arc<Rules>>, name: &OsStr, absolute: &Path) -> bool {
-    REBUILT_NAMES.iter().any(|rebuilt| name == *rebuilt)
-        || rules.as_ref().is_some_and(|rules| rules.ignore(absolute, true))
+fn is_ignored(rules: &Rules, name: &OsStr, absolute: &Path) -> bool {
+    REBUILT_NAMES.iter().any(|rebuilt| name == *rebuilt) || rules.hide(absolute, true)
 }
 
 fn is_marked(parent: &OwnedFd, name: &OsStr) -> bool {

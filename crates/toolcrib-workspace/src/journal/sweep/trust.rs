@@ -1,7 +1,6 @@
 //! Which directories need no second look, where a watcher can tell.
 
 use std::path::PathBuf;
-use std::sync::Arc;
 
 use crate::classifier::Rules;
 
@@ -10,11 +9,11 @@ use crate::classifier::Rules;
 pub struct Seen {
     /// The fingerprint of the ignore rules from above.
     pub inherited: u64,
-    pub rules: Option<Arc<Rules>>,
+    pub rules: Rules,
     /// From the root.
     pub subdirectories: Vec<PathBuf>,
     /// It can change with no event in it, through a hard link or git's own ignore files.
     pub is_exposed: bool,
 }
 
-pub type Watcher = crate::tracker::watcher::Watcher<Seen>;
+pub type Watcher = crate::tracker::Cursor<Seen>;

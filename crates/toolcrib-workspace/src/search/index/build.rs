@@ -1,212 +1,305 @@
-//! Brings the index up to date, one directory at a time, reading only the files that may have changed.
+//! Brings the listings up to date, one directory at a time, reading only the files that may have changed.
 
 use std::collections::{HashMap, HashSet};
-use std::ffi::{OsStr, OsString};
+use std::ffi::OsStr;
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::sync::atomic::Ordering;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use toolcrib_core::Config;
 use toolcrib_core::files::Kind;
-use toolcrib_sys::fs as sys;
-use toolcrib_sys::fs::Stat;
+use toolcrib_core::text::notebook::is_notebook;
+use toolcrib_sys::fs::{self as sys, Stat};
 
 use super::live::Shared;
-use super::store::{Place, Store};
-use super::{Entries, Filter, Known, Listed};
-use crate::classifier::Rules;
+use super::store::{Place, Store, Stored};
+use super::{Entries, Filter, IndexEntry, Listed};
+use crate::classifier::{Hidden, Rules, Visibility, WalkFilter};
 use crate::jail::Root;
 use crate::read;
-use crate::tracker::stamp::{settled_stamp, stamp};
+use crate::stamp::{TICK, settled_stamp, stamp};
+use crate::tracker::{Cursor, Reading};
 
 /// Directories past this much are left to be scanned.
-pub const MAX_INDEX_BYTES: usize = 1 << 30;
+pub(super) const MAX_INDEX_BYTES: usize = 1 << 30;
 /// A larger file is always scanned.
 const MAX_INDEXED_FILE_BYTES: u64 = 32 << 20;
 /// A write that is still under way has already set the file's times, so a file that changed this lately is not remembered.
-pub const SETTLING: Duration = if cfg!(test) { crate::tracker::stamp::TICK } else { Duration::from_secs(2) };
+pub(super) const SETTLING: Duration = if cfg!(test) { TICK } else { Duration::from_secs(2) };
 
-pub struct Built {
-    pub listed: Listed,
-    /// For each entry with a filter of its own, what shows that the file is the one that was read.
+/// What the index leaves with the tracker for each directory.
+pub(super) struct Built {
+    pub listed: Arc<Listed>,
+    /// For each unstored entry, the stamp of the file that its filter was made from.
     stamps: Vec<Option<u64>>,
-    /// The files that have other names too, and so get no filter.
+    /// The inodes of the files that have other names too, and so get no filter.
     linked: Vec<u64>,
+    /// About how much memory it takes.
     pub bytes: usize,
 }
 
-/// To `renew` is to check the directories that no event has touched too. Searches go on using the others meanwhile.
-pub fn refresh(shared: &Shared, renew: bool) -> Option<()> {
-    let root = shared.jail.main_root().ok()?;
-    let used = shared.watcher()?.bytes(|built| built.bytes);
-    let mut builder =
-        Builder { shared, root, used, met_new_links: false, reader: Reader::default(), store: shared.store() };
-    builder.pass(renew)?;
-    if builder.met_new_links && used > 0 {
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Extent {
+    /// The directories in which something has happened.
+    Changed,
+    /// Every directory, which finds the changes that had no event. Searches go on using the others meanwhile.
+    All,
+}
+
+/// `None` means that there is nothing to watch with, or that the index has been stopped.
+pub(super) fn refresh(shared: &Shared, extent: Extent) -> Option<()> {
+    let cursor = shared.cursor()?;
+    let bytes_before = cursor.total(|built| built.bytes);
+    let mut builder = Builder {
+        shared,
+        cursor,
+        root: shared.jail.main_root().ok()?,
+        filter: WalkFilter::new(shared.jail.classifier()),
+        store: shared.store(),
+        reader: FilterReader::default(),
+        bytes: bytes_before,
+        met_new_links: false,
+    };
+
+    builder.pass(extent)?;
+    if builder.met_new_links && bytes_before > 0 {
         // Another name of such a file may have a filter from when it was the only one.
-        shared.watcher()?.distrust_all();
-        builder.pass(false)?;
+        cursor.distrust_all();
+        builder.pass(Extent::Changed)?;
     }
-    if renew {
-        shared.watcher()?.renew_trust(Instant::now());
+    if extent == Extent::All {
+        cursor.renew_trust(Duration::ZERO);
     }
     Some(())
 }
 
 struct Builder<'a> {
     shared: &'a Shared,
+    cursor: &'a Cursor<Built>,
     root: &'a Root,
-    used: usize,
-    met_new_links: bool,
-    reader: Reader,
+    filter: WalkFilter<'a>,
     store: Option<Arc<Store>>,
+    reader: FilterReader,
+    /// The memory that all the listings take.
+    bytes: usize,
+    met_new_links: bool,
 }
 
+/// A directory that the pass has yet to reach.
+struct Pending {
+    absolute: PathBuf,
+    rules: Rules,
+    hidden: Option<Hidden>,
+    is_secret: bool,
+}
+
+/// Where a file's filter is, if it has one.
+enum Filtered {
+    Nowhere,
+    InStore(Place),
+    InMemory(Filter, Option<u64>),
+}
+
+/// The filters of a directory's last listing that may still hold, with their files' stamps.
+type Reusable<'a> = HashMap<&'a OsStr, (&'a Filter, u64)>;
+
 impl Builder<'_> {
-    fn pass(&mut self, renew: bool) -> Option<()> {
-        let (mut reached, mut whole) = (HashSet::new(), true);
-        let mut pending = vec![(self.root.path.clone(), Rules::above(self.root, &self.root.path), false)];
-        while let Some((absolute, inherited, denied)) = pending.pop() {
-            if self.shared.stopped.load(Ordering::Relaxed) {
+    fn pass(&mut self, extent: Extent) -> Option<()> {
+        let rules = self.root.rules_above(&self.root.path);
+        let mut pending = vec![Pending { absolute: self.root.path.clone(), rules, hidden: None, is_secret: false }];
+        let mut reached = HashSet::new();
+        let mut is_whole = true;
+
+        while let Some(directory) = pending.pop() {
+            if self.shared.is_stopped() {
                 return None;
             }
-            let current = self.shared.watcher()?.built(&absolute).filter(|_| !renew).cloned();
-            let current = current.filter(|built| built.listed.holds(&inherited, &absolute, || self.open(&absolute)));
-            let built = match current {
-                Some(built) => Some(built),
-                None => {
-                    let begun = self.shared.watcher()?.begin(&absolute, absolute == self.root.path);
-                    whole &= begun.is_some();
-                    let Some((earlier, changed)) = begun else { continue };
-                    let built =
-                        self.directory(&absolute, inherited, denied, earlier.as_deref(), &changed).map(Arc::new);
-                    self.shared.watcher()?.finish(&absolute, built.clone());
-                    built
-                }
-            };
-            let Some(built) = built else { continue };
-            let skipped = |name: &OsStr| self.shared.config.ignored_dirs.iter().any(|ignored| name == ignored.as_str());
-            for entry in built.listed.entries.unstored() {
-                if entry.kind == Kind::Directory && entry.ignored == Some(false) && !skipped(&entry.name) {
-                    pending.push((absolute.join(&entry.name), built.listed.rules.clone(), !entry.is_allowed));
-                }
+            let absolute = &directory.absolute;
+            let mut built = self.cursor.unchanged(absolute).filter(|built| {
+                extent == Extent::Changed && built.listed.is_current(&directory.rules, self.root, absolute)
+            });
+            if built.is_none() {
+                let is_top = *absolute == self.root.path;
+                let reading = if is_top { self.cursor.begin_top(absolute) } else { self.cursor.begin(absolute) };
+                is_whole &= reading.is_anchored();
+                built = self.read_directory(&directory, reading);
             }
-            reached.insert(absolute);
+
+            if let Some(built) = built {
+                self.queue_subdirectories(&directory, &built.listed, &mut pending);
+                reached.insert(directory.absolute);
+            }
         }
-        if whole {
-            self.shared.watcher()?.keep_only(&reached);
+
+        // A pass that a moving directory cut short says nothing about what it did not reach.
+        if is_whole {
+            self.cursor.keep_only(&reached);
         }
         Some(())
     }
 
-    fn open(&self, absolute: &Path) -> Option<OwnedFd> {
-        sys::open_directory(&self.root.directory, absolute.strip_prefix(&self.root.path).ok()?).ok()
-    }
-
-    fn directory(
-        &mut self,
-        absolute: &Path,
-        inherited: Option<Arc<Rules>>,
-        denied: bool,
-        earlier: Option<&Built>,
-        changed: &HashSet<OsString>,
-    ) -> Option<Built> {
-        self.used = self.used.saturating_sub(earlier.map_or(0, |earlier| earlier.bytes));
-        let handle = self.open(absolute).filter(|handle| {
-            self.used < MAX_INDEX_BYTES
-                && self.shared.watcher().is_some_and(|mut watcher| watcher.watch(absolute, handle))
-        })?;
-        let listed = Entries::bare(sys::list(&handle).ok()?).all;
-        let fingerprint = Rules::fingerprint(&inherited);
-        let rules = Rules::within(inherited, &handle, absolute, &listed);
-        let reusable = earlier.into_iter().flat_map(|built| built.listed.entries.all.iter().zip(&built.stamps));
-        let reusable: HashMap<&OsStr, (&Filter, u64)> = reusable
-            .filter(|(entry, _)| !changed.contains(&entry.name))
-            .filter_map(|(entry, stamp)| Some((&*entry.name, (entry.filter.as_ref()?, (*stamp)?))))
-            .collect();
-
-        let (mut all, mut stamps, mut stored) = (Vec::with_capacity(listed.len()), Vec::new(), Vec::new());
-        let (mut linked, mut bytes) = (Vec::new(), 0);
-        for mut entry in listed {
-            let path = absolute.join(&entry.name);
-            let is_directory = entry.kind == Kind::Directory;
-            let ignored = rules.as_ref().is_some_and(|rules| rules.ignore(&path, is_directory));
-            entry.is_allowed = !ignored && !denied && !self.shared.jail.denies_entry(&path, is_directory);
-            let readable = entry.kind == Kind::File && entry.is_allowed;
-            let stat = readable.then(|| sys::stat(&handle, &entry.name).ok().flatten()).flatten();
-            linked.extend(stat.filter(|stat| stat.links() > 1).map(|stat| stat.inode()));
-            let alone = stat.filter(|stat| stat.links() == 1 && !is_mounted(&handle, &entry.name));
-            let is_storable = |stat: &Stat| self.shared.is_on_own_disk(stat) && !changed.contains(&entry.name);
-            let place = alone.filter(is_storable).and_then(|stat| self.store.as_ref()?.get(stamp(&stat)));
-            entry.ignored = Some(ignored);
-            bytes += size_of::<(Known, Place)>() + entry.name.len();
-            if let Some(place) = place.flatten().filter(|place| place.rows() > 0) {
-                stored.push((entry, place));
-                continue;
-            }
-            let made = alone.and_then(|stat| match (place, reusable.get(&*entry.name)) {
-                (Some(place), _) => place.map(|_| (Filter(Arc::new([])), None)),
-                (None, Some((filter, known))) if *known == stamp(&stat) => Some(((*filter).clone(), Some(*known))),
-                _ if self.used + bytes >= MAX_INDEX_BYTES => None,
-                _ => {
-                    let (filter, stamp) = self.reader.filter(handle.as_fd(), &entry.name, &self.shared.config)?;
-                    if let Some((store, stamp)) = self.store.as_ref().zip(stamp) {
-                        store.verify(stamp, filter.as_ref().map(|filter| &*filter.0));
-                    }
-                    Some((filter?, stamp))
-                }
-            });
-            stamps.push(made.as_ref().and_then(|(_, stamp)| *stamp));
-            entry.filter = made.map(|(filter, _)| filter);
-            bytes += entry.filter.as_ref().map_or(0, |filter| size_of_val(&*filter.0));
-            all.push(entry);
+    fn queue_subdirectories(&mut self, parent: &Pending, listed: &Listed, pending: &mut Vec<Pending>) {
+        let inherited = listed.hidden_within(parent.hidden.as_ref());
+        for entry in listed.entries.unstored().iter().filter(|entry| entry.kind == Kind::Directory) {
+            let absolute = parent.absolute.join(&entry.name);
+            let hidden = match self.visibility(&listed.rules, entry, &absolute, inherited.as_ref()) {
+                Visibility::Shown => None,
+                Visibility::Tracked(reason) => Some(reason),
+                Visibility::Hidden(_) => continue,
+            };
+            pending.push(Pending { absolute, rules: listed.rules.clone(), hidden, is_secret: !entry.is_readable });
         }
-        let places = stored.iter().map(|(_, place)| *place).collect();
-        all.extend(stored.into_iter().map(|(entry, _)| entry));
-        self.used += bytes;
-        self.met_new_links |= !linked.is_empty() && earlier.is_none_or(|earlier| earlier.linked != linked);
-        let reread_rules = Rules::may_change_unseen(&handle, &all);
-        let entries = Entries { all, places, store: self.store.clone() };
-        let listed = Listed { inherited: fingerprint, rules, reread_rules, entries: Arc::new(entries) };
-        Some(Built { listed, stamps, linked, bytes })
+    }
+
+    fn visibility(
+        &mut self,
+        rules: &Rules,
+        entry: &IndexEntry,
+        absolute: &Path,
+        inherited: Option<&Hidden>,
+    ) -> Visibility {
+        let is_directory = entry.kind == Kind::Directory;
+        let reason = self.filter.reason(absolute, is_directory, entry.matches_rules == Some(true), inherited);
+        self.filter.visibility(rules, absolute, is_directory, reason)
+    }
+
+    fn read_directory(&mut self, directory: &Pending, mut reading: Reading<Built>) -> Option<Arc<Built>> {
+        let earlier = reading.earlier().cloned();
+        self.bytes = self.bytes.saturating_sub(earlier.as_ref().map_or(0, |earlier| earlier.bytes));
+        let handle = self.root.open_directory(&directory.absolute).ok()?;
+        if self.bytes >= MAX_INDEX_BYTES || !reading.is_anchored() {
+            return None;
+        }
+        if !reading.watch(&handle) {
+            tracing::warn!(directory = %directory.absolute.display(), "not watched, so each search looks at its files");
+            return None;
+        }
+
+        let mut listed = Listed::read(&handle, &directory.absolute, Some(&directory.rules)).ok()?;
+        listed.must_reread_rules = listed.rule_files.may_change_unseen(&handle);
+        let hidden = listed.hidden_within(directory.hidden.as_ref());
+        let reusable = earlier.as_deref().map(|earlier| reusable_filters(earlier, &reading)).unwrap_or_default();
+
+        let bytes_before = self.bytes;
+        let mut entries = Entries { store: self.store.clone(), ..Entries::default() };
+        let mut stored_entries = Vec::new();
+        let mut stamps = Vec::new();
+        let mut linked = Vec::new();
+        for mut entry in std::mem::take(&mut listed.entries.all) {
+            let path = directory.absolute.join(&entry.name);
+            let is_directory = entry.kind == Kind::Directory;
+            entry.matches_rules = Some(listed.rules.hide(&path, is_directory));
+            entry.is_readable = !directory.is_secret && !self.shared.jail.denies_entry(&path, is_directory);
+            self.bytes += size_of::<(IndexEntry, Place)>() + entry.name.len();
+
+            let mut filtered = Filtered::Nowhere;
+            if entry.kind == Kind::File
+                && entry.is_readable
+                && !matches!(self.visibility(&listed.rules, &entry, &path, hidden.as_ref()), Visibility::Hidden(_))
+                && let Ok(Some(stat)) = sys::stat(&handle, &entry.name)
+            {
+                // A write through a file's other name, or to the source of a mounted file, is reported elsewhere.
+                if stat.links() > 1 {
+                    linked.push(stat.inode());
+                } else if !sys::is_mount_point(&handle, &entry.name) {
+                    filtered = self.filter_of(&handle, &entry, &stat, reading.was_reported(&entry.name), &reusable);
+                }
+            }
+
+            match filtered {
+                Filtered::InStore(place) => {
+                    entries.places.push(place);
+                    stored_entries.push(entry);
+                }
+                Filtered::InMemory(filter, stamp) => {
+                    self.bytes += size_of_val(&*filter.0);
+                    stamps.push(stamp);
+                    entries.all.push(IndexEntry { filter: Some(filter), ..entry });
+                }
+                Filtered::Nowhere => {
+                    stamps.push(None);
+                    entries.all.push(entry);
+                }
+            }
+        }
+        entries.all.append(&mut stored_entries);
+        entries.all.shrink_to_fit();
+        listed.entries = entries;
+
+        self.met_new_links |= !linked.is_empty() && earlier.as_ref().is_none_or(|earlier| earlier.linked != linked);
+        Some(reading.finish(Built { listed: Arc::new(listed), stamps, linked, bytes: self.bytes - bytes_before }))
+    }
+
+    /// Looks for a file's filter in the store, then in the last listing, and only then reads the file.
+    fn filter_of(
+        &mut self,
+        directory: &OwnedFd,
+        entry: &IndexEntry,
+        stat: &Stat,
+        was_reported: bool,
+        reusable: &Reusable,
+    ) -> Filtered {
+        // A walk takes an entry with a stored filter for one that no rule hides.
+        let may_be_stored = !was_reported && entry.matches_rules == Some(false) && self.shared.is_on_own_disk(stat);
+        match self.store.as_ref().filter(|_| may_be_stored).and_then(|store| store.get(stamp(stat))) {
+            Some(Stored::At(place)) => return Filtered::InStore(place),
+            Some(Stored::Unfiltered) => return Filtered::Nowhere,
+            None => {}
+        }
+        if let Some((filter, known)) = reusable.get(entry.name.as_os_str())
+            && *known == stamp(stat)
+        {
+            return Filtered::InMemory((*filter).clone(), Some(*known));
+        }
+        if self.bytes >= MAX_INDEX_BYTES {
+            return Filtered::Nowhere;
+        }
+
+        let Some(fresh) = self.reader.read(directory.as_fd(), &entry.name, &self.shared.config) else {
+            return Filtered::Nowhere;
+        };
+        if let (Some(store), Some(stamp)) = (&self.store, fresh.stamp) {
+            store.verify(stamp, fresh.filter.as_ref());
+        }
+        fresh.filter.map_or(Filtered::Nowhere, |filter| Filtered::InMemory(filter, fresh.stamp))
     }
 }
 
-/// The writes to a file that is mounted here are reported in the directory that it comes from.
-#[cfg_attr(not(target_os = "linux"), allow(unused_variables))]
-fn is_mounted(directory: &OwnedFd, name: &OsStr) -> bool {
-    #[cfg(target_os = "linux")]
-    return rustix::fs::statx(directory, name, rustix::fs::AtFlags::SYMLINK_NOFOLLOW, rustix::fs::StatxFlags::empty())
-        .is_ok_and(|about| about.stx_attributes.contains(rustix::fs::StatxAttributes::MOUNT_ROOT));
-    #[cfg(not(target_os = "linux"))]
-    false
+fn reusable_filters<'a>(earlier: &'a Built, reading: &Reading<Built>) -> Reusable<'a> {
+    let entries = earlier.listed.entries.unstored().iter().zip(&earlier.stamps);
+    entries
+        .filter(|(entry, _)| !reading.was_reported(&entry.name))
+        .filter_map(|(entry, stamp)| Some((entry.name.as_os_str(), (entry.filter.as_ref()?, (*stamp)?))))
+        .collect()
 }
 
-/// Makes filters, with buffers that it keeps.
+/// Makes filters from files, with buffers that it keeps.
 #[derive(Default)]
-pub struct Reader {
+pub(super) struct FilterReader {
     text: Vec<u8>,
     scratch: Vec<u64>,
 }
 
-impl Reader {
-    /// The file's filter if it can have one, and its stamp if it has settled. `None` if it cannot be read.
-    pub fn filter(
-        &mut self,
-        directory: BorrowedFd,
-        name: &OsStr,
-        config: &Config,
-    ) -> Option<(Option<Filter>, Option<u64>)> {
+pub(super) struct FreshFilter {
+    /// `None` for a file that can have none.
+    pub filter: Option<Filter>,
+    /// `None` for a file that changed too lately to be remembered.
+    pub stamp: Option<u64>,
+}
+
+impl FilterReader {
+    /// `None` if the file cannot be read.
+    pub fn read(&mut self, directory: BorrowedFd, name: &OsStr, config: &Config) -> Option<FreshFilter> {
         let (file, stat) = sys::open_file(directory, name).ok()?;
-        let (stamp, limit) =
-            (settled_stamp(&stat, SETTLING), MAX_INDEXED_FILE_BYTES.min(config.max_file_bytes.bytes()));
+        let stamp = settled_stamp(&stat, SETTLING);
+        let limit = MAX_INDEXED_FILE_BYTES.min(config.max_file_bytes.bytes());
+
         // A notebook is searched as its cells, whose text its bytes do not hold as it is.
-        if stat.size() >= limit || toolcrib_core::text::notebook::is_notebook(&name.to_string_lossy()) {
-            return Some((None, stamp));
+        if stat.size() >= limit || is_notebook(&name.to_string_lossy()) {
+            return Some(FreshFilter { filter: None, stamp });
         }
         read::read_into(&mut self.text, &file, &stat, 0, limit).ok()?;
-        Some((Filter::of(&self.text, &mut self.scratch), stamp))
+        Some(FreshFilter { filter: Filter::of(&self.text, &mut self.scratch), stamp })
     }
 }

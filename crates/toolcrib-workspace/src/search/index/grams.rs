@@ -11,7 +11,7 @@ const COSTLY_BYTES: usize = 96 << 10;
 pub const ODD_FOLDS: [char; 2] = ['\u{17f}', '\u{212a}'];
 
 /// Its length is a power of two, or zero for a file in which nothing can match.
-#[derive(Clone)]
+#[derive(Clone, PartialEq)]
 pub struct Filter(pub Arc<[u64]>);
 
 /// What a sequence sets in a filter: some bits of one word.

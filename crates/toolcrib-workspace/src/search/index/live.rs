@@ -1,22 +1,24 @@
 //! The index's life: started by a big search, rebuilt where searches find it wanting, stopped with its toolbox.
+//!
+//! Searches never wait for the index. They report how much they had to list for themselves, and that wakes a background
+//! thread, which runs at the lowest priority.
 
-use std::io::{PipeReader, PipeWriter};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, AtomicU8, Ordering};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
-use rustix::event::{PollFd, PollFlags, Timespec};
+use parking_lot::Mutex;
 use toolcrib_core::Config;
-use toolcrib_sys::fs as sys;
-use toolcrib_sys::fs::Stat;
+use toolcrib_sys::background::{Wakeup, lower_thread_priority};
+use toolcrib_sys::fs::{self as sys, Stat};
 
-use super::build::Built;
-use super::store::{Place, Store};
-use super::{Listed, Query, Sieve};
+use super::build::{self, Built, Extent};
+use super::store::{Place, Store, Stored};
+use super::{Listed, Query, Sieve, Verdict, save};
 use crate::jail::Jail;
-use crate::tracker::stamp::stamp;
-use crate::tracker::watcher::Watcher;
+use crate::stamp::stamp;
+use crate::tracker::{Cursor, Tracker};
 
 /// A walk that meets this many entries shows that the tree is worth an index.
 const LARGE_TREE_ENTRIES: usize = 2000;
@@ -31,107 +33,134 @@ const RENEWAL_MARGIN: Duration = Duration::from_secs(60);
 /// About an hour's worth. A server that nobody searches with then leaves the disk alone.
 const IDLE_RENEWALS: u8 = 15;
 
-pub struct Index(pub Arc<Shared>);
+/// What searches hold. Dropping it stops the background thread.
+pub struct Index(pub(super) Arc<Shared>);
 
-pub struct Shared {
+/// What the searches and the background thread share.
+pub(super) struct Shared {
     pub jail: Arc<Jail>,
     pub config: Arc<Config>,
-    /// Set once the thread has been started, to the descriptor that wakes it.
-    waker: OnceLock<Option<PipeWriter>>,
+    pub tracker: Arc<Tracker>,
     /// Where the filters are kept, if they are.
-    pub path: Option<PathBuf>,
-    store: OnceLock<parking_lot::Mutex<Option<Arc<Store>>>>,
-    pub watcher: OnceLock<Mutex<Watcher<Built>>>,
-    wanted: AtomicBool,
+    path: Option<PathBuf>,
+    is_on_local_disk: OnceLock<bool>,
+    store: OnceLock<Mutex<Option<Arc<Store>>>>,
+    /// Set once the thread has been started, or has failed to start.
+    wakeup: OnceLock<Option<Wakeup>>,
+    /// Set once the thread has found that directories can be watched.
+    cursor: OnceLock<Cursor<Built>>,
+    /// A search has found the index wanting since the thread last looked.
+    is_wanted: AtomicBool,
     renewals_left: AtomicU8,
-    pub stopped: AtomicBool,
+    is_stopped: AtomicBool,
 }
 
 impl Index {
-    pub fn new(jail: &Arc<Jail>, config: &Arc<Config>, path: Option<PathBuf>) -> Self {
-        let (waker, store, watcher, wanted, renewals_left, stopped) = Default::default();
-        let path = path.filter(|_| jail.main_root().is_ok_and(|root| sys::is_local(&root.directory)));
+    pub fn new(jail: &Arc<Jail>, config: &Arc<Config>, tracker: &Arc<Tracker>, path: Option<PathBuf>) -> Self {
         Self(Arc::new(Shared {
             jail: jail.clone(),
             config: config.clone(),
-            waker,
+            tracker: tracker.clone(),
             path,
-            store,
-            watcher,
-            wanted,
-            renewals_left,
-            stopped,
+            is_on_local_disk: OnceLock::new(),
+            store: OnceLock::new(),
+            wakeup: OnceLock::new(),
+            cursor: OnceLock::new(),
+            is_wanted: AtomicBool::new(false),
+            renewals_left: AtomicU8::new(0),
+            is_stopped: AtomicBool::new(false),
         }))
     }
 
-    /// For a walk to look files up in, where no watcher vouches for their directory.
+    /// The filters on disk, for a walk to look files up in where it has no listing.
     pub fn saved(&self) -> Option<Saved<'_>> {
-        Some(Saved(&self.0, self.0.store()?))
+        Some(Saved { shared: &self.0, store: self.0.store()? })
     }
 
-    /// Takes in every change that has finished. False means that there is no index to use.
+    /// Takes in every change that has finished. False means that there are no listings to use.
     pub fn catch_up(&self) -> bool {
         self.0.renewals_left.store(IDLE_RENEWALS, Ordering::Relaxed);
-        self.0.watcher().map(|mut watcher| watcher.catch_up()).is_some()
+        let Some(cursor) = self.0.cursor() else { return false };
+        cursor.catch_up();
+        true
     }
 
-    pub fn listed(&self, absolute: &Path) -> Option<Listed> {
-        Some(self.0.watcher()?.built(absolute)?.listed.clone())
+    pub fn listed(&self, absolute: &Path) -> Option<Arc<Listed>> {
+        Some(self.0.cursor()?.unchanged(absolute)?.listed.clone())
     }
 
     /// Whether the kernel has reported a write in the directory, which the files' times may not show.
-    pub fn has_news(&self, absolute: &Path) -> bool {
-        self.0.watcher().is_some_and(|watcher| watcher.has_news(absolute))
+    pub fn has_reported_change(&self, absolute: &Path) -> bool {
+        self.0.cursor().is_some_and(|cursor| cursor.has_reported_change(absolute))
     }
 
     /// Reports how many entries a walk had to list for itself.
     pub fn saw_unindexed(&self, entries: usize) {
-        let started = self.0.waker.get().is_some();
-        let is_wanting = if started { entries > 0 || self.0.has_damage() } else { entries >= LARGE_TREE_ENTRIES };
+        let is_started = self.0.wakeup.get().is_some();
+        let is_wanting = if is_started { entries > 0 || self.0.has_damage() } else { entries >= LARGE_TREE_ENTRIES };
         if self.0.config.search_index && is_wanting {
-            self.0.wanted.store(true, Ordering::SeqCst);
-            self.0.waker.get_or_init(|| {
-                let shared = self.0.clone();
-                let (woken, waker) = std::io::pipe().ok()?;
-                rustix::io::ioctl_fionbio(&woken, true).and_then(|()| rustix::io::ioctl_fionbio(&waker, true)).ok()?;
-                std::thread::Builder::new().name("index".into()).spawn(move || shared.serve(&woken)).ok().map(|_| waker)
-            });
+            self.0.is_wanted.store(true, Ordering::SeqCst);
+            self.0.wakeup.get_or_init(|| self.start_thread());
             self.0.wake();
         }
     }
-}
 
-pub struct Saved<'a>(&'a Shared, Arc<Store>);
-
-impl Saved<'_> {
-    /// Where the filter is, of a file that is as it was when that was made.
-    pub fn place(&self, stat: &Stat) -> Option<Place> {
-        self.1.get(stamp(stat)).flatten().filter(|_| self.0.is_on_own_disk(stat))
-    }
-
-    /// Whether a file of this standing was neither ignored nor denied when the store was written.
-    pub fn has_passed(&self, standing: u64) -> bool {
-        self.1.get(standing).is_some()
-    }
-
-    /// `Some` if the file cannot match, with whether that is because it is binary.
-    pub fn rules_out(&self, stat: &Stat, query: &Query, sieve: &mut Sieve) -> Option<bool> {
-        let place = self.place(stat)?;
-        (!sieve.admits(&self.1, place, query)).then(|| place.rows() == 0)
+    fn start_thread(&self) -> Option<Wakeup> {
+        let wakeup = Wakeup::new().ok()?;
+        let shared = self.0.clone();
+        std::thread::Builder::new().name("index".into()).spawn(move || shared.serve()).ok()?;
+        Some(wakeup)
     }
 }
 
 impl Drop for Index {
     fn drop(&mut self) {
-        self.0.stopped.store(true, Ordering::SeqCst);
+        self.0.is_stopped.store(true, Ordering::SeqCst);
         self.0.wake();
     }
 }
 
+/// The filters on disk, as they were when a walk began.
+pub struct Saved<'a> {
+    shared: &'a Shared,
+    store: Arc<Store>,
+}
+
+impl Saved<'_> {
+    /// Where the file's filter is, if the file is as it was when that was made.
+    pub(super) fn place(&self, stat: &Stat) -> Option<Place> {
+        match self.store.get(stamp(stat))? {
+            Stored::At(place) if self.shared.is_on_own_disk(stat) => Some(place),
+            _ => None,
+        }
+    }
+
+    /// Whether a file with this path, under these ignore rules, was neither hidden nor secret when the store was written.
+    pub fn has_passed(&self, path_key: u64) -> bool {
+        self.store.get(path_key).is_some()
+    }
+
+    pub fn verdict(&self, stat: &Stat, query: &Query, sieve: &mut Sieve) -> Verdict {
+        self.place(stat).map_or(Verdict::Unknown, |place| sieve.verdict(&self.store, place, query))
+    }
+}
+
 impl Shared {
-    /// A watcher whose holder panicked may be half updated, so it is never used again.
-    pub fn watcher(&self) -> Option<MutexGuard<'_, Watcher<Built>>> {
-        self.watcher.get()?.lock().ok()
+    pub fn is_stopped(&self) -> bool {
+        self.is_stopped.load(Ordering::SeqCst)
+    }
+
+    pub fn cursor(&self) -> Option<&Cursor<Built>> {
+        self.cursor.get()
+    }
+
+    pub fn start_watching(&self) {
+        let cursor = self.tracker.cursor();
+        if cursor.can_watch() {
+            self.cursor.get_or_init(|| cursor);
+        } else {
+            tracing::warn!("no directory can be watched, so each search looks at every file's times");
+        }
     }
 
     /// The times of a file on another disk may not be reliable.
@@ -139,78 +168,85 @@ impl Shared {
         self.jail.main_root().is_ok_and(|root| root.stat.device() == stat.device())
     }
 
+    /// There is no store for a root on a network file system, where a file's times can lag behind its content.
+    pub fn store_path(&self) -> Option<&Path> {
+        let is_local = || self.jail.main_root().is_ok_and(|root| sys::is_local(&root.directory));
+        self.path.as_deref().filter(|_| *self.is_on_local_disk.get_or_init(is_local))
+    }
+
     pub fn store(&self) -> Option<Arc<Store>> {
-        let path = self.path.as_deref()?;
-        self.store.get_or_init(|| Store::open(path).into()).lock().clone().filter(|store| store.is_whole())
+        let path = self.store_path()?;
+        let store = self.store.get_or_init(|| Mutex::new(Store::open(path))).lock().clone();
+        store.filter(|store| store.is_whole())
     }
 
     fn has_damage(&self) -> bool {
-        self.store
-            .get()
-            .is_some_and(|store| store.lock().as_ref().is_some_and(|it| it.is_damaged.load(Ordering::Relaxed)))
+        self.store.get().is_some_and(|store| store.lock().as_ref().is_some_and(|store| store.is_damaged()))
     }
 
     /// Takes up the store that is on disk now.
     pub fn reopen(&self) -> Option<Arc<Store>> {
-        let path = self.path.as_deref()?;
+        let path = self.store_path()?;
         if !self.store().is_some_and(|store| store.is_at(path)) {
             *self.store.get()?.lock() = Store::open(path);
             // The listings hold on to the old one.
-            self.watcher().iter_mut().for_each(|watcher| watcher.distrust_all());
+            if let Some(cursor) = self.cursor() {
+                cursor.distrust_all();
+            }
         }
         self.store()
     }
 
     pub fn wake(&self) {
-        if let Some(Some(waker)) = self.waker.get() {
-            let _ = rustix::io::write(waker, &[0]);
+        if let Some(Some(wakeup)) = self.wakeup.get() {
+            wakeup.wake();
         }
     }
 
     fn until_renewal(&self) -> Option<Duration> {
-        let watcher = self.watcher().filter(|_| self.renewals_left.load(Ordering::Relaxed) > 0)?;
-        Some(watcher.trust_left().saturating_sub(RENEWAL_MARGIN))
+        let cursor = self.cursor().filter(|_| self.renewals_left.load(Ordering::Relaxed) > 0)?;
+        Some(cursor.trust_left().saturating_sub(RENEWAL_MARGIN))
     }
 
-    fn serve(&self, woken: &PipeReader) {
+    /// The background thread.
+    fn serve(&self) {
         std::thread::sleep(GRACE);
-        // Elsewhere this would lower the whole process.
-        #[cfg(target_os = "linux")]
-        let _ = rustix::process::nice(19);
-        let watcher =
-            Watcher::new().inspect_err(|error| tracing::warn!(%error, "each search looks at every file's times"));
-        let events = watcher.ok().and_then(|watcher| {
-            let events = watcher.events.try_clone().ok()?;
-            self.watcher.get_or_init(|| Mutex::new(watcher));
-            Some(events)
-        });
-        let (mut next_save, mut owes_save) = (Instant::now(), false);
-        while !self.stopped.load(Ordering::SeqCst) {
-            let wanted = self.wanted.swap(false, Ordering::SeqCst);
-            owes_save |= wanted;
+        let Some(wakeup) = self.wakeup.wait() else { return };
+        lower_thread_priority();
+        self.start_watching();
+
+        let mut next_save = Instant::now();
+        let mut owes_save = false;
+        while !self.is_stopped() {
+            let is_wanted = self.is_wanted.swap(false, Ordering::SeqCst);
+            owes_save |= is_wanted;
             let saves = owes_save && next_save <= Instant::now();
             if saves {
-                super::save::update(self);
-                (next_save, owes_save) = (Instant::now() + SAVE_INTERVAL, false);
+                save::update(self);
+                next_save = Instant::now() + SAVE_INTERVAL;
+                owes_save = false;
             }
-            let renews = self.until_renewal() == Some(Duration::ZERO);
-            self.renewals_left.fetch_sub(renews.into(), Ordering::Relaxed);
-            if wanted || saves || renews {
-                super::build::refresh(self, renews);
-                let bytes = self.watcher().map(|watcher| watcher.bytes(|built| built.bytes));
-                tracing::debug!(bytes, "refreshed the search index");
+
+            if self.until_renewal() == Some(Duration::ZERO) {
+                self.renewals_left.fetch_sub(1, Ordering::Relaxed);
+                self.refresh(Extent::All);
+            } else if is_wanted || saves {
+                self.refresh(Extent::Changed);
             }
-            let mut awaited = vec![PollFd::new(woken, PollFlags::IN)];
-            awaited.extend(events.iter().map(|events| PollFd::new(events, PollFlags::IN)));
+
             let until_save = owes_save.then(|| next_save.saturating_duration_since(Instant::now()));
             let timeout = until_save.into_iter().chain(self.until_renewal()).min();
-            let _ = rustix::event::poll(&mut awaited, timeout.and_then(|it| Timespec::try_from(it).ok()).as_ref());
-            let _ = rustix::io::read(woken, &mut [0; 4096]);
-            // A watcher that was poisoned would leave its events unread, and this loop spinning.
-            if events.is_some() && self.watcher().map(|mut watcher| watcher.drain()).is_none() {
-                return;
+            wakeup.sleep(self.cursor().and_then(Cursor::events), timeout);
+            if let Some(cursor) = self.cursor() {
+                cursor.catch_up();
             }
             std::thread::sleep(PAUSE);
         }
+    }
+
+    fn refresh(&self, extent: Extent) {
+        build::refresh(self, extent);
+        let bytes = self.cursor().map(|cursor| cursor.total(|built| built.bytes));
+        tracing::debug!(bytes, "refreshed the search index");
     }
 }

@@ -15,11 +15,11 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
-use memmap2::Mmap;
 use parking_lot::Mutex;
+use toolcrib_sys::map::MappedFile;
 
-use super::Query;
 use super::grams::Gram;
+use super::{Filter, Query};
 
 const VERSION: &[u8; 16] = b"toolcrib-index 2";
 const LINE_WORDS: usize = 7;
@@ -28,13 +28,23 @@ const MAX_COLUMNS: usize = MAX_LINES * LINE_WORDS;
 /// A block is written once it has this many words, since one of each length waits in memory.
 const BLOCK_WORDS: usize = 1 << 17;
 
+/// For each line of a block, a bit for each filter that a query admits.
+pub type Sifted = [u8; MAX_LINES];
+
+/// What the store knows of a file.
+#[derive(Clone, Copy)]
+pub enum Stored {
+    At(Place),
+    /// It can have no filter, so the index need not read it again.
+    Unfiltered,
+}
+
 pub struct Store {
-    map: Mmap,
-    file: File,
+    map: MappedFile,
     /// Where the table starts, and its length, which is a power of two.
     table: usize,
     slots: usize,
-    pub is_damaged: AtomicBool,
+    is_damaged: AtomicBool,
     /// The stamps of files that changed with no change to their times.
     disproved: Mutex<HashSet<u64>>,
 }
@@ -100,31 +110,35 @@ fn slots_for(stamp: u64, slots: usize) -> impl Iterator<Item = usize> {
 
 impl Store {
     /// `None` if there is none, or it is not whole.
-    #[allow(unsafe_code)]
     pub fn open(path: &Path) -> Option<Arc<Self>> {
-        let file = File::open(path).ok()?;
-        // SAFETY: a store is in a private directory, and is only ever replaced by a rename, never written again.
-        let map = unsafe { Mmap::map(&file) }.ok().filter(|map| map.starts_with(VERSION))?;
+        // A store is in a private directory, and is only ever replaced by a rename, never written again.
+        let map = MappedFile::new(File::open(path).ok()?).ok().filter(|map| map.starts_with(VERSION))?;
         let slots =
             usize::try_from(u64::from_le_bytes(*map.last_chunk()?)).ok().filter(|slots| slots.is_power_of_two())?;
         let table = (map.len() / 8 - 1).checked_sub(slots.checked_mul(2)?)?;
-        Some(Arc::new(Self { map, file, table, slots, is_damaged: false.into(), disproved: Mutex::default() }))
+        Some(Arc::new(Self { map, table, slots, is_damaged: false.into(), disproved: Mutex::default() }))
     }
 
     pub fn is_at(&self, path: &Path) -> bool {
-        matches!((path.metadata(), self.file.metadata()), (Ok(there), Ok(own)) if there.ino() == own.ino())
+        matches!((path.metadata(), self.map.file().metadata()), (Ok(there), Ok(own)) if there.ino() == own.ino())
     }
 
     /// To be asked before each use, since reading where a mapped file was cut short ends the process.
     pub fn is_whole(&self) -> bool {
-        let is_whole = self.file.metadata().is_ok_and(|own| own.len() == self.map.len() as u64);
+        let is_whole = self.map.is_whole();
         self.is_damaged.fetch_or(!is_whole, Ordering::Relaxed);
         is_whole
     }
 
+    pub fn is_damaged(&self) -> bool {
+        self.is_damaged.load(Ordering::Relaxed)
+    }
+
     /// Stops using the filter for `stamp`, if it is not the one that the file gives now.
-    pub fn verify(&self, stamp: u64, fresh: Option<&[u64]>) {
-        if self.get(stamp).flatten().is_some_and(|place| self.words(place).as_deref() != fresh) {
+    pub fn verify(&self, stamp: u64, fresh: Option<&Filter>) {
+        if let Some(Stored::At(place)) = self.get(stamp)
+            && self.filter(place).as_ref() != fresh
+        {
             self.disproved.lock().insert(stamp);
             self.is_damaged.store(true, Ordering::Relaxed);
         }
@@ -134,15 +148,15 @@ impl Store {
         self.map.as_chunks().0.get(at).map_or(0, |word| u64::from_le_bytes(*word))
     }
 
-    /// `None` for a file that it does not know, and `Some(None)` for one that can have no filter.
-    pub fn get(&self, stamp: u64) -> Option<Option<Place>> {
-        if self.is_damaged.load(Ordering::Relaxed) && self.disproved.lock().contains(&stamp) {
+    /// `None` for a file that it does not know.
+    pub fn get(&self, stamp: u64) -> Option<Stored> {
+        if self.is_damaged() && self.disproved.lock().contains(&stamp) {
             return None;
         }
         let slots = slots_for(stamp, self.slots).map(|slot| self.table + slot * 2);
         let mut filled = slots.map(|at| (self.word(at), Place(self.word(at + 1)))).take_while(|(key, _)| *key != 0);
         let (_, place) = filled.find(|(found, place)| *found == key(stamp, *place))?;
-        Some((place != Place::UNFILTERED).then_some(place))
+        Some(if place == Place::UNFILTERED { Stored::Unfiltered } else { Stored::At(place) })
     }
 
     /// `None` if the line is damaged.
@@ -157,7 +171,7 @@ impl Store {
     }
 
     /// For each line of the block that `place` is in, a bit for each filter that `query` admits or that is damaged.
-    pub fn sift(&self, place: Place, query: &Query) -> [u8; MAX_LINES] {
+    pub fn sift(&self, place: Place, query: &Query) -> Sifted {
         let Some(mask) = place.rows().checked_sub(1) else { return [0; MAX_LINES] };
         let lines = place.columns().div_ceil(LINE_WORDS);
         let all = std::array::from_fn(|number| if number < lines { u8::MAX } else { 0 });
@@ -172,9 +186,10 @@ impl Store {
     }
 
     /// `None` if any of the filter is damaged.
-    pub fn words(&self, place: Place) -> Option<Arc<[u64]>> {
+    pub fn filter(&self, place: Place) -> Option<Filter> {
         let (number, within) = place.column();
-        (0..place.rows()).map(|row| self.checked(place.line(row, number))?.nth(within)).collect()
+        let words = (0..place.rows()).map(|row| self.checked(place.line(row, number))?.nth(within));
+        words.collect::<Option<_>>().map(Filter)
     }
 }
 
@@ -208,8 +223,8 @@ impl Writer {
         self.file.write_all(&word.to_le_bytes())
     }
 
-    pub fn add(&mut self, stamp: u64, filter: Option<Arc<[u64]>>) -> io::Result<()> {
-        let Some(words) = filter else {
+    pub fn add(&mut self, stamp: u64, filter: Option<Filter>) -> io::Result<()> {
+        let Some(Filter(words)) = filter else {
             self.places.push((stamp, Place::UNFILTERED));
             return Ok(());
         };

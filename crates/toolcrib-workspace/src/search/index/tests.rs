@@ -3,20 +3,22 @@
 use std::fs;
 use std::os::unix::fs::{FileExt, MetadataExt};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex};
-use std::time::{Duration, Instant};
+use std::sync::Arc;
+use std::time::Duration;
 
 use fastrand::Rng;
 use toolcrib_core::Config;
 use toolcrib_core::files::{Search, Selection, Walk, Yield};
 use toolcrib_sys::fs as sys;
+use toolcrib_sys::map::WritableMap;
 
-use super::{Filter, Query, Sieve, build, save};
+use super::build::{self, Extent};
+use super::{Filter, Query, Sieve, Verdict, save};
 use crate::jail::Jail;
 use crate::search::Tree;
 use crate::search::grep;
 use crate::search::listing;
-use crate::tracker::watcher::{MAX_TRUST, Watcher};
+use crate::testing::lacks_inotify;
 use crate::watch::Watch;
 
 const WORDS: &[&str] = &[
@@ -63,12 +65,12 @@ impl Pair {
         (config.fs_root, config.search_index) = (Some(root.clone()), false);
         let tree = || tree_of(config.clone(), None);
         let (indexed, plain) = (tree(), tree());
-        indexed.index.0.watcher.get_or_init(|| Mutex::new(Watcher::new().unwrap()));
+        indexed.index.0.start_watching();
         Self { _scratch: scratch, root, indexed, plain }
     }
 
     fn refresh(&self) {
-        build::refresh(&self.indexed.index.0, false).unwrap();
+        build::refresh(&self.indexed.index.0, Extent::Changed).unwrap();
     }
 
     fn store(&self) -> PathBuf {
@@ -79,7 +81,7 @@ impl Pair {
     fn restart(&mut self, is_watched: bool) {
         self.indexed = tree_of((*self.plain.config).clone(), Some(self.store()));
         if is_watched {
-            self.indexed.index.0.watcher.get_or_init(|| Mutex::new(Watcher::new().unwrap()));
+            self.indexed.index.0.start_watching();
         }
     }
 
@@ -153,6 +155,9 @@ fn change(root: &Path, random: &mut Rng) -> std::io::Result<()> {
 
 #[test]
 fn indexed_and_plain_results_are_always_equal() {
+    if lacks_inotify() {
+        return;
+    }
     let (mut with_matches, mut with_filters) = (0, 0);
     for seed in 0..6 {
         let (pair, mut random) = (Pair::new(), Rng::with_seed(seed));
@@ -182,7 +187,7 @@ fn results_stay_equal_across_restarts_and_damage() {
             let _ = change(&pair.root, &mut random);
             match random.usize(..8) {
                 0 | 1 => pair.save(),
-                2 => drop(build::refresh(&pair.indexed.index.0, random.bool())),
+                2 => drop(build::refresh(&pair.indexed.index.0, [Extent::Changed, Extent::All][random.usize(..2)])),
                 3 => pair.restart(random.bool()),
                 4 => {
                     let mut bytes = fs::read(pair.store()).unwrap_or(vec![0]);
@@ -207,6 +212,38 @@ fn results_stay_equal_across_restarts_and_damage() {
 }
 
 #[test]
+fn a_tracked_file_is_searched_whatever_hides_it_and_only_while_it_is_tracked() {
+    let mut pair = Pair::new();
+    let tracked = ["api.gen", "out/deep/kept", "tmp/kept", "node_modules/patched/kept"];
+    for path in tracked.iter().chain(&["plain", "other.gen", "out/other", "out/deep/other", "tmp/other"]) {
+        fs::create_dir_all(pair.root.join(path).parent().unwrap()).unwrap();
+        fs::write(pair.root.join(path), "a_rare_identifier").unwrap();
+    }
+    fs::write(pair.root.join(".gitignore"), "*.gen\nout/\n").unwrap();
+    if !crate::testing::track(&pair.root, &tracked) {
+        return;
+    }
+    let search = |pattern: &str| Search::default().pattern(pattern).limit(9);
+
+    let found = grep::run(&pair.plain, &search("a_rare_identifier"), &Watch::default()).unwrap();
+    let paths: Vec<&str> = found.files.iter().map(|file| file.path.as_str()).collect();
+    assert_eq!(paths, ["api.gen", "node_modules/patched/kept", "out/deep/kept", "plain", "tmp/kept"]);
+    assert_eq!((found.skipped.ignored, found.skipped.first_ignored_dir.as_deref()), (4, Some("tmp")));
+
+    for is_watched in [false, true] {
+        crate::testing::track(&pair.root, &tracked);
+        pair.restart(is_watched);
+        pair.save();
+        build::refresh(&pair.indexed.index.0, Extent::Changed);
+        assert_eq!(["a_rare_identifier", "absent_everywhere"].map(|pattern| pair.agree(search(pattern))), [5, 0]);
+
+        // No event in the tree says that these files are no longer tracked.
+        fs::remove_file(pair.root.join(".git/index")).unwrap();
+        assert_eq!(["a_rare_identifier", "absent_everywhere"].map(|pattern| pair.agree(search(pattern))), [1, 0]);
+    }
+}
+
+#[test]
 fn a_damaged_store_is_written_again() {
     let mut pair = Pair::new();
     fs::write(pair.root.join("f"), "some words and a_rare_identifier").unwrap();
@@ -223,6 +260,9 @@ fn a_damaged_store_is_written_again() {
 
 #[test]
 fn every_column_of_every_block_answers_for_its_own_file() {
+    if lacks_inotify() {
+        return;
+    }
     let (mut pair, mut random) = (Pair::new(), Rng::with_seed(3));
     for number in 0..1500 {
         let filler: String = (0..[10, 10, 300, 3000][number % 4]).map(|_| random.alphanumeric()).collect();
@@ -233,14 +273,17 @@ fn every_column_of_every_block_answers_for_its_own_file() {
     pair.save();
     for is_watched in [false, true] {
         pair.restart(is_watched);
-        build::refresh(&pair.indexed.index.0, false);
+        build::refresh(&pair.indexed.index.0, Extent::Changed);
         let found = (0..25).map(|word| Search::default().pattern(format!("word_{word}_|word_{}_", word + 25)));
         assert_eq!(found.map(|request| pair.agree(request)).sum::<usize>(), 1485);
     }
-    let (entries, mut sieve) = (pair.indexed.index.listed(&pair.root).unwrap().entries, Sieve::default());
+    let listed = pair.indexed.index.listed(&pair.root).unwrap();
+    let mut sieve = Sieve::default();
     let query = Query::of(&Search::default().pattern("absent_everywhere")).unwrap();
-    assert_eq!(entries.places.len(), 1485);
-    assert!((0..1500).all(|at| entries.admits(at, &query, &mut sieve) == Some(false)));
+    assert_eq!(listed.entries.places.len(), 1500);
+    let verdicts: Vec<Verdict> = (0..1500).map(|at| listed.entries.verdict(at, &query, &mut sieve)).collect();
+    let count = |wanted| verdicts.iter().filter(|verdict| **verdict == wanted).count();
+    assert_eq!([Verdict::NoMatch, Verdict::Binary].map(count), [1485, 15]);
 }
 
 #[test]
@@ -262,6 +305,9 @@ fn a_process_never_uses_the_store_of_one_that_may_read_more() {
 
 #[test]
 fn changes_during_a_build_are_never_lost() {
+    if lacks_inotify() {
+        return;
+    }
     let (pair, mut random) = (Pair::new(), Rng::with_seed(7));
     for _ in 0..60 {
         std::thread::scope(|scope| {
@@ -274,6 +320,9 @@ fn changes_during_a_build_are_never_lost() {
 
 #[test]
 fn a_change_always_scans_and_a_denied_file_has_no_filter() {
+    if lacks_inotify() {
+        return;
+    }
     let pair = Pair::new();
     let (file, outside) = (pair.root.join("f"), pair.root.join("../link"));
     fs::write(&file, "nothing yet").unwrap();
@@ -288,7 +337,7 @@ fn a_change_always_scans_and_a_denied_file_has_no_filter() {
     fs::write(&outside, "a_new_identifier").unwrap();
     let matches = |request: &Search| grep::run(&pair.indexed, request, &Watch::default()).unwrap().total_files;
     assert_eq!(matches(&request.clone().for_change(true)), 1);
-    pair.indexed.index.0.watcher().unwrap().distrust_all();
+    pair.indexed.index.0.cursor().unwrap().distrust_all();
     pair.refresh();
     assert!(pair.filter("f").is_none(), "a file with several links is always scanned");
     assert_eq!(matches(&request), 1);
@@ -296,6 +345,9 @@ fn a_change_always_scans_and_a_denied_file_has_no_filter() {
 
 #[test]
 fn an_overflowing_event_queue_means_scanning() {
+    if lacks_inotify() {
+        return;
+    }
     let pair = Pair::new();
     fs::create_dir(pair.root.join("quiet")).unwrap();
     fs::write(pair.root.join("quiet/f"), "nothing yet").unwrap();
@@ -308,11 +360,14 @@ fn an_overflowing_event_queue_means_scanning() {
 
 fn tree_of(config: Config, store: Option<PathBuf>) -> Tree {
     let (jail, config) = (Arc::new(Jail::new(&config).unwrap()), Arc::new(config));
-    Tree { index: Arc::new(super::Index::new(&jail, &config, store)), jail, config }
+    Tree { index: Arc::new(super::Index::new(&jail, &config, &Arc::default(), store)), jail, config }
 }
 
 #[test]
 fn only_a_large_tree_starts_the_index_which_then_checks_itself() {
+    if lacks_inotify() {
+        return;
+    }
     let pair = Pair::new();
     let mut config = (*pair.plain.config).clone();
     config.search_index = true;
@@ -328,9 +383,9 @@ fn only_a_large_tree_starts_the_index_which_then_checks_itself() {
     fs::hard_link(pair.root.join("7"), pair.root.join("../link")).unwrap();
     fs::write(pair.root.join("../link"), "a_new_identifier").unwrap();
     let half_a_minute = Duration::from_secs(30);
-    tree.index.0.watcher().unwrap().renew_trust(Instant::now() + half_a_minute - MAX_TRUST);
+    tree.index.0.cursor().unwrap().renew_trust(Duration::from_secs(300) - half_a_minute);
     tree.index.0.wake();
-    assert!(wait_until(&|| tree.index.0.watcher().unwrap().trust_left() > half_a_minute));
+    assert!(wait_until(&|| tree.index.0.cursor().unwrap().trust_left() > half_a_minute));
     let found = grep::run(&tree, &Search::default().pattern("a_new_identifier").limit(9), &Watch::default());
     assert_eq!(found.unwrap().total_files, 1);
 
@@ -348,6 +403,9 @@ fn wait_until(holds: &dyn Fn() -> bool) -> bool {
 
 #[test]
 fn a_running_server_outlives_damage_to_its_store_and_writes_it_again() {
+    if lacks_inotify() {
+        return;
+    }
     let mut pair = Pair::new();
     (0..2000).for_each(|number| fs::write(pair.root.join(number.to_string()), format!("word_{number}_")).unwrap());
     std::thread::sleep(build::SETTLING);
@@ -369,13 +427,14 @@ fn a_running_server_outlives_damage_to_its_store_and_writes_it_again() {
 }
 
 #[test]
-#[allow(unsafe_code)]
 fn a_reported_write_that_left_the_times_alone_is_never_lost() {
+    if lacks_inotify() {
+        return;
+    }
     let mut pair = Pair::new();
     fs::write(pair.root.join("f"), [b'.'; 100]).unwrap();
     let file = fs::File::options().read(true).write(true).open(pair.root.join("f")).unwrap();
-    // SAFETY: nothing else changes the file's length.
-    let mut map = unsafe { memmap2::MmapMut::map_mut(&file) }.unwrap();
+    let mut map = WritableMap::new(&file).unwrap();
     // Only the first write to a page changes the times.
     map[0] = b'x';
     pair.restart(true);
@@ -388,7 +447,7 @@ fn a_reported_write_that_left_the_times_alone_is_never_lost() {
         finds_it(&pair);
         pair.refresh();
         finds_it(&pair);
-        pair.indexed.index.0.watcher().unwrap().distrust_all();
+        pair.indexed.index.0.cursor().unwrap().distrust_all();
     }
     pair.save();
     pair.restart(false);

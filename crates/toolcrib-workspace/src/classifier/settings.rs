@@ -1,0 +1,80 @@
+//! The part of the operator's settings that the classifier goes by, as a value that can be sent to another process.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+use toolcrib_core::Config;
+
+use super::names::folded;
+
+/// Paths are kept as `OsString`s, because serde refuses a `PathBuf` that is not UTF-8.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Settings {
+    /// The main root comes first.
+    roots: Vec<OsString>,
+    /// The operator's list, and that of the client if this is a remote server. Neither can take back the other's patterns.
+    pub(super) deny_lists: [Vec<String>; 2],
+    /// toolcrib's own files, folded.
+    protected: Vec<OsString>,
+    /// Those of them that hold records or keys.
+    pub(super) own_secrets: Vec<OsString>,
+    pub(super) ignored_dirs: Vec<String>,
+    pub(super) undo_skip: Vec<String>,
+}
+
+impl Settings {
+    /// `roots` are free of links.
+    pub fn new<'a>(config: &Config, roots: impl IntoIterator<Item = &'a Path>) -> Self {
+        let records = spellings_of_all(config.state_dir.iter().chain(&config.audit_log));
+        let config_files = spellings_of_all(&config.config_files);
+        let programs = spellings_of_all(config.worker_program.iter().chain(&config.sandbox_seatbelt_profile));
+        let files_with_keys = if config.keys().is_empty() { &[] } else { config_files.as_slice() };
+        Self {
+            roots: roots.into_iter().map(OsString::from).collect(),
+            deny_lists: [config.deny_paths.clone(), config.near_deny_paths.clone()],
+            own_secrets: [records.as_slice(), files_with_keys].concat(),
+            protected: [records, config_files, programs].concat(),
+            ignored_dirs: config.ignored_dirs.clone(),
+            undo_skip: config.undo_skip.clone(),
+        }
+    }
+
+    pub(super) fn roots(&self) -> impl Iterator<Item = &Path> {
+        self.roots.iter().map(Path::new)
+    }
+
+    pub(super) fn protected(&self) -> impl Iterator<Item = &Path> {
+        self.protected.iter().map(Path::new)
+    }
+
+    /// A text that is equal for two classifiers that take the same files for secrets.
+    pub fn secrets_key(&self) -> String {
+        format!("{:?}", (&self.deny_lists[0], &self.deny_lists[1], &self.own_secrets))
+    }
+
+    /// A text that is equal for two classifiers that let a search read the same files.
+    pub fn search_key(&self) -> String {
+        // A pattern can be anchored at any root.
+        format!("{:?}", (self.secrets_key(), &self.roots, &self.ignored_dirs))
+    }
+}
+
+fn spellings_of_all<'a>(paths: impl IntoIterator<Item = &'a PathBuf>) -> Vec<OsString> {
+    paths.into_iter().flat_map(|path| spellings(path)).collect()
+}
+
+/// A path as it was given, and as it is with each link on the way resolved, so that those links are covered too.
+fn spellings(path: &Path) -> Vec<OsString> {
+    let mut all = Vec::new();
+    for above in path.ancestors() {
+        let (Ok(resolved), Ok(rest)) = (above.canonicalize(), path.strip_prefix(above)) else { continue };
+        all.push(folded(&resolved.join(rest).components().collect::<PathBuf>()).into_os_string());
+        // No link leads to this directory, so those above it would only give the same spelling again.
+        if resolved == above {
+            break;
+        }
+    }
+    all.dedup();
+    all
+}

@@ -1,0 +1,65 @@
+//! A directory that tools may work in.
+
+use std::io;
+use std::os::fd::OwnedFd;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use toolcrib_core::{ErrorCode, Result};
+use toolcrib_sys::fs::{self as sys, Stat};
+
+use crate::classifier::Rules;
+use crate::classifier::names::relative_to;
+
+/// A directory that is held open. Everything in the jail is reached through such a handle.
+pub struct Root {
+    /// With links resolved.
+    pub path: PathBuf,
+    pub directory: OwnedFd,
+    pub stat: Stat,
+    pub writable: bool,
+}
+
+impl Root {
+    /// `setting` is the one that named the directory, for the error.
+    pub fn open(path: &Path, setting: &str, writable: bool) -> Result<Arc<Self>> {
+        let open = || -> io::Result<Self> {
+            let path = path.canonicalize()?;
+            let directory = sys::open_directory_by_path(&path)?;
+            Ok(Self { stat: sys::stat_open(&directory)?, path, directory, writable })
+        };
+        open().map(Arc::new).map_err(|error| {
+            ErrorCode::BadPath.with(format!("`{setting}` must be a directory, but {}: {error}", path.display()))
+        })
+    }
+
+    /// Fails if the root's path no longer leads to it. The handle follows a directory that is moved away, and nobody
+    /// would look for the work there.
+    pub fn check_in_place(&self) -> Result<()> {
+        if sys::stat_path(&self.path).is_ok_and(|now| self.stat.is_same_file(&now)) {
+            return Ok(());
+        }
+        Err(ErrorCode::Unavailable.with(format!(
+            "{} was moved, removed or replaced after toolcrib opened it. The operator must restart toolcrib, or \
+                 reload its settings",
+            self.path.display()
+        )))
+    }
+
+    /// Opens a directory in this root for listing, by its absolute path. It fails if any name on the way is a link.
+    pub fn open_directory(&self, absolute: &Path) -> io::Result<OwnedFd> {
+        let relative = relative_to(&self.path, absolute).ok_or(io::ErrorKind::NotFound)?;
+        sys::open_directory(&self.directory, relative)
+    }
+
+    /// The ignore rules that a directory in this root inherits.
+    pub(crate) fn rules_above(&self, start: &Path) -> Rules {
+        Rules::above(start, |directory| {
+            if directory.starts_with(&self.path) {
+                self.open_directory(directory).ok()
+            } else {
+                sys::open_directory_by_path(directory).ok()
+            }
+        })
+    }
+}
