@@ -1,56 +1,88 @@
-use std::path::Path;
+//! The process port on this machine. It takes each request through its steps:
+//!
+//! 1. The [`Guards`] admit it, and make a [`Command`] of it.
+//! 2. The [`Sandbox`] confines that, if the settings say so.
+//! 3. A person approves it, if the settings ask for that.
+//! 4. The journal begins to record, so that what it does to the workspace can be undone.
+//! 5. The [`Runner`] runs it to its end, or the session's [`Table`] keeps it as a background process.
+
 use std::sync::Arc;
 
 use async_trait::async_trait;
 use toolcrib_core::call::Event;
 use toolcrib_core::config::WorkspaceGrant;
 use toolcrib_core::process::{
-    Finished, Input, Origin, Poll, Polled, ProcessBackend, ProcessInfo, Received, Run, Service, Snippet, words,
+    Finished, Input, Origin, Poll, Polled, ProcessBackend, ProcessInfo, ProjectProgram, PythonWorker, Received, Run,
+    Service, ServiceId, Snippet, words,
 };
-use toolcrib_core::{Call, Config, ErrorCode, Result, blocking};
+use toolcrib_core::report::CommandCause;
+use toolcrib_core::{Bytes, Call, Config, Result, blocking};
+use toolcrib_workspace::{Jail, Journal, Site};
 
-use crate::background::{Role, Table};
-use crate::guards::{Command, Guards};
-use crate::runner::{Program, Runner, seconds};
-use crate::sandbox::{MakeProxy, Sandbox, Scratch, Wanted};
-use toolcrib_workspace::Journal;
-use toolcrib_workspace::Site;
-use toolcrib_workspace::jail::Jail;
+use crate::background::Table;
+use crate::command::Command;
+use crate::environment::Environment;
+use crate::guards::Guards;
+use crate::runner::{Outcome, Runner, seconds};
+use crate::sandbox::{Sandbox, Wanted};
 
-/// Runs programs on this machine.
 #[derive(Clone)]
 pub struct LocalProcesses {
     config: Arc<Config>,
     jail: Arc<Jail>,
+    environment: Arc<Environment>,
     guards: Arc<Guards>,
     runner: Runner,
     sandbox: Arc<Sandbox>,
     journal: Journal,
-    call: Call,
     table: Arc<Table>,
+    call: Call,
 }
 
 impl LocalProcesses {
-    pub fn new(site: &Site, make_proxy: MakeProxy) -> Result<Self> {
-        let (guards, runner) = (Arc::new(Guards::new(site)?), Runner::new(site));
+    pub fn new(site: &Site, environment: Arc<Environment>, runner: Runner, sandbox: Arc<Sandbox>) -> Result<Self> {
         Ok(Self {
             config: site.config.clone(),
             jail: site.jail.clone(),
-            sandbox: Arc::new(Sandbox::new(site, guards.clone(), runner.clone(), make_proxy)?),
-            journal: Journal::new(site),
-            call: Call::default(),
-            table: Table::of(&site.session),
-            guards,
+            guards: Arc::new(Guards::new(site, environment.clone())?),
+            environment,
             runner,
+            sandbox,
+            journal: Journal::new(site),
+            table: Table::of(&site.session),
+            call: Call::default(),
         })
-    }
-
-    pub fn confined(&self) -> Confined {
-        Confined(self.clone())
     }
 
     pub fn serving(&self, call: &Call) -> Self {
         Self { call: call.clone(), ..self.clone() }
+    }
+
+    fn check_gate(&self) -> Result<()> {
+        if self.config.enable_exec_tools { Ok(()) } else { Err(CommandCause::ExecDisabled.into()) }
+    }
+
+    fn admit(&self, request: &Run) -> Result<Command> {
+        self.check_gate()?;
+        let cwd = self.jail.open_directory(&request.cwd)?;
+        let mut command = self.guards.admit(request, &cwd.absolute)?;
+        command.cwd_handle = Some(cwd.handle);
+        Ok(command)
+    }
+
+    /// Makes an admitted command ready to start: confined if it is to be, and approved.
+    async fn prepare(&self, mut command: Command, request: &Run) -> Result<Command> {
+        // Nobody should be asked about a command that cannot run.
+        self.runner.supervisor()?;
+        if self.guards.confines(request.origin) {
+            command = self.sandbox.confine(command, &self.call).await?;
+        } else {
+            command.program = self.environment.locate(&command)?;
+        }
+
+        let is_confined = command.confinement.is_some();
+        self.announce(|| shown(request, is_confined)).await?;
+        Ok(command)
     }
 
     /// The last step before a program that has passed its guards is started.
@@ -62,88 +94,76 @@ impl LocalProcesses {
     }
 
     /// A cancelled call waits until nothing of its program is left, so that no later call meets it at work.
-    async fn run_to_the_end(&self, program: Program, stdin: Vec<u8>, timeout: f64, line: &str) -> Result<Finished> {
+    async fn run_to_the_end(&self, command: Command, request: Run) -> Result<Finished> {
         let _hold = self.call.hold()?;
-        let program = program.stdin(stdin).timeout(self.bounded(timeout)).stopped_with(&self.call);
-        let (mut finished, kept) = self.runner.run_and_keep(program).await?;
-        if let Some(kept) = kept {
-            finished.exit.notes.push(self.table.adopt(kept, line.to_owned(), self.config.max_processes).await);
+        let label = ProcessInfo::default().command(line(&request));
+        let command = command.stdin(request.stdin.0).timeout(self.bounded(request.timeout)).stopped_with(&self.call);
+        let Outcome { mut finished, kept } = self.runner.run_and_keep(command).await?;
+
+        if let Some(leftovers) = kept {
+            let note = self.table.adopt(leftovers, label, self.config.max_processes).await;
+            finished.exit.notes.push(note.into());
         }
-        if finished.exit.code == 0 { Ok(finished) } else { self.call.check().map(|()| finished) }
-    }
-
-    fn check_gate(&self) -> Result<()> {
-        match self.config.enable_exec_tools {
-            true => Ok(()),
-            false => Err(ErrorCode::ExecDisabled.with("running programs needs the operator's --exec")),
+        if finished.exit.code != 0 {
+            self.call.check()?;
         }
+        Ok(finished)
     }
 
-    async fn prepare(&self, request: &Run, background: bool) -> Result<Program> {
-        let (program, confined) = self.admit(request, background).await?;
-        self.announce(|| shown(request, confined)).await?;
-        Ok(program)
-    }
-
-    /// The program, and whether it is confined.
-    async fn admit(&self, request: &Run, background: bool) -> Result<(Program, bool)> {
-        self.check_gate()?;
-        let cwd = self.jail.open_directory(&request.cwd)?;
-        let mut command = self.guards.admit(request, &cwd.absolute)?;
-        command.terminal = background && request.pty;
-        command.data_limit = background.then(|| self.config.process_memory.bytes());
-        command.keeps_children = !background && request.keeps_children;
-        if command.confined {
-            return Ok((self.sandbox.confine(command, cwd.absolute, &self.call).await?, true));
-        }
-        let mut program = Program::new(self.guards.locate(&command, &cwd.absolute)?).args(command.args);
-        (program.plan.terminal, program.plan.data_limit) = (command.terminal, command.data_limit);
-        program.plan.keeps_children = command.keeps_children;
-        program.limits.process_memory = command.data_limit;
-        Ok((program.env(command.env).cwd_handle(cwd.handle), false))
-    }
-
-    fn mounted_server(&self, name: &str) -> Result<Program> {
+    fn mounted_server(&self, name: &str) -> Result<Command> {
         let server = self.config.mcp_servers.get(name);
-        let Some((server, program)) = server.and_then(|server| Some((server, server.command.clone()?))) else {
-            return Err(ErrorCode::NotFound.with(format!("the settings have no `mcp_servers.{name}.command`")));
+        let Some((server, program)) = server.and_then(|server| Some((server, server.command.as_ref()?))) else {
+            return Err(CommandCause::UnknownServer { name: name.to_owned() }.into());
         };
+
         // Its own keys are the point of its own variables, so they are not filtered.
-        let mut env = self.guards.environment();
-        env.extend(server.env.iter().map(|(name, value)| (name.into(), value.expose().into())));
-        let command = Command { program, env, ..Command::default() };
-        let cwd = self.jail.root_path().unwrap_or("/".as_ref());
-        Ok(Program::new(self.guards.locate(&command, cwd)?).args(&server.args).env(command.env).cwd(cwd))
+        let mut command = Command::new(program)
+            .args(&server.args)
+            .env(self.environment.variables())
+            .env(server.env.iter().map(|(name, value)| (name, value.expose())))
+            .cwd(self.jail.root_path().unwrap_or("/".as_ref()));
+        command.program = self.environment.locate(&command)?;
+        Ok(command)
     }
 
-    fn bounded(&self, time: f64) -> f64 {
-        time.min(self.config.max_command_timeout)
+    async fn authored_worker(&self, worker: PythonWorker) -> Result<Command> {
+        self.check_gate()?;
+        if self.config.grants.authored.workspace == Some(WorkspaceGrant::Write) {
+            self.journal.prepare_for_process(&self.call).await?;
+        }
+        self.sandbox.python_worker(worker).await
+    }
+
+    fn bounded(&self, seconds: f64) -> f64 {
+        seconds.min(self.config.max_command_timeout)
     }
 }
 
 #[async_trait]
 impl ProcessBackend for LocalProcesses {
     async fn run(&self, request: Run) -> Result<Finished> {
-        let program = self.prepare(&request, false).await?;
-        let running = self.run_to_the_end(program, request.stdin.0, request.timeout, &request.program);
-        self.journal.recording(&self.call, running).await
+        let mut command = self.admit(&request)?;
+        command.keeps_children = request.keeps_children;
+        let command = self.prepare(command, &request).await?;
+        self.journal.recording(&self.call, self.run_to_the_end(command, request)).await
     }
 
     async fn run_snippet(&self, request: Snippet) -> Result<Finished> {
         self.check_gate()?;
         let wanted = Wanted::new(&request, &self.config)?;
-        let mut program =
+        let mut command =
             self.sandbox.snippet(request.language, request.code.clone(), request.files.clone(), &self.call).await?;
         self.announce(|| shown_snippet(&request)).await?;
+
         let _hold = self.call.hold()?;
-        let work = program.scratch.as_ref().map(Scratch::work).unwrap_or_default();
-        program.plan.keeps_scratch = true;
-        let program = program.stdin(request.stdin.0).timeout(self.bounded(request.timeout)).stopped_with(&self.call);
-        let (finished, kept) = self.runner.run_and_keep(program).await?;
+        let work = command.confinement.as_ref().map(|confinement| confinement.scratch.work()).unwrap_or_default();
+        command.supervision.keeps_scratch = true;
+        let command = command.stdin(request.stdin.0).timeout(self.bounded(request.timeout)).stopped_with(&self.call);
+        let Outcome { finished, kept } = self.runner.run_and_keep(command).await?;
+
         let left = blocking(move || wanted.gather(&work, &request.files)).await;
-        if let Some(mut kept) = kept {
-            kept.child.stop();
-            kept.child.ended().await;
+        if let Some(supervisor) = kept {
+            supervisor.end().await;
         }
         if finished.exit.code != 0 {
             self.call.check()?;
@@ -154,44 +174,63 @@ impl ProcessBackend for LocalProcesses {
     async fn finds(&self, request: Run) -> Result<bool> {
         let cwd = self.jail.open_directory(&request.cwd)?;
         let command = self.guards.describe(&request, &cwd.absolute);
-        match command.confined {
-            true => self.sandbox.finds(command, cwd.absolute).await,
-            false => Ok(self.guards.locate(&command, &cwd.absolute).is_ok()),
+        if self.guards.confines(request.origin) {
+            return self.sandbox.finds(command).await;
         }
+        Ok(self.environment.locate(&command).is_ok())
+    }
+
+    async fn project_program(&self, request: ProjectProgram) -> Result<Option<String>> {
+        let cwd = self.jail.open_directory(&request.cwd)?;
+        let candidates = self.environment.project(&cwd.absolute).program_candidates(request.ecosystem, &request.name);
+        for candidate in candidates.iter().filter_map(|path| path.to_str()) {
+            // A container may lack what a link there leads to, or have what this machine lacks.
+            if self.finds(Run::default().origin(Origin::Tool).program(candidate).cwd(&request.cwd)).await? {
+                return Ok(Some(candidate.to_owned()));
+            }
+        }
+        Ok(None)
     }
 
     async fn start(&self, request: Run) -> Result<ProcessInfo> {
-        let program = self.prepare(&request, true).await?;
-        let command = line(&request);
-        let role = Role::Background { name: request.name, command, max_processes: self.config.max_processes };
+        let mut command = self.admit(&request)?;
+        command.terminal = request.pty;
+        command.data_limit = Some(self.config.process_memory.bytes());
+        let command = self.prepare(command, &request).await?;
+
+        let label = ProcessInfo::default().command(line(&request)).name(request.name);
         self.journal.prepare_for_process(&self.call).await?;
         let _hold = self.call.hold()?;
-        self.table.start(&self.runner, program, role).await
+        self.table.start(&self.runner, command, label, self.config.max_processes).await
     }
 
     async fn poll(&self, request: Poll) -> Result<Polled> {
-        let until = request.until.map(|pattern| {
-            regex::RegexBuilder::new(&pattern).multi_line(true).build().map_err(|error| {
-                ErrorCode::BadRegex.with(format!("`until` is a regex; put \\ before punctuation that is text. {error}"))
-            })
-        });
-        let process = self.table.background(&request.id)?;
-        let polled = process.poll(seconds(self.bounded(request.wait)), until.transpose()?).await;
-        process.refusals.report(&self.call);
+        let process = self.table.find(&request.id)?;
+        let until = request.until.map(|pattern| regex::RegexBuilder::new(&pattern).multi_line(true).build());
+        let until = until.transpose().map_err(|error| CommandCause::BadUntil { reason: error.to_string() })?;
+
+        let polled = process.poll(seconds(self.bounded(request.wait)), until).await;
+        process.report_refusals(&self.call);
         if polled.process.exit.is_some() {
             self.journal.report_outside(&self.call).await;
         }
         Ok(polled)
     }
 
-    async fn write(&self, request: Input) -> Result<()> {
-        let patience = seconds(self.config.command_timeout);
-        if self.table.background(&request.id).is_ok() {
-            self.call
-                .approve(|| format!("input for {}:\n{}", request.id, String::from_utf8_lossy(&request.bytes)))
-                .await?;
-        }
-        self.table.any(&request.id)?.write(&request.bytes, request.close, patience).await
+    async fn write(&self, Input { id, bytes, close, .. }: Input) -> Result<()> {
+        let process = self.table.find(&id)?;
+        self.call.approve(|| format!("input for {id}:\n{}", String::from_utf8_lossy(&bytes))).await?;
+
+        let mut unwritten = &bytes[..];
+        let writing = async {
+            process.write(&mut unwritten).await?;
+            if close { process.close_input(&bytes).await } else { Ok(()) }
+        };
+        let in_time = tokio::time::timeout(seconds(self.config.command_timeout), writing).await;
+        in_time.unwrap_or_else(|_| {
+            let written = bytes.len() - unwritten.len();
+            Err(CommandCause::InputNotRead { id: process.info().id, written, total: bytes.len() }.into())
+        })
     }
 
     async fn list(&self) -> Result<Vec<ProcessInfo>> {
@@ -202,43 +241,36 @@ impl ProcessBackend for LocalProcesses {
         self.table.kill(&id).await
     }
 
-    async fn open(&self, request: Service) -> Result<String> {
-        let program = match request {
-            Service::Mounted(name) => self.mounted_server(&name)?,
-            Service::Authored(worker) => {
-                self.check_gate()?;
-                if self.config.grants.authored.workspace == Some(WorkspaceGrant::Write) {
-                    self.journal.prepare_for_process(&self.call).await?;
-                }
-                self.sandbox.python_worker(worker).await?
-            }
-            _ => return Err(ErrorCode::Unavailable.with("this backend does not know that kind of service")),
+    async fn open(&self, request: Service) -> Result<ServiceId> {
+        let number = fastrand::u64(..);
+        let (id, command) = match request {
+            Service::Mounted(name) => (ServiceId::Mounted(number), self.mounted_server(&name)?),
+            Service::Authored(worker) => (ServiceId::Authored(number), self.authored_worker(worker).await?),
         };
-        Ok(self.table.start(&self.runner, program, Role::Service).await?.id)
+        self.table.add_service(id, self.runner.start(command).await?);
+        Ok(id)
     }
 
-    async fn receive(&self, id: String, wait: f64) -> Result<Received> {
-        Ok(self.table.any(&id)?.receive(seconds(wait)).await)
+    async fn send(&self, id: ServiceId, bytes: Bytes) -> Result<()> {
+        self.table.service(id)?.write(&mut &bytes[..]).await
     }
 
-    fn release(&self, id: &str) {
-        self.table.release(id);
+    async fn receive(&self, id: ServiceId, wait: f64) -> Result<Received> {
+        Ok(self.table.service(id)?.receive(seconds(wait)).await)
     }
-}
 
-/// Runs a line in the sandbox for another backend, whose call has been approved and is being recorded.
-#[derive(Clone)]
-pub struct Confined(LocalProcesses);
+    async fn stop(&self, id: ServiceId) -> Result<Polled> {
+        let last = self.table.service(id)?.end().await;
+        self.table.release_service(id);
+        Ok(last)
+    }
 
-impl Confined {
-    pub async fn run(&self, script: &str, stdin: Vec<u8>, cwd: &Path, call: &Call) -> Result<Finished> {
-        let LocalProcesses { guards, sandbox, runner, config, .. } = &self.0;
-        let request = Run::default().origin(Origin::Tool).program("/bin/sh").args(["-c", script]);
-        let program = sandbox.confine(guards.describe(&request, cwd), cwd.to_owned(), call).await?;
-        runner.run(program.stdin(stdin).timeout(config.max_command_timeout).stopped_with(call)).await
+    fn release(&self, id: ServiceId) {
+        self.table.release_service(id);
     }
 }
 
+/// The request as one line for a shell.
 fn line(request: &Run) -> String {
     match request.origin {
         Origin::Shell => request.program.clone(),
@@ -247,11 +279,10 @@ fn line(request: &Run) -> String {
 }
 
 /// A command as a person is asked about it.
-fn shown(request: &Run, confined: bool) -> String {
-    let line = line(request);
+fn shown(request: &Run, is_confined: bool) -> String {
     let place = if request.cwd.is_empty() { "the root" } else { &request.cwd };
-    let sandbox = if confined { "in the sandbox" } else { "with no sandbox" };
-    format!("$ {line}\n(in {place}, {sandbox}){}", shown_input("stdin", &request.stdin))
+    let sandbox = if is_confined { "in the sandbox" } else { "with no sandbox" };
+    format!("$ {}\n(in {place}, {sandbox}){}", line(request), shown_input("stdin", &request.stdin))
 }
 
 fn shown_snippet(request: &Snippet) -> String {
@@ -261,4 +292,52 @@ fn shown_snippet(request: &Snippet) -> String {
 
 fn shown_input(name: &str, bytes: &[u8]) -> String {
     if bytes.is_empty() { String::new() } else { format!("\n--- {name}\n{}", String::from_utf8_lossy(bytes)) }
+}
+
+#[cfg(test)]
+mod tests {
+    use toolcrib_core::report::Cause;
+    use toolcrib_core::{Ports, Session};
+
+    use super::*;
+
+    const NO_PATH: &str = "/nonexistent";
+
+    /// This test binary never calls `run_if_helper`. It starts itself again without a PATH, which could hold `toolcrib`.
+    #[test]
+    fn without_a_supervisor_nothing_runs_and_the_error_says_how_to_get_one() {
+        if std::env::var_os("PATH").is_none_or(|path| path != NO_PATH) {
+            let mut again = std::process::Command::new(std::env::current_exe().unwrap());
+            let output = again.arg("without_a_supervisor").env("PATH", NO_PATH).output().unwrap();
+            let printed = String::from_utf8_lossy(&output.stdout);
+            assert!(printed.contains("ok. 1 passed"), "{printed}");
+            return;
+        }
+
+        let directory = tempfile::tempdir().unwrap();
+        let root = directory.path().join("root");
+        std::fs::create_dir(&root).unwrap();
+        let mut config = Config::default();
+        config.fs_root = Some(root.clone());
+        config.state_dir = Some(directory.path().join("state"));
+        config.enable_exec_tools = true;
+        config.sandbox_runtime = toolcrib_core::config::SandboxRuntime::Landlock;
+        let mut ports = Ports::default();
+        crate::install(&Site::new(config, &Session::default()).unwrap(), |_, _| Ok(None), &mut ports).unwrap();
+        let processes = ports.get::<dyn ProcessBackend>().unwrap();
+
+        let request = Run::default().origin(Origin::Tool).program("/bin/sh").args(["-c", ": > ran"]).timeout(60.0);
+        let errors = tokio::runtime::Builder::new_current_thread().enable_all().build().unwrap().block_on(async {
+            [
+                processes.run(request.clone()).await.unwrap_err(),
+                processes.start(request).await.unwrap_err(),
+                processes.run_snippet(Snippet::default()).await.unwrap_err(),
+            ]
+        });
+        for error in errors {
+            assert_eq!(error.cause(), Some(&Cause::Command(CommandCause::NoSupervisor)));
+            assert!(error.message().contains("`toolcrib::init()`") && error.message().contains("`worker_program`"));
+        }
+        assert!(!root.join("ran").exists());
+    }
 }

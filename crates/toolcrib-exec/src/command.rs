@@ -86,9 +86,12 @@ pub struct Confinement {
     pub policy: Policy,
     /// The directory that it starts in, inside the sandbox.
     pub cwd: PathBuf,
+    /// Its program is a container runtime's client, which enforces the policy in the supervisor's place.
+    pub in_container: bool,
     /// Removed when this is dropped, unless a supervisor has taken that over.
     pub scratch: Scratch,
     /// Its own port of the proxy, which closes when this is dropped.
+    #[expect(dead_code, reason = "it is held, not read")]
     pub proxy_listener: Option<Box<dyn Send + Sync>>,
     pub refusals: Refusals,
     /// A file that is made inside the sandbox if processes were left running there, where the supervisor cannot see.

@@ -1,17 +1,19 @@
-//! What `toolcrib doctor` reports. Each finding comes from trying the thing.
+//! What `toolcrib doctor` reports. Each finding comes from trying the thing, with the same parts that a call uses.
 
 use std::sync::Arc;
 
 use toolcrib_core::config::{SandboxNetwork, SandboxRuntime, ShellMode};
 use toolcrib_core::process::{Language, Run, words};
+use toolcrib_core::report::{Cause, CommandCause};
 use toolcrib_core::{Call, Config, Result, Session};
-
-use crate::guards::Guards;
-use crate::keeper::Kind;
-use crate::runner::{Program, Runner};
-use crate::sandbox::{Backend, MakeProxy, Sandbox, runtime_name};
-use toolcrib_sys::sandbox::landlock_version;
 use toolcrib_workspace::Site;
+
+use crate::command::Command;
+use crate::environment::Environment;
+use crate::guards::Guards;
+use crate::policy::Kind;
+use crate::runner::Runner;
+use crate::sandbox::{Backend, Candidate, MakeProxy, Sandbox, complaint, how_to_get_one, runtime_name};
 
 const WITHOUT_NAMESPACES: &str = "it allows no host, publishes no port, shares no loopback between commands, and \
                                   cannot add to your package caches";
@@ -63,47 +65,45 @@ pub async fn diagnose(config: Config, make_proxy: MakeProxy) -> Result<Vec<Findi
 
 /// What someone who is about to rely on confined commands should know of this machine's sandbox.
 pub async fn sandbox_advice(config: Config, make_proxy: MakeProxy) -> Result<Option<String>> {
-    let Doctor { site, sandbox, .. } = Doctor::new(config, make_proxy)?;
-    Ok(match sandbox.choose(&site.config.docker_image).await {
-        Ok(Backend::Landlock) if lack_of_namespaces(&sandbox, &Backend::Landlock).await.is_some() => Some(format!(
-            "The sandbox here is Landlock, which cannot hide denied files or protect git's hooks. For one that can, {}.",
-            fix(SandboxRuntime::Bubblewrap)
-        )),
-        Ok(_) => None,
-        Err(_) => {
-            Some(format!("No sandbox works here, so commands will be refused. {}.", how_to_get_one(&site.config)))
-        }
-    })
-}
-
-/// Why this backend's commands cannot join a keeper's namespaces, if they cannot.
-async fn lack_of_namespaces(sandbox: &Sandbox, backend: &Backend) -> Option<String> {
-    let keeper = sandbox.keeper(backend, Kind::Commands).await;
-    keeper.map_or_else(|error| Some(error.message().to_owned()), |keeper| keeper.failure.clone())
-}
-
-/// For when no sandbox works.
-pub fn how_to_get_one(config: &toolcrib_core::Config) -> String {
-    let step = match config.sandbox_runtime {
-        SandboxRuntime::Disabled => "set `sandbox_runtime` to auto",
-        SandboxRuntime::Auto => fix(Sandbox::candidates()[0]),
-        named => fix(named),
+    let doctor = Doctor::new(config, make_proxy)?;
+    let config = &doctor.site.config;
+    let Ok(backend) = doctor.sandbox.choose(&config.docker_image).await else {
+        let fix = how_to_get_one(config.sandbox_runtime);
+        return Ok(Some(format!("No sandbox works here, so commands will be refused. {fix}.")));
     };
-    format!("To get one, {step}; `toolcrib doctor` says more")
+    if backend.features().can_mask || doctor.lack_of_namespaces(&*backend).await.is_none() {
+        return Ok(None);
+    }
+    Ok(Candidate::named(SandboxRuntime::Bubblewrap).map(|better| {
+        format!(
+            "The sandbox here is Landlock, which cannot hide denied files or protect git's hooks. For one that can, {}.",
+            better.fix
+        )
+    }))
 }
 
 struct Doctor {
     site: Site,
-    guards: Arc<Guards>,
+    environment: Arc<Environment>,
+    guards: Guards,
     runner: Runner,
     sandbox: Sandbox,
+}
+
+/// The sandbox that calls would get.
+struct InUse {
+    name: String,
+    has_namespaces: bool,
 }
 
 impl Doctor {
     fn new(config: Config, make_proxy: MakeProxy) -> Result<Self> {
         let site = Site::new(config, &Session::default())?;
-        let (guards, runner) = (Arc::new(Guards::new(&site)?), Runner::new(&site));
-        Ok(Self { sandbox: Sandbox::new(&site, guards.clone(), runner.clone(), make_proxy)?, site, guards, runner })
+        let environment = Arc::new(Environment::new(&site));
+        let guards = Guards::new(&site, environment.clone())?;
+        let runner = Runner::new(&site);
+        let sandbox = Sandbox::new(&site, environment.clone(), runner.clone(), make_proxy)?;
+        Ok(Self { site, environment, guards, runner, sandbox })
     }
 
     fn workspace(&self) -> Finding {
@@ -117,43 +117,37 @@ impl Doctor {
         let path = self.site.state.path("").unwrap_or_default();
         // It is made on first need, so the question is whether it could be.
         let nearest = path.ancestors().find(|above| above.exists());
-        match nearest
-            .is_some_and(|found| found.is_dir() && rustix::fs::access(found, rustix::fs::Access::WRITE_OK).is_ok())
-        {
-            true => Finding::new(Health::Works, "state", path.to_string_lossy()),
-            false => Finding::new(Health::Broken, "state", format!("cannot write {}", path.display()))
-                .detail("fix", "set `state_dir` to a writable directory; undo and read_output need it"),
+        if nearest.is_some_and(|found| found.is_dir() && toolcrib_sys::user::can_write(found)) {
+            return Finding::new(Health::Works, "state", path.to_string_lossy());
         }
+        Finding::new(Health::Broken, "state", format!("cannot write {}", path.display()))
+            .detail("fix", "set `state_dir` to a writable directory; undo and read_output need it")
     }
 
     async fn supervisor(&self) -> Finding {
-        let failed = |health, summary: &str| {
-            Finding::new(health, "supervisor", summary).detail("fix", "set `worker_program` to the toolcrib binary")
-        };
-        match self.runner.run(Program::new("/bin/sh").args(["-c", "exit 0"])).await {
-            Err(error) => failed(Health::Broken, error.message()),
-            _ if self.runner.supervisor().is_none() => failed(Health::Lacking, "there is none, so no sandbox can run"),
-            _ => Finding::new(Health::Works, "supervisor", "it starts and ends commands"),
+        match self.runner.run(Command::new("/bin/sh").args(["-c", "exit 0"])).await {
+            Ok(_) => Finding::new(Health::Works, "supervisor", "it starts and ends commands"),
+            Err(error) => Finding::new(Health::Broken, "supervisor", error.message())
+                .detail("fix", "set `worker_program` to the toolcrib binary"),
         }
     }
 
     async fn git(&self) -> Finding {
-        let asked =
-            self.guards.find("git").map(|git| Program::new(git).args(["--version"]).env(self.guards.environment()));
-        match futures::future::OptionFuture::from(asked.map(|git| self.runner.run(git))).await {
-            Some(Ok(answer)) if answer.exit.code == 0 => {
-                Finding::new(Health::Works, "git", answer.stdout.text().trim())
-            }
-            _ => Finding::new(Health::Lacking, "git", "not found, so the git tools cannot work")
-                .detail("fix", "install git"),
+        if let Some(git) = self.environment.trusted_program("git")
+            && let Ok(answer) =
+                self.runner.run(Command::new(git).args(["--version"]).env(self.environment.variables())).await
+            && answer.exit.code == 0
+        {
+            return Finding::new(Health::Works, "git", answer.stdout.text().trim());
         }
+        Finding::new(Health::Lacking, "git", "not found, so the git tools cannot work").detail("fix", "install git")
     }
 
     fn allowed_commands(&self) -> Vec<Finding> {
         let root = self.site.jail.root_path().unwrap_or("/".as_ref());
         let check = |entry: &String| {
             let program = words::split(entry).unwrap_or_default().into_iter().next().unwrap_or_default();
-            match self.guards.locate(&self.guards.describe(&Run::default().program(program), root), root) {
+            match self.environment.locate(&self.guards.describe(&Run::default().program(program), root)) {
                 Ok(path) => Finding::new(Health::Works, "command", format!("`{entry}` runs {}", path.display())),
                 Err(error) => Finding::new(Health::Broken, "command", error.message())
                     .detail("fix", "install it, or set PATH in `[env]`"),
@@ -162,56 +156,79 @@ impl Doctor {
         self.site.config.allowed_commands.iter().map(check).collect()
     }
 
+    /// A finding for each sandbox that this system could have, and then the verdict.
     async fn sandboxes(&self) -> Vec<Finding> {
         let config = &self.site.config;
-        let (mut findings, mut in_use) = (Vec::new(), None);
-        for &runtime in Sandbox::candidates() {
-            let name = runtime_name(runtime);
-            findings.push(match self.sandbox.try_out(runtime, &config.docker_image).await {
-                Ok(backend) => {
-                    let lack = lack_of_namespaces(&self.sandbox, &backend).await;
-                    if config.sandbox_runtime == runtime || config.sandbox_runtime == SandboxRuntime::Auto {
-                        in_use.get_or_insert((name.clone(), lack.is_none()));
-                    }
-                    let (enforced, shortfalls) = promises(&backend, lack.is_none());
-                    let mut finding =
-                        Finding::new(Health::Works, name, "it passed a trial run").detail("enforces", enforced);
-                    if let Some(reason) = lack {
-                        finding = finding.detail("falls short", format_args!("{reason}, so {WITHOUT_NAMESPACES}"));
-                    }
-                    shortfalls.into_iter().fold(finding, |finding, shortfall| finding.detail("falls short", shortfall))
+        let mut findings = Vec::new();
+        let mut in_use = None;
+        for candidate in Candidate::for_this_system() {
+            let name = runtime_name(candidate.runtime);
+            let backend = match self.sandbox.try_out(candidate.runtime, &config.docker_image).await {
+                Ok(backend) => backend,
+                Err(reason) => {
+                    findings.push(Finding::new(Health::Lacking, name, reason).detail("fix", candidate.fix));
+                    continue;
                 }
-                Err(reason) => Finding::new(Health::Lacking, name, reason).detail("fix", fix(runtime)),
-            });
+            };
+
+            let lack = self.lack_of_namespaces(&*backend).await;
+            let promises = backend.promises(lack.is_none());
+            if config.sandbox_runtime == candidate.runtime || config.sandbox_runtime == SandboxRuntime::Auto {
+                in_use.get_or_insert(InUse { name: name.clone(), has_namespaces: lack.is_none() });
+            }
+
+            let mut finding =
+                Finding::new(Health::Works, name, "it passed a trial run").detail("enforces", promises.enforces);
+            if let Some(reason) = lack {
+                finding = finding.detail("falls short", format_args!("{reason}, so {WITHOUT_NAMESPACES}"));
+            }
+            for shortfall in promises.shortfalls {
+                finding = finding.detail("falls short", shortfall);
+            }
+            findings.push(finding);
         }
+        findings.push(self.sandbox_verdict(in_use));
+        findings
+    }
+
+    /// Whether the settings can be honoured with the sandbox that is in use.
+    fn sandbox_verdict(&self, in_use: Option<InUse>) -> Finding {
+        let config = &self.site.config;
         let setting = format!("`sandbox_runtime` is {}", runtime_name(config.sandbox_runtime));
-        let is_named = !matches!(config.sandbox_runtime, SandboxRuntime::Auto | SandboxRuntime::Disabled);
-        let needed =
-            is_named || config.confine_commands || config.shell == ShellMode::Confined || config.authored_tools;
-        let mut verdict = match &in_use {
-            Some((name, _)) => Finding::new(Health::Works, "sandbox", format!("{name} is in use ({setting})")),
-            None => {
-                let health = if needed { Health::Broken } else { Health::Lacking };
-                Finding::new(health, "sandbox", format!("none is in use ({setting}), so sandboxed calls are refused"))
-            }
+        let mut verdict = if let Some(InUse { name, .. }) = &in_use {
+            Finding::new(Health::Works, "sandbox", format!("{name} is in use ({setting})"))
+        } else {
+            let is_named = Candidate::named(config.sandbox_runtime).is_some();
+            let is_needed =
+                is_named || config.confine_commands || config.shell == ShellMode::Confined || config.authored_tools;
+            let health = if is_needed { Health::Broken } else { Health::Lacking };
+            Finding::new(health, "sandbox", format!("none is in use ({setting}), so sandboxed calls are refused"))
         };
-        let grants = &config.grants;
-        for (kind, grant) in
-            [("snippets", &grants.snippets), ("authored", &grants.authored), ("commands", &grants.commands)]
-        {
+
+        let lacks_namespaces = in_use.is_some_and(|sandbox| !sandbox.has_namespaces);
+        for kind in Kind::ALL {
+            let grant = kind.grant(config);
             if grant.network || config.sandbox_network != SandboxNetwork::None {
-                verdict = verdict.detail(kind, "the host's network is granted");
+                verdict = verdict.detail(kind.name(), "the host's network is granted");
             }
-            if !(grant.hosts.is_empty() && grant.publish.is_empty()) && matches!(in_use, Some((_, false))) {
+            if lacks_namespaces && !(grant.hosts.is_empty() && grant.publish.is_empty()) {
                 verdict.health = Health::Broken;
-                verdict = verdict.detail(kind, "`hosts` and `publish` cannot be enforced here, so nothing is allowed");
+                verdict =
+                    verdict.detail(kind.name(), "`hosts` and `publish` cannot be enforced here, so nothing is allowed");
             }
             for path in grant.read_paths.iter().chain(&grant.write_paths).filter(|path| !path.exists()) {
-                verdict = verdict.detail(kind, format_args!("{} is granted but does not exist", path.display()));
+                verdict = verdict.detail(kind.name(), format_args!("{} is granted but does not exist", path.display()));
             }
         }
-        findings.push(verdict);
-        findings
+        verdict
+    }
+
+    /// Why this back end's commands cannot join a keeper's namespaces, if they cannot.
+    async fn lack_of_namespaces(&self, backend: &dyn Backend) -> Option<String> {
+        match self.sandbox.keeper(backend, Kind::Commands).await {
+            Ok(keeper) => keeper.failure.clone(),
+            Err(error) => Some(error.message().to_owned()),
+        }
     }
 
     async fn snippet(&self, language: Language) -> Finding {
@@ -223,67 +240,22 @@ impl Doctor {
             Language::Rust => ("run_rust", r#"fn main() { println!("a program compiled and ran") }"#),
         };
         let ran = async {
-            self.runner.run(self.sandbox.snippet(language, code.to_owned(), Vec::new(), &Call::default()).await?).await
+            let command = self.sandbox.snippet(language, code.to_owned(), Vec::new(), &Call::default()).await?;
+            self.runner.run(command).await
         };
+
         match ran.await {
             Ok(ran) if ran.exit.code == 0 => Finding::new(Health::Works, tool, ran.stdout.text().trim()),
             Ok(ran) => {
-                let reason = ran.exit.notes.first().cloned().or(super::sandbox::complaint(&ran)).unwrap_or_default();
+                let reason = ran.exit.notes.first().map(ToString::to_string).or(complaint(&ran)).unwrap_or_default();
                 Finding::new(Health::Lacking, tool, format!("it fails in the sandbox: {reason}"))
                     .detail("fix", "raise the cap, or add what it cannot read to `grants.snippets.read_paths`")
             }
-            Err(error) => Finding::new(Health::Lacking, tool, error.message().split(". ").next().unwrap_or_default()),
+            // Each sandbox's own finding has given the reasons.
+            Err(error) if matches!(error.cause(), Some(Cause::Command(CommandCause::NoSandbox { .. }))) => {
+                Finding::new(Health::Lacking, tool, "nothing ran, because no sandbox works here")
+            }
+            Err(error) => Finding::new(Health::Lacking, tool, error.message()),
         }
-    }
-}
-
-/// What a working backend enforces on this machine, and where it falls short.
-fn promises(backend: &Backend, has_namespaces: bool) -> (&'static str, Vec<&'static str>) {
-    const WATCHED: &str = "memory and processes are checked every 20 ms, so they can overshoot for that long";
-    let is_root = rustix::process::geteuid().is_root();
-    let (enforced, shortfalls): (_, &[(bool, &str)]) = match backend {
-        Backend::Bubblewrap(_) => (
-            "files, network, other processes, memory, processes, processors, git's hooks and config, denied files",
-            &[(true, WATCHED), (is_root, "run as root, sandboxed code owns the shared device files such as /dev/null")],
-        ),
-        Backend::Landlock => (
-            "files, network, other processes' memory and variables, memory, processes, processors",
-            &[
-                (true, WATCHED),
-                (!has_namespaces, "confined commands can read denied files and change git's hooks and config"),
-                (
-                    true,
-                    "confined commands can read and change a configuration file or state that lies in the workspace",
-                ),
-                (true, "there is no /tmp or /dev/shm, so process pools fail, and snippets have no loopback"),
-                (true, "the names and sizes of files outside, and other processes' command lines, can be seen"),
-                (landlock_version() < 6, "before Linux 6.12, sandboxed code can signal this user's other processes"),
-                (landlock_version() < 2, "before Linux 5.19, a file cannot be renamed into another directory"),
-            ],
-        ),
-        Backend::Container(client) => (
-            "files, network, other processes, memory, processes, git's hooks and config, denied files",
-            &[
-                (true, "code sees the image's programs, not this machine's"),
-                (!client.has_cgroups, "without cgroups, memory is capped for each process and processors not at all"),
-            ],
-        ),
-        Backend::Seatbelt => (
-            "files, network, memory, processes, git's hooks and config, denied files",
-            &[
-                (true, "memory and processes are checked every 250 ms; threads and processors are not capped"),
-                (true, "there is no loopback, and a process that detaches itself can outlive its call"),
-            ],
-        ),
-    };
-    (enforced, shortfalls.iter().filter(|(applies, _)| *applies).map(|(_, text)| *text).collect())
-}
-
-fn fix(runtime: SandboxRuntime) -> &'static str {
-    match runtime {
-        SandboxRuntime::Bubblewrap => "install the bubblewrap package, and allow it unprivileged user namespaces",
-        SandboxRuntime::Landlock => "use Linux 5.13 or later with `landlock` in the kernel's lsm= list",
-        SandboxRuntime::Docker => "install Docker or Podman, and pull `docker_image`, `python_image` and `rust_image`",
-        _ => "run toolcrib outside any other sandbox, and check `sandbox_seatbelt_profile`",
     }
 }

@@ -5,7 +5,6 @@
 
 use std::io;
 use std::os::fd::{AsFd, OwnedFd};
-use std::os::unix::fs::PermissionsExt;
 use std::os::unix::net::UnixStream;
 use std::path::{Path, PathBuf};
 use std::process::Stdio;
@@ -13,6 +12,8 @@ use std::sync::OnceLock;
 
 use toolcrib_sys::platform;
 use toolcrib_workspace::Site;
+
+use crate::environment::Environment;
 
 pub(crate) const SUPERVISOR_MARKER: &str = "__toolcrib-supervisor";
 pub(crate) const KEEPER_MARKER: &str = "__toolcrib-keeper";
@@ -33,7 +34,8 @@ pub(crate) fn use_own_program() {
 
 /// The program to start with a marker: `worker_program`, this one, or `toolcrib` on the PATH.
 pub fn program(site: &Site) -> Option<PathBuf> {
-    site.config.worker_program.clone().or_else(|| OWN_PROGRAM.get().cloned()).or_else(|| find_on_path("toolcrib", site))
+    let known = site.config.worker_program.as_ref().or(OWN_PROGRAM.get());
+    known.cloned().or_else(|| Environment::new(site).trusted_program("toolcrib"))
 }
 
 /// A helper that has `socket` as its stdin, and no other stream.
@@ -53,20 +55,4 @@ pub(crate) fn command(program: &Path, marker: &str, socket: UnixStream) -> tokio
 /// In a helper, its end of the socket that [`command`] was given.
 pub(crate) fn socket_to_server() -> io::Result<UnixStream> {
     io::stdin().as_fd().try_clone_to_owned().map(UnixStream::from)
-}
-
-/// Looks `name` up on this process's PATH, passing over relative entries and whatever tools can write.
-pub fn find_on_path(name: &str, site: &Site) -> Option<PathBuf> {
-    let path = std::env::var_os("PATH")?;
-    std::env::split_paths(&path).filter(|directory| directory.is_absolute()).map(|directory| directory.join(name)).find(
-        |file| {
-            let outside =
-                |path: &std::path::Path| path.canonicalize().is_ok_and(|real| !site.jail.is_writable_area(&real));
-            is_executable(file) && outside(file) && file.parent().is_some_and(outside)
-        },
-    )
-}
-
-pub fn is_executable(file: &std::path::Path) -> bool {
-    file.metadata().is_ok_and(|found| found.is_file() && found.permissions().mode() & 0o111 != 0)
 }

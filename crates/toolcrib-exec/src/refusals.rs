@@ -6,6 +6,7 @@
 use std::sync::Arc;
 
 use parking_lot::Mutex;
+use toolcrib_core::report::CommandNote;
 use toolcrib_core::{Call, Error};
 
 /// A command that tries more hosts than this has only the first ones named.
@@ -26,7 +27,7 @@ impl Refusals {
     pub(crate) fn report(&self, call: &Call) {
         let refusals = std::mem::take(&mut *self.0.lock());
         for refusal in refusals {
-            call.note(refusal.message());
+            call.note(CommandNote::ProxyRefused(Box::new(refusal)));
         }
     }
 }

@@ -1,203 +1,175 @@
-//! Runs one program under a supervisor, with no guard of its own: callers decide what may run.
+//! Starts a [`Command`] under a supervisor, feeds it its input and gathers its output.
+//!
+//! The runner has no guard of its own: its callers decide what may run. Nothing runs without a supervisor, since only
+//! that can promise that no process outlives toolcrib.
 
 use std::ffi::OsString;
 use std::io;
 use std::os::fd::OwnedFd;
-
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use toolcrib_core::process::Finished;
-use toolcrib_core::{Call, Error, ErrorCode, Result};
-
-use crate::capture::Capture;
-use crate::child::{CHUNK_BYTES, Child, Stream, Streams};
-use crate::limits::Limits;
-use crate::plan::Plan;
-use crate::sandbox::Scratch;
+use toolcrib_core::report::CommandCause;
+use toolcrib_core::{Error, Result};
 use toolcrib_workspace::Site;
 
-/// How much of each end of each stream is kept, unless the caller says otherwise.
+use crate::child::{CHUNK_BYTES, Child, Stream, Streams};
+use crate::command::Command;
+use crate::output_buffer::OutputBuffer;
+use crate::{exit, helper};
+
+/// How much of each end of each stream is kept, unless the command says otherwise.
 const KEPT_END_BYTES: usize = 2 << 20;
 
-enum Directory {
-    Path(PathBuf),
-    Open(OwnedFd),
-}
-
-/// A program to run. It starts with no variables, no input, `/` as its directory, and 30 seconds.
-pub struct Program {
-    pub plan: Plan,
-    pub limits: Limits,
-    pub scratch: Option<Scratch>,
-    cwd: Directory,
-    stdin: Vec<u8>,
-    timeout: f64,
-    stdout_limit: Option<usize>,
-    call: Call,
-}
-
-impl Program {
-    /// `path` must be absolute.
-    pub fn new(path: impl Into<PathBuf>) -> Self {
-        let plan = Plan { program: path.into(), ..Plan::default() };
-        Self {
-            plan,
-            limits: Limits::default(),
-            scratch: None,
-            cwd: Directory::Path("/".into()),
-            stdin: Vec::new(),
-            timeout: 30.0,
-            stdout_limit: None,
-            call: Call::default(),
-        }
-    }
-
-    /// Adds arguments.
-    pub fn args(mut self, args: impl IntoIterator<Item = impl Into<OsString>>) -> Self {
-        self.plan.args.extend(args.into_iter().map(Into::into));
-        self
-    }
-
-    /// Adds variables. It gets no others.
-    pub fn env(mut self, env: impl IntoIterator<Item = (impl Into<OsString>, impl Into<OsString>)>) -> Self {
-        self.plan.env.extend(env.into_iter().map(|(name, value)| (name.into(), value.into())));
-        self
-    }
-
-    pub fn cwd(self, path: impl Into<PathBuf>) -> Self {
-        Self { cwd: Directory::Path(path.into()), ..self }
-    }
-
-    /// A directory that the jail has opened.
-    pub fn cwd_handle(self, handle: OwnedFd) -> Self {
-        Self { cwd: Directory::Open(handle), ..self }
-    }
-
-    pub fn stdin(self, stdin: Vec<u8>) -> Self {
-        Self { stdin, ..self }
-    }
-
-    pub fn timeout(self, seconds: f64) -> Self {
-        Self { timeout: seconds, ..self }
-    }
-
-    /// It is stopped when `call` is cancelled.
-    pub fn stopped_with(self, call: &Call) -> Self {
-        Self { call: call.clone(), ..self }
-    }
-
-    /// Keeps only the first `bytes` of stdout, all in `head`. A program that prints more is stopped, and `dropped` is
-    /// then above 0.
-    pub fn stdout_limit(self, bytes: usize) -> Self {
-        Self { stdout_limit: Some(bytes), ..self }
-    }
-}
-
-/// A program, or what one that has exited left running, with its output.
-pub struct Running {
-    pub child: Child,
-    pub stdout: Option<Stream>,
-    pub stderr: Option<Stream>,
-    pub limits: Limits,
-}
+const YEAR_SECONDS: f64 = 3e7;
 
 #[derive(Clone)]
 pub struct Runner {
-    supervisor: Option<PathBuf>,
+    site: Site,
+    supervisor: Arc<OnceLock<PathBuf>>,
+}
+
+/// A command that has been started, or what one that has exited left running.
+pub struct Running {
+    pub command: Command,
+    pub child: Child,
+    pub stdin: Option<Stream>,
+    pub stdout: Option<Stream>,
+    pub stderr: Option<Stream>,
+}
+
+/// How a command ended.
+pub struct Outcome {
+    pub finished: Finished,
+    /// Its supervisor, if that is still at work: it keeps processes that were left running, or the scratch directory.
+    pub kept: Option<Running>,
 }
 
 impl Runner {
     pub fn new(site: &Site) -> Self {
-        Self { supervisor: crate::helper::program(site) }
+        Self { site: site.clone(), supervisor: Arc::default() }
     }
 
-    pub fn supervisor(&self) -> Option<&PathBuf> {
-        self.supervisor.as_ref()
+    /// The program that is started as a supervisor.
+    pub fn supervisor(&self) -> Result<&Path> {
+        if let Some(known) = self.supervisor.get() {
+            return Ok(known);
+        }
+        let found = helper::program(&self.site).ok_or(CommandCause::NoSupervisor)?;
+        Ok(self.supervisor.get_or_init(|| found))
     }
 
-    /// Runs it to its end or its timeout. A program that does not exist is `unavailable`.
-    pub async fn run(&self, program: Program) -> Result<Finished> {
-        Ok(self.run_and_keep(program).await?.0)
+    /// Runs a command to its end or its timeout. A program that does not exist is `unavailable`.
+    pub async fn run(&self, command: Command) -> Result<Finished> {
+        Ok(self.run_and_keep(command).await?.finished)
     }
 
-    /// Also gives its supervisor, if the plan keeps what it left running or its scratch directory.
-    pub async fn run_and_keep(&self, mut program: Program) -> Result<(Finished, Option<Running>)> {
-        let (limits, call) = (std::mem::take(&mut program.limits), program.call.clone());
-        let keeps_scratch = program.plan.keeps_scratch;
-        let (input, timeout, stdout_limit) =
-            (std::mem::take(&mut program.stdin), program.timeout, program.stdout_limit);
-        let (mut child, Streams { stdin, mut stdout, mut stderr }) = self.start(program).await?;
-        let both_ends = || Capture::new(KEPT_END_BYTES, KEPT_END_BYTES);
-        let (mut out, mut err) = (stdout_limit.map_or_else(both_ends, |limit| Capture::new(limit, 0)), both_ends());
-        let (mut out_buffer, mut err_buffer) = (vec![0; CHUNK_BYTES], vec![0; CHUNK_BYTES]);
-        // A program need not read its input, so a failed write is no failure.
-        let mut feeding = std::pin::pin!(async move { stdin.write_all(&mut &input[..]).await });
-        let mut deadline = std::pin::pin!(tokio::time::sleep(seconds(timeout)));
-        let (mut fed, mut stopped, mut timed_out) = (false, false, None);
+    /// As [`Runner::run`], for a command that may keep its children or its scratch directory.
+    pub async fn run_and_keep(&self, mut command: Command) -> Result<Outcome> {
+        let input = std::mem::take(&mut command.stdin);
+        let call = std::mem::take(&mut command.call);
+        let Running { command, mut child, stdin, mut stdout, mut stderr } = self.start(command).await?;
+
+        let mut out = match command.stdout_limit {
+            Some(limit) => OutputBuffer::new(limit, 0),
+            None => OutputBuffer::new(KEPT_END_BYTES, KEPT_END_BYTES),
+        };
+        let mut err = OutputBuffer::new(KEPT_END_BYTES, KEPT_END_BYTES);
+        let mut out_chunk = vec![0; CHUNK_BYTES];
+        let mut err_chunk = vec![0; CHUNK_BYTES];
+        let mut feeding = std::pin::pin!(feed(stdin, input));
+        let mut deadline = std::pin::pin!(tokio::time::sleep(seconds(command.timeout)));
+
+        let mut is_fed = false;
+        let mut is_stopping = false;
+        let mut timed_out = None;
         let ending = loop {
             tokio::select! {
                 ending = child.ended() => break ending,
-                _ = &mut feeding, if !fed => fed = true,
-                bytes = Stream::read(&mut stdout, &mut out_buffer) => out.push(bytes),
-                bytes = Stream::read(&mut stderr, &mut err_buffer) => err.push(bytes),
-                () = &mut deadline, if !stopped => timed_out = Some(timeout),
-                () = call.cancelled(), if !stopped => {}
+                () = &mut feeding, if !is_fed => is_fed = true,
+                bytes = Stream::read(&mut stdout, &mut out_chunk) => out.push(bytes),
+                bytes = Stream::read(&mut stderr, &mut err_chunk) => err.push(bytes),
+                () = &mut deadline, if !is_stopping => timed_out = Some(command.timeout),
+                () = call.cancelled(), if !is_stopping => {}
             }
-            if !stopped
-                && (timed_out.is_some() || call.check().is_err() || (stdout_limit.is_some() && out.has_dropped()))
-            {
-                stopped = true;
+            let printed_too_much = command.stdout_limit.is_some() && out.has_dropped();
+            if !is_stopping && (timed_out.is_some() || call.check().is_err() || printed_too_much) {
+                is_stopping = true;
                 child.stop();
             }
         };
-        Stream::drain(&stdout, &mut out_buffer, |bytes| out.push(bytes));
-        Stream::drain(&stderr, &mut err_buffer, |bytes| err.push(bytes));
-        let (printed, complained) = (out.take(), err.take());
-        let last_words = [&printed.head, &printed.tail, &complained.head, &complained.tail].map(|end| &end[..]);
-        let exit = limits.exit(ending, &last_words);
-        limits.refusals.report(&call);
-        let kept = (ending.kept_others || keeps_scratch).then_some(Running { child, stdout, stderr, limits });
-        Ok((Finished::default().exit(exit).timed_out(timed_out).stdout(printed).stderr(complained), kept))
+        Stream::drain(&stdout, &mut out_chunk, |bytes| out.push(bytes));
+        Stream::drain(&stderr, &mut err_chunk, |bytes| err.push(bytes));
+
+        let out = out.take();
+        let err = err.take();
+        let exit = exit::describe(&command, ending, &[&out.head, &out.tail, &err.head, &err.tail]);
+        if let Some(confinement) = &command.confinement {
+            confinement.refusals.report(&call);
+        }
+
+        let finished = Finished::default().exit(exit).timed_out(timed_out).stdout(out).stderr(err);
+        let is_kept = ending.kept_others || command.supervision.keeps_scratch;
+        Ok(Outcome { finished, kept: is_kept.then_some(Running { command, child, stdin: None, stdout, stderr }) })
     }
 
-    pub async fn start(&self, Program { mut plan, cwd, scratch, .. }: Program) -> Result<(Child, Streams)> {
+    /// Starts a command, and leaves its streams to the caller. Its `stdin`, `timeout` and `call` are not used.
+    pub async fn start(&self, mut command: Command) -> Result<Running> {
         let has_nul = |text: &OsString| text.as_encoded_bytes().contains(&0);
-        if plan.args.iter().chain(plan.env.iter().flat_map(|(name, value)| [name, value])).any(has_nul) {
-            return Err(ErrorCode::BadArguments.with("an argument holds a NUL character, which no program can take"));
+        if command.args.iter().chain(command.env.keys()).chain(command.env.values()).any(has_nul) {
+            return Err(CommandCause::NulInArgument.into());
         }
-        tracing::debug!(program = %plan.program.display(), "starting");
-        let cwd = match cwd {
-            Directory::Open(handle) => handle,
-            Directory::Path(path) => std::fs::File::open(&path)
-                .map_err(|error| ErrorCode::IoError.with(format!("cannot enter {}: {error}", path.display())))?
-                .into(),
-        };
-        plan.scratch = scratch.as_ref().map(|scratch| scratch.top().to_owned());
-        let supervisor = self.supervisor.as_deref().ok_or_else(|| {
-            ErrorCode::Unavailable.with("there is no program to start as a supervisor; set `worker_program`")
-        })?;
-        let plan = plan.into_command();
-        let started = Child::start(supervisor, &plan, cwd).await.map_err(|error| start_failure(&plan, &error))?;
-        scratch.into_iter().for_each(Scratch::hand_over);
-        Ok(started)
+        let supervisor = self.supervisor()?;
+        let cwd = open_cwd(&mut command)?;
+
+        tracing::debug!(program = %command.program.display(), "starting");
+        let started = Child::start(supervisor, &command, cwd).await;
+        let (child, Streams { stdin, stdout, stderr }) = started.map_err(|error| start_failure(&command, &error))?;
+        if let Some(confinement) = &command.confinement {
+            confinement.scratch.hand_over();
+        }
+        Ok(Running { command, child, stdin: Some(stdin), stdout, stderr })
+    }
+}
+
+impl Running {
+    /// Ends it, and waits until nothing of it is left.
+    pub async fn end(mut self) {
+        self.child.stop();
+        self.child.ended().await;
     }
 }
 
 /// Any number as a duration: what is not a positive time is none, and the longest is a year.
 pub fn seconds(seconds: f64) -> Duration {
-    Duration::try_from_secs_f64(seconds.clamp(0.0, 3e7)).unwrap_or_default()
+    Duration::try_from_secs_f64(seconds.clamp(0.0, YEAR_SECONDS)).unwrap_or_default()
 }
 
-fn start_failure(plan: &crate::command::Command, error: &io::Error) -> Error {
-    let program = plan.program.display();
-    match error.raw_os_error() {
-        Some(libc::ENOENT) if plan.program.exists() => ErrorCode::Unavailable.with(format!(
-            "cannot start {program}: the interpreter in its #! line is missing, or that line ends in CRLF"
-        )),
-        Some(libc::ENOENT) => ErrorCode::Unavailable.with(format!("{program} does not exist")),
-        Some(libc::E2BIG) => ErrorCode::TooLarge
-            .with("the arguments are longer than the system allows; pass long text by `stdin` or in a file"),
-        _ => ErrorCode::IoError.with(format!("cannot start {program}: {error}")),
+/// Writes the input and closes the stream. A program need not read its input, so a failed write is no failure.
+async fn feed(stdin: Option<Stream>, input: Vec<u8>) {
+    if let Some(stdin) = stdin {
+        let _ = stdin.write_all(&mut &input[..]).await;
     }
+}
+
+fn open_cwd(command: &mut Command) -> Result<OwnedFd> {
+    if let Some(handle) = command.cwd_handle.take() {
+        return Ok(handle);
+    }
+    std::fs::File::open(&command.cwd).map(OwnedFd::from).map_err(|error| {
+        CommandCause::CannotEnter { directory: command.cwd.display().to_string(), reason: error.to_string() }.into()
+    })
+}
+
+fn start_failure(command: &Command, error: &io::Error) -> Error {
+    let path = command.program.display().to_string();
+    let cause = match error.kind() {
+        io::ErrorKind::NotFound if command.program.exists() => CommandCause::BadInterpreterLine { path },
+        io::ErrorKind::NotFound => CommandCause::ProgramMissing { path },
+        io::ErrorKind::ArgumentListTooLong => CommandCause::ArgumentsTooLong,
+        _ => CommandCause::CannotStart { path, reason: error.to_string() },
+    };
+    cause.into()
 }

@@ -1,19 +1,31 @@
+//! Private directories for one sandboxed command, or for a session's keeper.
+//!
+//! ```text
+//! toolcrib-XXXXXX/    no sandbox shows this directory itself, only parts of it
+//!     work/           a snippet's working directory
+//!     home/  tmp/
+//!     settings/       copies of the user's settings, without their logins
+//!     empty-file      what is mounted over a hidden file
+//! ```
+
 use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::{Component, Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use toolcrib_core::process::ScratchFile;
-use toolcrib_core::{Error, ErrorCode, Result};
-
+use toolcrib_core::report::CommandCause;
+use toolcrib_core::{Error, Result};
 use toolcrib_sys::fs::remove_tree;
-use toolcrib_workspace::jail::Jail;
+use toolcrib_workspace::Jail;
 use toolcrib_workspace::state::StateDir;
 
 /// Starts the name of every scratch directory.
 pub const PREFIX: &str = "toolcrib-";
 
-/// One job's directories. The job sees those beneath the top, never the top itself. Dropping it removes them.
+/// Dropping it removes the directories, unless they have been handed over.
 pub struct Scratch {
     top: PathBuf,
+    is_handed_over: AtomicBool,
 }
 
 impl Scratch {
@@ -27,8 +39,10 @@ impl Scratch {
         let create = || {
             let private = std::fs::Permissions::from_mode(0o700);
             let top = tempfile::Builder::new().prefix(PREFIX).permissions(private).tempdir_in(base.canonicalize()?)?;
-            let scratch = Self { top: top.keep() };
-            [scratch.work(), scratch.home(), scratch.tmp()].iter().try_for_each(std::fs::create_dir)?;
+            let scratch = Self { top: top.keep(), is_handed_over: AtomicBool::new(false) };
+            for directory in [scratch.work(), scratch.home(), scratch.tmp()] {
+                std::fs::create_dir(directory)?;
+            }
             Ok(scratch)
         };
         create().map_err(|error| failure(base, &error))
@@ -57,7 +71,7 @@ impl Scratch {
         Ok(path)
     }
 
-    /// Writes a file that the job sees only if its view says so.
+    /// Writes a file that the command sees only if its policy says so.
     pub fn write_private(&self, name: &str, content: &[u8]) -> Result<PathBuf> {
         let path = self.top.join(name);
         std::fs::write(&path, content).map_err(|error| failure(&path, &error))?;
@@ -71,19 +85,18 @@ impl Scratch {
 
     pub fn write_setting(&self, name: &str, content: &[u8]) -> Result<PathBuf> {
         let path = self.settings().join(name);
-        let written =
-            path.parent().map_or(Ok(()), std::fs::create_dir_all).and_then(|()| std::fs::write(&path, content));
-        written.map_err(|error| failure(&path, &error)).map(|()| path)
+        write_with_parents(&path, content)?;
+        Ok(path)
     }
 
     /// An empty file or directory, to put in place of `hidden`.
     pub fn mask_for(&self, hidden: &Path) -> Result<PathBuf> {
         let is_directory = hidden.symlink_metadata().is_ok_and(|about| about.is_dir());
         let path = self.top.join(if is_directory { "empty-directory" } else { "empty-file" });
-        let mut file = std::fs::File::options();
-        let made = match is_directory {
-            true => std::fs::create_dir(&path),
-            false => file.write(true).create_new(true).mode(0o444).open(&path).map(drop),
+        let made = if is_directory {
+            std::fs::create_dir(&path)
+        } else {
+            std::fs::File::options().write(true).create_new(true).mode(0o444).open(&path).map(drop)
         };
         match made {
             Err(error) if error.kind() != std::io::ErrorKind::AlreadyExists => Err(failure(&path, &error)),
@@ -91,42 +104,41 @@ impl Scratch {
         }
     }
 
-    /// Leaves the removal to a supervisor.
-    pub fn hand_over(mut self) {
-        self.top = PathBuf::new();
+    /// Writes `files` beneath `work`, in which nothing has run yet.
+    pub fn fill(&self, files: &[ScratchFile]) -> Result<()> {
+        for file in files {
+            let relative = Path::new(&file.path);
+            if !relative.components().all(|part| matches!(part, Component::Normal(_))) {
+                return Err(CommandCause::ScratchPathNotPlain { path: file.path.clone() }.into());
+            }
+            let path = self.work().join(relative);
+            if path.exists() {
+                return Err(CommandCause::ScratchPathTaken { path: file.path.clone() }.into());
+            }
+            write_with_parents(&path, &file.content)?;
+        }
+        Ok(())
+    }
+
+    /// Leaves the removal to a supervisor or a keeper, which sees to it even if the server dies.
+    pub fn hand_over(&self) {
+        self.is_handed_over.store(true, Ordering::Relaxed);
     }
 }
 
 impl Drop for Scratch {
     fn drop(&mut self) {
-        if self.top.is_absolute() {
+        if !*self.is_handed_over.get_mut() {
             remove_tree(&self.top);
         }
     }
 }
 
-/// Writes `files` beneath `work`, in which nothing has run yet.
-pub fn fill(work: &Path, files: &[ScratchFile]) -> Result<()> {
-    for file in files {
-        let relative = Path::new(&file.path);
-        if !relative.components().all(|part| matches!(part, Component::Normal(_))) {
-            return Err(ErrorCode::BadPath.with(format!("{} is not a plain relative path", file.path)));
-        }
-        let path = work.join(relative);
-        if path.exists() {
-            return Err(ErrorCode::AlreadyExists
-                .with(format!("two files would be {} in the sandbox; leave one out", file.path)));
-        }
-        let write = || {
-            std::fs::create_dir_all(path.parent().unwrap_or(work))?;
-            std::fs::write(&path, &*file.content)
-        };
-        write().map_err(|error| failure(&path, &error))?;
-    }
-    Ok(())
+fn write_with_parents(path: &Path, content: &[u8]) -> Result<()> {
+    let written = path.parent().map_or(Ok(()), std::fs::create_dir_all).and_then(|()| std::fs::write(path, content));
+    written.map_err(|error| failure(path, &error))
 }
 
 fn failure(path: &Path, error: &std::io::Error) -> Error {
-    let path = path.display();
-    ErrorCode::IoError.with(format!("cannot make scratch space at {path}: {error}. The operator can set TMPDIR"))
+    CommandCause::NoScratchSpace { path: path.display().to_string(), reason: error.to_string() }.into()
 }

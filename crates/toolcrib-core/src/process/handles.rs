@@ -1,7 +1,10 @@
+//! The handles by which tools use the process port. Each fixes a request's origin, and hides keys in its reply.
+
 use std::sync::Arc;
 
 use super::{
-    Captured, Finished, Input, Origin, Poll, Polled, ProcessBackend, ProcessInfo, Received, Run, Service, Snippet,
+    Captured, Ecosystem, Finished, Input, Origin, Poll, Polled, ProcessBackend, ProcessInfo, ProjectProgram, Received,
+    Run, Service, ServiceId, Snippet,
 };
 use crate::config::Keys;
 use crate::ports::open_owned;
@@ -110,6 +113,11 @@ impl Programs {
     pub async fn exists(&self, program: &str, cwd: &str) -> Result<bool> {
         self.0.clone()?.finds(Run::default().origin(Origin::Tool).program(program).cwd(cwd)).await
     }
+
+    /// The path from `cwd` of a program that the project there has installed for itself.
+    pub async fn of_project(&self, ecosystem: Ecosystem, name: &str, cwd: &str) -> Result<Option<String>> {
+        self.0.clone()?.project_program(ProjectProgram::default().ecosystem(ecosystem).name(name).cwd(cwd)).await
+    }
 }
 
 /// Watches the session's background processes, and with `STOPS` may end them.
@@ -163,7 +171,9 @@ impl Services {
 
     /// Starts a service. It needs the runtime that it was started on for as long as it lives.
     pub async fn open(&self, service: Service) -> Result<Connection> {
-        let (opener, backend): (Backend, Backend) = (self.0.get()?, self.0.serving(&Call::default()).get()?);
+        let opener: Backend = self.0.get()?;
+        // The connection outlives the call that opened it.
+        let backend: Backend = self.0.serving(&Call::default()).get()?;
         open_owned(async move { Ok(Connection { id: opener.open(service).await?, backend }) }).await
     }
 
@@ -176,29 +186,29 @@ impl Services {
 
 /// A running service. Sending and receiving may overlap, and dropping it ends the service.
 pub struct Connection {
-    id: String,
+    id: ServiceId,
     backend: Backend,
 }
 
 impl Connection {
     /// Writes all of `bytes` to its stdin, however long it takes to read them.
     pub async fn send(&self, bytes: Vec<u8>) -> Result<()> {
-        self.backend.write(Input::default().id(&self.id).bytes(bytes)).await
+        self.backend.send(self.id, crate::Bytes(bytes)).await
     }
 
     /// Its next bytes, or none after `wait` seconds.
     pub async fn receive(&self, wait: f64) -> Result<Received> {
-        self.backend.receive(self.id.clone(), wait).await
+        self.backend.receive(self.id, wait).await
     }
 
     /// Ends it and waits until it is gone.
     pub async fn kill(&self) -> Result<Polled> {
-        self.backend.kill(self.id.clone()).await
+        self.backend.stop(self.id).await
     }
 }
 
 impl Drop for Connection {
     fn drop(&mut self) {
-        self.backend.release(&self.id);
+        self.backend.release(self.id);
     }
 }

@@ -25,29 +25,38 @@ pub trait ProcessBackend: Send + Sync {
     /// Whether [`ProcessBackend::run`] would find the request's program.
     async fn finds(&self, request: Run) -> Result<bool>;
 
+    /// The path of a program in the project's own environment, as [`ProcessBackend::run`] takes it with the same `cwd`.
+    async fn project_program(&self, request: ProjectProgram) -> Result<Option<String>>;
+
     /// Starts a background process. The request's `stdin` and `timeout` are not used.
     async fn start(&self, request: Run) -> Result<ProcessInfo>;
 
     /// What a background process has printed since the last poll.
     async fn poll(&self, request: Poll) -> Result<Polled>;
 
-    /// Writes to the stdin of a background process or a service.
+    /// Writes to the stdin of a background process.
     async fn write(&self, request: Input) -> Result<()>;
 
     /// The background processes, oldest first.
     async fn list(&self) -> Result<Vec<ProcessInfo>>;
 
-    /// Ends a background process or a service with its descendants, and forgets its id.
+    /// Ends a background process with its descendants, and forgets its id.
     async fn kill(&self, id: String) -> Result<Polled>;
 
-    /// Starts a service and returns its id. Services are neither listed nor counted in `max_processes`.
-    async fn open(&self, request: Service) -> Result<String>;
+    /// Starts a service. Services are neither listed nor counted in `max_processes`.
+    async fn open(&self, request: Service) -> Result<ServiceId>;
+
+    /// Writes all of `bytes` to a service's stdin, however long it takes to read them.
+    async fn send(&self, id: ServiceId, bytes: Bytes) -> Result<()>;
 
     /// A service's next bytes. It waits up to `wait` seconds for stdout or the exit, and drops nothing of stdout.
-    async fn receive(&self, id: String, wait: f64) -> Result<Received>;
+    async fn receive(&self, id: ServiceId, wait: f64) -> Result<Received>;
 
-    /// As [`ProcessBackend::kill`] for a service, without waiting. It must not block.
-    fn release(&self, id: &str);
+    /// Ends a service with its descendants, and returns what it had printed since the last `receive`.
+    async fn stop(&self, id: ServiceId) -> Result<Polled>;
+
+    /// As [`ProcessBackend::stop`], without waiting. It must not block.
+    fn release(&self, id: ServiceId);
 }
 
 impl Captured {

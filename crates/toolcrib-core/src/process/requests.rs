@@ -1,7 +1,10 @@
+//! The requests of the process port, and its replies.
+
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use crate::report::Note;
 use crate::{Bytes, record};
 
 /// Who chose a command, which decides the guards that it meets.
@@ -31,12 +34,32 @@ pub enum Language {
 /// A long-lived child that toolcrib itself talks to.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-#[non_exhaustive]
 pub enum Service {
     /// Python in the sandbox, with the snippets' caps and `grants.authored`.
     Authored(PythonWorker),
     /// The program of the `[mcp_servers.NAME]` table with this name, unconfined and in the root.
     Mounted(String),
+}
+
+/// Names a running service. No tool takes one, so a model cannot reach a service as it can a background process.
+///
+/// The numbers are random, so that an id from a connection that was lost names nothing on the next.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ServiceId {
+    Authored(u64),
+    Mounted(u64),
+}
+
+/// The kinds of environment in which a project installs programs of its own.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Ecosystem {
+    /// A virtual environment.
+    #[default]
+    Python,
+    /// `node_modules`.
+    Node,
 }
 
 record! {
@@ -61,6 +84,14 @@ record! {
         pub skip_allowlist: bool,
         /// What a command leaves running becomes a background process, and is not ended with it.
         pub keeps_children: bool,
+    }
+
+    /// Asks where a project has installed a program.
+    pub struct ProjectProgram {
+        pub ecosystem: Ecosystem,
+        pub name: String,
+        /// The project's directory, in the jail. Empty is the root.
+        pub cwd: String,
     }
 
     /// Asks for code to be run in the sandbox.
@@ -106,7 +137,7 @@ record! {
         /// That signal's name, such as `SIGSEGV`.
         pub signal: Option<String>,
         /// What the reader should know, such as a cap that was hit.
-        pub notes: Vec<String>,
+        pub notes: Vec<Note>,
     }
 
     /// A command that has ended.
@@ -160,7 +191,7 @@ record! {
         pub matched: bool,
     }
 
-    /// Bytes for a process's stdin.
+    /// Bytes for a background process's stdin.
     pub struct Input {
         pub id: String,
         pub bytes: Bytes,
@@ -177,6 +208,3 @@ record! {
         pub exit: Option<Exit>,
     }
 }
-
-/// The note on an [`Exit`] whose process had started others and not waited for them.
-pub const LEFT_OTHERS: &str = "processes that it left running were ended";

@@ -53,7 +53,7 @@ impl Repository {
     }
 
     async fn run_hooks(&self, script: &str, stdin: &str, call: &Call) -> Result<Finished> {
-        self.runner.confined.run(&format!("{RUN_HOOK}{script}"), stdin.into(), &self.top, call).await
+        self.runner.sandbox.run_script(&format!("{RUN_HOOK}{script}"), stdin.into(), &self.top, call).await
     }
 
     /// Returns the message as the hooks leave it, if any ran and none objects.
@@ -99,6 +99,9 @@ impl Repository {
 
 fn complaint(finished: &Finished) -> Option<String> {
     let late = finished.timed_out.map(|seconds| format!("it was stopped after {seconds} s"));
-    let said = [finished.stderr.text().trim().to_owned()].into_iter().chain(late).chain(finished.exit.notes.clone());
+    let said = [finished.stderr.text().trim().to_owned()]
+        .into_iter()
+        .chain(late)
+        .chain(finished.exit.notes.iter().map(ToString::to_string));
     (finished.exit.code != 0).then(|| said.collect::<Vec<_>>().join("\n"))
 }

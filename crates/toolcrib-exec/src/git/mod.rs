@@ -29,15 +29,23 @@ use toolcrib_core::git::{
 };
 use toolcrib_core::{Call, Ports, Result};
 
-use crate::Confined;
+use crate::environment::Environment;
+use crate::sandbox::Sandbox;
 use repository::{Purpose, Repository};
 use runner::Runner;
 use toolcrib_workspace::Journal;
 use toolcrib_workspace::Site;
 use toolcrib_workspace::gate::Gate;
 
-pub fn install(site: &Site, confined: Confined, ports: &mut Ports) -> Result<()> {
-    let (runner, journal) = (Arc::new(Runner::new(site, confined)), Journal::new(site));
+pub fn install(
+    site: &Site,
+    environment: Arc<Environment>,
+    processes: crate::runner::Runner,
+    sandbox: Arc<Sandbox>,
+    ports: &mut Ports,
+) -> Result<()> {
+    let runner = Arc::new(Runner::new(site, environment, processes, sandbox));
+    let journal = Journal::new(site);
     let git = LocalGit { runner, journal, writing: site.session.state(), call: Call::default() };
     let writer = git.clone();
     ports.set::<dyn GitReader>(Arc::new(git));

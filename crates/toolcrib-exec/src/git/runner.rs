@@ -1,17 +1,17 @@
 //! The one place where git is started.
 
-use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use toolcrib_core::text::human_size;
 use toolcrib_core::{Config, Error, ErrorCode, Result};
 
 use super::decode;
-use crate::Program;
-use crate::helper;
+use crate::command::Variables;
+use crate::environment::{Environment, path_directories};
+use crate::sandbox::Sandbox;
 use toolcrib_workspace::Site;
 use toolcrib_workspace::jail::Jail;
 use toolcrib_workspace::state::{StateDir, state_error};
@@ -55,23 +55,30 @@ pub struct Runner {
     pub config: Arc<Config>,
     pub jail: Arc<Jail>,
     /// For the repository's hooks.
-    pub confined: crate::Confined,
+    pub sandbox: Arc<Sandbox>,
     state: StateDir,
-    processes: crate::Runner,
-    program: Option<PathBuf>,
-    environment: BTreeMap<OsString, OsString>,
+    processes: crate::runner::Runner,
+    environment: Arc<Environment>,
+    program: OnceLock<Option<PathBuf>>,
+    variables: OnceLock<Variables>,
 }
 
 impl Runner {
-    pub fn new(site: &Site, confined: crate::Confined) -> Self {
+    pub fn new(
+        site: &Site,
+        environment: Arc<Environment>,
+        processes: crate::runner::Runner,
+        sandbox: Arc<Sandbox>,
+    ) -> Self {
         Self {
-            confined,
+            sandbox,
             config: site.config.clone(),
             jail: site.jail.clone(),
             state: site.state.clone(),
-            processes: crate::Runner::new(site),
-            program: helper::find_on_path("git", site),
-            environment: environment(&site.config, &site.jail),
+            processes,
+            environment,
+            program: OnceLock::new(),
+            variables: OnceLock::new(),
         }
     }
 
@@ -83,7 +90,7 @@ impl Runner {
             directory: directory.to_owned(),
             subcommand,
             arguments: Vec::new(),
-            environment: self.environment.clone(),
+            environment: self.variables.get_or_init(|| variables(&self.environment, &self.config)).clone(),
             stdin: Vec::new(),
             stand_in: None,
             hint: None,
@@ -107,28 +114,28 @@ impl Runner {
     }
 }
 
-fn environment(config: &Config, jail: &Jail) -> BTreeMap<OsString, OsString> {
-    let inherited = || INHERITED.split_whitespace();
-    let names = config.env_passthrough.iter().map(String::as_str).chain(inherited());
-    let passed = names.filter_map(|name| Some((name, std::env::var_os(name)?)));
-    let set = config.env.iter().map(|(name, value)| (name.as_str(), value.expose().into()));
+/// The variables that git gets.
+fn variables(environment: &Environment, config: &Config) -> Variables {
+    let mut variables = environment.passed_through();
+    variables.extend(environment.given(&config.env));
     // Git's other variables would point it at another repository or another program.
-    let wanted =
-        |name: &str| !name.starts_with("GIT_") || name.starts_with("GIT_LFS_") || inherited().any(|n| n == name);
-    let chosen =
-        passed.chain(set).filter(|(name, _)| wanted(name)).chain(FIXED.map(|(name, value)| (name, value.into())));
-    let keys = config.keys();
-    let chosen = chosen.filter(|(_, value)| !keys.are_in(&value.to_string_lossy()));
-    let mut environment: BTreeMap<OsString, OsString> = chosen.map(|(name, value)| (name.into(), value)).collect();
-    // The user's filters and signing program are looked up here, and must not be found in the workspace.
-    if let Some(path) = environment.get_mut(OsStr::new("PATH")) {
-        let outside = |entry: &PathBuf| {
-            entry.is_absolute() && entry.canonicalize().is_ok_and(|real| !jail.is_writable_area(&real))
-        };
-        let kept = std::env::join_paths(std::env::split_paths(path).filter(outside)).ok();
-        *path = kept.filter(|kept| !kept.is_empty()).unwrap_or_else(|| "/usr/bin:/bin".into());
+    let is_harmless = |name: &str| {
+        !name.starts_with("GIT_") || name.starts_with("GIT_LFS_") || INHERITED.split_whitespace().any(|own| own == name)
+    };
+    variables.retain(|name, _| is_harmless(&name.to_string_lossy()));
+    for (name, value) in environment.inherited(INHERITED.split_whitespace()) {
+        variables.entry(name).or_insert(value);
     }
-    environment
+    variables.extend(FIXED.map(|(name, value)| (name.into(), value.into())));
+
+    // The user's filters and signing program are looked up here, and must not be found in the workspace.
+    let mut directories = path_directories(&variables);
+    directories.retain(|directory| environment.is_outside_workspace(directory));
+    if let Some(path) = variables.get_mut(OsStr::new("PATH")) {
+        let kept = std::env::join_paths(directories).ok().filter(|kept| !kept.is_empty());
+        *path = kept.unwrap_or_else(|| "/usr/bin:/bin".into());
+    }
+    variables
 }
 
 #[must_use]
@@ -137,7 +144,7 @@ pub struct Command<'a> {
     directory: PathBuf,
     subcommand: &'static str,
     arguments: Vec<OsString>,
-    environment: BTreeMap<OsString, OsString>,
+    environment: Variables,
     stdin: Vec<u8>,
     /// The stand-in for the common directory, and the real one.
     stand_in: Option<(&'a Path, &'a Path)>,
@@ -204,13 +211,14 @@ impl<'a> Command<'a> {
 
     /// At most `limit` bytes of the output, and whether git was stopped there.
     pub async fn start_of_output(mut self, limit: usize) -> Result<(Vec<u8>, bool)> {
-        let Runner { config, processes, program, .. } = self.runner;
+        let Runner { config, processes, environment, program, .. } = self.runner;
+        let program = program.get_or_init(|| environment.trusted_program("git"));
         let missing = || ErrorCode::Unavailable.with("git is not installed, or not on toolcrib's PATH");
         let (seconds, setting) = match self.patient {
             true => (config.max_command_timeout, "max_command_timeout"),
             false => (config.command_timeout, "command_timeout"),
         };
-        let program = Program::new(program.as_ref().ok_or_else(missing)?)
+        let program = crate::command::Command::new(program.as_ref().ok_or_else(missing)?)
             .args(OVERRIDES.iter().flat_map(|setting| ["-c", setting]))
             .args(["--no-pager", self.subcommand])
             .args(&self.arguments)

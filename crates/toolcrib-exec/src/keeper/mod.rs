@@ -24,7 +24,8 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 use tokio::net::{TcpSocket, TcpStream};
-use toolcrib_core::{Error, ErrorCode, Result, blocking};
+use toolcrib_core::report::CommandCause;
+use toolcrib_core::{Result, blocking};
 use toolcrib_sys::descriptor;
 
 pub use crate::policy::Kind;
@@ -53,10 +54,7 @@ pub struct Keeper {
 impl Keeper {
     /// Once this has succeeded, the keeper is the one to remove `setup.scratch`.
     pub(crate) async fn start(program: &Path, setup: Setup) -> Result<Arc<Self>> {
-        let failed = |error: io::Error| -> Error {
-            ErrorCode::SandboxUnavailable
-                .with(format!("the session's sandbox did not start ({error}); check `worker_program`"))
-        };
+        let failed = |error: io::Error| CommandCause::KeeperFailed { reason: error.to_string() };
         let (control, theirs) = UnixStream::pair().map_err(failed)?;
         let process = helper::command(program, KEEPER_MARKER, theirs).spawn().map_err(failed)?;
 

@@ -6,7 +6,7 @@
 //! | In: a published port | the host's loopback | the same port of the private one |
 //! | In: for the web tools | a Unix socket | a port of the private loopback |
 
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 use std::io;
 use std::net::{IpAddr, SocketAddr};
 use std::path::PathBuf;
@@ -18,31 +18,11 @@ use parking_lot::Mutex;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::{TcpListener, TcpStream, UnixListener};
 use tokio::task::{AbortHandle, JoinSet};
-use toolcrib_core::Call;
 
 use super::{Keeper, loopback};
 
 /// Past this many connections at one listener, the next waits. They are the server's descriptors.
 const MAX_CONNECTIONS: usize = 128;
-/// A command that tries more hosts than this has only the first ones named.
-const MAX_REFUSALS: usize = 5;
-
-/// What the proxy has refused one program since it was last told, each with its cure.
-#[derive(Clone, Default)]
-pub struct Refusals(Arc<Mutex<BTreeSet<String>>>);
-
-impl Refusals {
-    pub fn add(&self, note: &str) {
-        let mut notes = self.0.lock();
-        if notes.len() < MAX_REFUSALS {
-            notes.insert(note.to_owned());
-        }
-    }
-
-    pub fn report(&self, call: &Call) {
-        std::mem::take(&mut *self.0.lock()).into_iter().for_each(|note| call.note(note));
-    }
-}
 
 /// A task that accepts connections and serves them. Dropping it closes its socket and its connections.
 pub struct Listener(AbortHandle);

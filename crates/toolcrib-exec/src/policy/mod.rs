@@ -19,6 +19,8 @@ pub struct Policy {
     pub network: Network,
     /// With caps goes `sandbox_user`. Code without them works on the user's files as the user.
     pub caps: Option<Caps>,
+    /// The most private writable memory that each process may map.
+    pub process_memory: Option<u64>,
 }
 
 /// The kinds of sandboxed code, which each have their own grant and their own keeper.

@@ -1,100 +1,126 @@
 //! The user's package caches. A confined command sees each at its own path, under a layer that takes its writes.
+//!
+//! So an install reuses what the user has downloaded, and cannot poison it. The session's keeper holds the layers, and
+//! the supervisor mounts each over its cache.
 
-use std::ffi::OsStr;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use super::Sandbox;
+use super::draft::Draft;
 use super::registries::npm_setting;
-use super::{Job, Sandbox};
-use crate::guards::Guards;
-use crate::plan::Bind;
-use crate::project::{user_cache, user_directory};
+use crate::command::{Bind, Command};
 
 struct Cache {
     path: PathBuf,
-    /// What tells its program where it is, since the job's home is not the user's.
-    variable: Option<&'static str>,
-    /// A program that must have it at this very path even if the user has none yet.
+    pointer: Pointer,
+    /// A program that must have it at this very path, even if the user has none yet.
     made_for: Option<&'static str>,
 }
 
-fn all(guards: &Guards) -> Vec<Cache> {
-    let env = guards.environment();
-    let named = |name: &str| env.get(OsStr::new(name)).cloned().or_else(|| std::env::var_os(name)).map(PathBuf::from);
-    let in_home = |part: &str| std::env::home_dir().unwrap_or_default().join(part);
-    let usual = |variable: &'static str, default: PathBuf| Cache {
-        path: named(variable).unwrap_or(default),
-        variable: Some(variable),
-        made_for: None,
-    };
-    let cargo = named("CARGO_HOME").unwrap_or_else(|| in_home(".cargo"));
-    let of_cargo =
-        |part: &str| Cache { path: cargo.join(part), variable: None, made_for: cargo.is_dir().then_some("cargo") };
-    let go = named("GOPATH").and_then(|list| std::env::split_paths(&list).next()).unwrap_or_else(|| in_home("go"));
-    let pnpm_home = named("PNPM_HOME").unwrap_or_else(|| user_directory("XDG_DATA_HOME", ".local/share").join("pnpm"));
-    let store = named("npm_config_store_dir")
-        .or_else(|| npm_setting("store-dir"))
-        .or_else(|| store_on_the_projects_disk(guards));
-    let caches = [
-        usual("PIP_CACHE_DIR", user_cache().join("pip")),
-        usual("UV_CACHE_DIR", user_cache().join("uv")),
-        usual("npm_config_cache", npm_setting("cache").unwrap_or_else(|| in_home(".npm"))),
-        // node_modules remembers its store, and pnpm refuses to work with another.
-        Cache {
-            made_for: Some("pnpm"),
-            ..usual("pnpm_config_store_dir", store.unwrap_or_else(|| pnpm_home.join("store")))
-        },
-        usual("pnpm_config_cache_dir", user_cache().join("pnpm")),
-        usual("COREPACK_HOME", user_cache().join("node/corepack")),
-        usual("GOMODCACHE", go.join("pkg/mod")),
-        of_cargo("registry"),
-        of_cargo("git"),
-        Cache { path: in_home(".m2/repository"), variable: Some("MAVEN_OPTS"), made_for: Some("mvn") },
-    ];
-    caches.into_iter().filter(|cache| cache.path.is_absolute()).collect()
-}
-
-/// On another disk than the home directory, pnpm keeps a store at the top of that disk.
-fn store_on_the_projects_disk(guards: &Guards) -> Option<PathBuf> {
-    let disk = |path: &Path| path.metadata().ok().map(|about| about.dev());
-    let root = guards.root().filter(|root| disk(root) != std::env::home_dir().and_then(|home| disk(&home)))?;
-    root.ancestors().skip(1).map(|above| above.join(".pnpm-store")).find(|store| store.is_dir())
-}
-
-/// The caches to lay a layer over.
-pub fn of_user(guards: &Guards) -> Vec<PathBuf> {
-    let exists = |cache: &Cache| {
-        let is_needed = || cache.made_for.and_then(|program| guards.find(program)).is_some();
-        cache.path.is_dir() || (is_needed() && std::fs::create_dir_all(&cache.path).is_ok())
-    };
-    let outside = all(guards).into_iter().filter(exists).filter(|cache| guards.is_outside_workspace(&cache.path));
-    outside.filter(|cache| !guards.holds_private(&cache.path)).map(|cache| cache.path).collect()
+/// What tells a program where its cache is, since the command's home is not the user's.
+enum Pointer {
+    Variable(&'static str),
+    /// `CARGO_HOME`, which is set with the toolchains.
+    CargoHome,
+    MavenOption,
 }
 
 impl Sandbox {
-    pub fn add_caches(&self, job: &mut Job, uses_pnpm: bool) {
-        let Some(keeper) = job.namespaces().cloned() else { return };
-        for Cache { path, variable, .. } in all(&self.guards) {
+    /// The caches for the keeper to lay a layer over.
+    pub(super) fn caches_to_layer(&self) -> Vec<PathBuf> {
+        let exists = |cache: &Cache| {
+            let is_needed = || cache.made_for.and_then(|program| self.environment.trusted_program(program)).is_some();
+            cache.path.is_dir() || (is_needed() && std::fs::create_dir_all(&cache.path).is_ok())
+        };
+        let paths = self.caches().into_iter().filter(exists).map(|cache| cache.path);
+        paths.filter(|path| self.environment.is_outside_workspace(path) && !self.holds_private(path)).collect()
+    }
+
+    pub(super) fn add_caches(&self, draft: &mut Draft) {
+        let Some(keeper) = draft.namespaces().cloned() else { return };
+        let Draft { command, policy, layers, .. } = draft;
+        let uses_pnpm = uses_pnpm(command);
+
+        for Cache { path, pointer, .. } in self.caches() {
             let Some((layered, real)) = keeper.overlays.get(&path).zip(path.canonicalize().ok()) else { continue };
             // A grant to write it means the cache itself.
-            if !job.view.write.iter().any(|granted| real.starts_with(granted)) {
-                job.binds.push(Bind { source: layered.into(), target: real.into(), read_only: false });
-                job.view.grant(&[], std::slice::from_ref(&path));
+            if !policy.files.is_in_writable(&real) {
+                layers.push(Bind { source: layered.into(), target: real.into(), read_only: false });
+                policy.files.grant(&[], std::slice::from_ref(&path));
             }
-            match variable {
-                Some("MAVEN_OPTS") => {
-                    let options = job.env.entry("MAVEN_OPTS".into()).or_default();
+
+            match pointer {
+                Pointer::Variable(name) => {
+                    command.set_variable(name, &path);
+                    // Before version 11 pnpm reads npm's variables, and npm warns of those that it does not know.
+                    if let Some(setting) = name.strip_prefix("pnpm_").filter(|_| uses_pnpm) {
+                        command.set_variable(format!("npm_{setting}"), &path);
+                    }
+                }
+                Pointer::MavenOption => {
+                    let options = command.env.entry("MAVEN_OPTS".into()).or_default();
                     options.push(format!(" -Dmaven.repo.local={}", path.display()));
                 }
-                Some(name) => {
-                    // Before version 11 pnpm reads npm's variables, and npm warns of those that it does not know.
-                    let older = name.strip_prefix('p').filter(|_| name.starts_with("pnpm_") && uses_pnpm);
-                    job.env.extend([name].into_iter().chain(older).map(|name| (name.into(), path.clone().into())));
-                }
-                None => {}
+                Pointer::CargoHome => {}
             }
         }
         // No link can lead from a layer into the workspace, and uv would warn of that each time.
-        job.env.entry("UV_LINK_MODE".into()).or_insert("copy".into());
+        command.env.entry("UV_LINK_MODE".into()).or_insert("copy".into());
     }
+
+    fn caches(&self) -> Vec<Cache> {
+        let homes = self.environment.homes();
+        let by_variable = |variable: &'static str, usual: PathBuf| Cache {
+            path: homes.named(variable).unwrap_or(usual),
+            pointer: Pointer::Variable(variable),
+            made_for: None,
+        };
+        let of_cargo = |part: &str| Cache {
+            path: homes.cargo().join(part),
+            pointer: Pointer::CargoHome,
+            made_for: homes.cargo().is_dir().then_some("cargo"),
+        };
+        let pnpm_store = (homes.named("npm_config_store_dir"))
+            .or_else(|| npm_setting(homes, "store-dir"))
+            .or_else(|| self.pnpm_store_on_the_projects_disk())
+            .unwrap_or_else(|| homes.pnpm().join("store"));
+
+        let mut caches = vec![
+            by_variable("PIP_CACHE_DIR", homes.cache().join("pip")),
+            by_variable("UV_CACHE_DIR", homes.cache().join("uv")),
+            by_variable("npm_config_cache", npm_setting(homes, "cache").unwrap_or_else(|| homes.user().join(".npm"))),
+            // node_modules remembers its store, and pnpm refuses to work with another.
+            Cache { made_for: Some("pnpm"), ..by_variable("pnpm_config_store_dir", pnpm_store) },
+            by_variable("pnpm_config_cache_dir", homes.cache().join("pnpm")),
+            by_variable("COREPACK_HOME", homes.cache().join("node/corepack")),
+            by_variable("GOMODCACHE", homes.go_modules()),
+            of_cargo("registry"),
+            of_cargo("git"),
+            Cache { path: homes.user().join(".m2/repository"), pointer: Pointer::MavenOption, made_for: Some("mvn") },
+        ];
+        caches.retain(|cache| cache.path.is_absolute());
+        caches
+    }
+
+    /// On another disk than the home directory, pnpm keeps a store at the top of that disk.
+    fn pnpm_store_on_the_projects_disk(&self) -> Option<PathBuf> {
+        let disk = |path: &Path| path.metadata().ok().map(|about| about.dev());
+        let root = self.jail.root_path().ok().filter(|root| disk(root) != disk(&self.environment.homes().user()))?;
+        root.ancestors().skip(1).map(|above| above.join(".pnpm-store")).find(|store| store.is_dir())
+    }
+
+    /// Whether showing a directory would show the home directory, the workspace or toolcrib's state.
+    fn holds_private(&self, directory: &Path) -> bool {
+        let homes = std::env::home_dir().into_iter().chain([self.environment.homes().user()]);
+        let private = self.config.fs_root.iter().chain(&self.config.state_dir).cloned().chain(homes);
+        let real = directory.canonicalize().unwrap_or_default();
+        private.filter_map(|path| path.canonicalize().ok()).any(|path| path.starts_with(&real))
+    }
+}
+
+fn uses_pnpm(command: &Command) -> bool {
+    let mut words = command.args.iter().map(|arg| arg.as_os_str()).chain(command.program.file_name());
+    words.any(|word| word.to_string_lossy().contains("pnpm"))
+        || command.cwd.ancestors().any(|place| place.join("pnpm-lock.yaml").exists())
 }

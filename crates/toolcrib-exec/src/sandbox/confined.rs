@@ -1,96 +1,130 @@
 //! Confined commands: the workspace is writable, and the toolchains and their caches are readable.
 
-use std::ffi::OsStr;
-use std::path::{Path, PathBuf};
+use std::ffi::OsString;
+use std::path::Path;
 
+use toolcrib_core::process::{Finished, Origin};
 use toolcrib_core::{Call, Result};
 
+use super::Sandbox;
+use super::draft::Draft;
 use super::reach::Reach;
-use super::toolchains::python_of;
-use super::view::real;
-use super::{Backend, Job, Sandbox};
-use crate::guards::Command;
-use crate::keeper::Kind;
-use crate::runner::Program;
+use super::repositories::add_main_repository;
+use crate::command::{Command, Variables};
+use crate::environment::base_python;
+use crate::policy::{Kind, real_paths};
 
 /// Runs `"$@"`, and then makes the file `$0` if any other process is left. A TERM is for the program, not for this.
 const NOTE_LEFTOVERS: &str = r#"trap : TERM; exec 9>&2 2>/dev/null; (exec "$@" 2>&9 9>&-); code=$?
 kill -0 -1 && true > "$0"; exit $code"#;
 
+/// In the state directory. It lasts, so that build caches do.
+const HOME: &str = "confined-home";
+
 impl Sandbox {
-    pub async fn confine(&self, command: Command, cwd: PathBuf, call: &Call) -> Result<Program> {
-        let (config, grant) = (&self.config, &self.config.grants.commands);
+    /// Puts a command that has passed its guards in the sandbox. `call` hears of ports and hosts that cannot be had.
+    pub async fn confine(&self, mut command: Command, call: &Call) -> Result<Command> {
+        let config = &self.config;
+        let grant = &config.grants.commands;
         let backend = self.choose(&config.docker_image).await?;
-        let keeper = self.keeper(&backend, Kind::Commands).await?;
-        let mut job = self.job(&backend, grant, &config.docker_image, Some(&keeper.scratch))?;
-        job.keeper = Some(keeper);
-        let reach = Reach::of(config);
+        let keeper = self.keeper(&*backend, Kind::Commands).await?;
+        let in_container = backend.features().is_container;
+        if !in_container {
+            command.program = self.environment.locate(&command)?;
+        } else if command.origin == Origin::Shell {
+            // An image may have no bash.
+            command.program = "/bin/sh".into();
+        }
+
+        let cwd = command.cwd.clone();
+        let variables = std::mem::take(&mut command.env);
+        let mut draft = self.draft(command, backend, Kind::Commands, grant, Some(keeper))?;
+        draft.command.cwd = cwd;
+
         // Under their real names only: a second mount of a root would have no masks.
-        let (read, write) =
-            (real(&config.extra_read_roots), real(config.fs_root.iter().chain(&config.extra_write_roots)));
-        job.view.grant(&read, &write);
-        if backend.is_container() {
-            job.program = command.program_in_container().into();
-            let of_this_machine = self.guards.inherited(config.env_passthrough.iter().map(String::as_str));
-            let is_local = |name: &OsStr, value: &OsStr| {
-                name == "PATH"
-                    || name == "VIRTUAL_ENV"
-                    || (of_this_machine.contains_key(name) && value.as_encoded_bytes().starts_with(b"/"))
-            };
-            job.env.extend(command.env.into_iter().filter(|(name, value)| !is_local(name, value)));
+        let read_roots = real_paths(&config.extra_read_roots);
+        let write_roots = real_paths(config.fs_root.iter().chain(&config.extra_write_roots));
+        draft.policy.files.grant(&read_roots, &write_roots);
+
+        let reach = Reach::of(config);
+        if in_container {
+            draft.command.env.extend(self.without_host_paths(variables));
         } else {
-            job.program = self.guards.locate(&command, &cwd)?;
-            let temporary = job.env.remove_entry(OsStr::new("TMPDIR"));
-            job.env.extend(command.env.into_iter().chain(temporary));
-            self.add_toolchains(&mut job, &reach);
-            let python = command.python_environment.iter().flat_map(|environment| python_of(environment));
-            job.view.install(reach.beyond(python.collect()));
-            let mut words = command.args.iter().chain([&command.program]);
-            let has_lock = |place: &Path| place.join("pnpm-lock.yaml").exists();
-            self.add_caches(&mut job, words.any(|word| word.contains("pnpm")) || cwd.ancestors().any(has_lock));
-            self.add_registries(&mut job)?;
-            if !matches!(backend, Backend::Bubblewrap(_)) {
-                // Java does not read TMPDIR.
-                let options = format!("\"-Djava.io.tmpdir={}\"", job.tmp.display());
-                job.env.entry("JAVA_TOOL_OPTIONS".into()).or_insert(options.into());
-            }
+            self.add_host_environment(&mut draft, variables, &reach)?;
         }
-        // It lasts, so that build caches do.
-        self.keep_home(&mut job, "confined-home")?;
-        for (root, common) in &reach.main_repositories {
-            let can_freeze = job.can_mask(&backend);
-            super::survey::add_main_repository(root, common.clone(), can_freeze, &mut job.view);
+        self.keep_home(&mut draft, HOME)?;
+
+        for layout in &reach.linked_worktrees {
+            let can_freeze = draft.can_mask();
+            add_main_repository(layout, can_freeze, &mut draft.policy.files);
         }
-        self.protect_workspace(&mut job, &[read, write].concat(), &backend).await?;
-        self.connect(&mut job, Kind::Commands, call).await?;
-        job.env.extend(self.guards.given(&grant.env));
-        job.args = command.args.into_iter().map(Into::into).collect();
-        (job.cwd, job.terminal, job.data_limit) = (cwd, command.terminal, command.data_limit);
-        job.keeps_children = command.keeps_children;
-        let is_foreground_line = command.is_shell && command.data_limit.is_none() && !command.keeps_children;
-        if is_foreground_line && matches!(backend, Backend::Bubblewrap(_) | Backend::Container(_)) {
-            watch_for_leftovers(&mut job);
+        self.protect_workspace(&mut draft, [read_roots, write_roots].concat()).await?;
+        self.connect(&mut draft, call).await?;
+        draft.command.env.extend(self.environment.given(&grant.env));
+
+        let is_background = draft.command.data_limit.is_some();
+        let ends_its_children = !is_background && !draft.command.keeps_children;
+        if draft.command.origin == Origin::Shell && ends_its_children && draft.features().has_own_processes {
+            watch_for_leftovers(&mut draft);
         }
-        self.wrap(&backend, job)
+        draft.finish(config)
     }
 
     /// Whether a confined command's program exists.
-    pub async fn finds(&self, command: Command, cwd: PathBuf) -> Result<bool> {
-        if !self.choose(&self.config.docker_image).await?.is_container() {
-            return Ok(self.guards.locate(&command, &cwd).is_ok());
+    pub async fn finds(&self, mut command: Command) -> Result<bool> {
+        if !self.choose(&self.config.docker_image).await?.features().is_container {
+            return Ok(self.environment.locate(&command).is_ok());
         }
-        let args = ["-c", r#"test -x "$(command -v "$0")""#, &command.program].map(str::to_owned).to_vec();
-        let probe = self
-            .confine(Command { program: "/bin/sh".to_owned(), args, is_shell: false, ..command }, cwd, &Call::default())
-            .await?;
+        command.origin = Origin::Tool;
+        command.args.clear();
+        command.wrap_in("/bin/sh", ["-c", r#"test -x "$(command -v "$0")""#]);
+        let probe = self.confine(command, &Call::default()).await?;
         Ok(self.runner.run(probe).await?.exit.code == 0)
+    }
+
+    /// Runs a shell script of toolcrib's own as a confined command, for a call that has already been approved.
+    pub async fn run_script(&self, script: &str, stdin: Vec<u8>, cwd: &Path, call: &Call) -> Result<Finished> {
+        let mut command = Command::new("/bin/sh").args(["-c", script]).env(self.environment.variables()).cwd(cwd);
+        command.origin = Origin::Tool;
+        self.environment.activate_project(&mut command);
+
+        let command = self.confine(command, call).await?;
+        self.runner.run(command.stdin(stdin).timeout(self.config.max_command_timeout).stopped_with(call)).await
+    }
+
+    /// Gives the command its variables, and this machine's toolchains, caches and registries.
+    fn add_host_environment(&self, draft: &mut Draft, mut variables: Variables, reach: &Reach) -> Result<()> {
+        // The host's temporary directory is out of its reach.
+        variables.remove(&OsString::from("TMPDIR"));
+        draft.command.env.extend(variables);
+        if !draft.features().has_own_tmp {
+            // Java does not read TMPDIR.
+            let options = format!("\"-Djava.io.tmpdir={}\"", draft.tmp.display());
+            draft.command.env.entry("JAVA_TOOL_OPTIONS".into()).or_insert(options.into());
+        }
+
+        self.add_toolchains(draft, reach);
+        if let Some(python) = &draft.command.python_environment {
+            draft.policy.files.install(reach.beyond(base_python(python)));
+        }
+        self.add_caches(draft);
+        self.add_registries(draft)
+    }
+
+    /// Leaves out the variables that name paths on this machine, which mean nothing in a container.
+    fn without_host_paths(&self, mut variables: Variables) -> Variables {
+        let passed_through = self.environment.passed_through();
+        variables.retain(|name, value| {
+            let is_inherited_path = passed_through.contains_key(name) && value.as_encoded_bytes().starts_with(b"/");
+            name != "PATH" && name != "VIRTUAL_ENV" && !is_inherited_path
+        });
+        variables
     }
 }
 
 /// A sandbox with process ids of its own ends at once with its program, so only a process inside can tell what is left.
-fn watch_for_leftovers(job: &mut Job) {
+fn watch_for_leftovers(draft: &mut Draft) {
     let name = format!(".toolcrib-left-{:016x}", fastrand::u64(..));
-    let program = std::mem::replace(&mut job.program, "/bin/sh".into());
-    job.args.splice(..0, ["-c".into(), NOTE_LEFTOVERS.into(), format!("/tmp/{name}").into(), program.into()]);
-    job.limits.left_mark = Some(job.tmp.join(name));
+    draft.command.wrap_in("/bin/sh", ["-c", NOTE_LEFTOVERS, &format!("/tmp/{name}")]);
+    draft.leftover_mark = Some(draft.tmp.join(name));
 }

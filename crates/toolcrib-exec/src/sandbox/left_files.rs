@@ -5,8 +5,9 @@ use std::path::Path;
 use globset::{GlobBuilder, GlobSet};
 use toolcrib_core::config::Size;
 use toolcrib_core::process::{LeftFiles, ScratchFile, Snippet};
+use toolcrib_core::report::CommandCause;
 use toolcrib_core::text::shorten;
-use toolcrib_core::{Config, ErrorCode, Result};
+use toolcrib_core::{Config, Result};
 
 use super::snippets::source_name;
 
@@ -15,6 +16,7 @@ const MAX_PICTURES: usize = 4;
 const MAX_UNSAVED_NAMES: usize = 10;
 const PICTURE_ENDINGS: [&str; 5] = [".png", ".jpg", ".jpeg", ".gif", ".webp"];
 
+/// Which of the files that a snippet writes are to be brought back.
 pub struct Wanted {
     save: GlobSet,
     source: &'static str,
@@ -24,15 +26,12 @@ pub struct Wanted {
 
 impl Wanted {
     pub fn new(request: &Snippet, config: &Config) -> Result<Self> {
-        let bad = |error: globset::Error| {
-            ErrorCode::BadArguments.with(format!("`save`: {}", shorten(&error.to_string(), 300)))
-        };
+        let bad =
+            |error: globset::Error| CommandCause::BadSaveGlob { reason: shorten(&error.to_string(), 300).into_owned() };
         let mut globs = Vec::new();
         for given in &request.save {
             if given.starts_with(['/', '~']) || given.split('/').any(|part| part == "..") {
-                let rule =
-                    "`save` takes paths from the snippet's own directory, such as out/*.csv; write the file there";
-                return Err(ErrorCode::BadArguments.with(rule));
+                return Err(CommandCause::SaveOutsideScratch.into());
             }
             // As in a search, a name without a slash is found at any depth. A directory stands for all that is in it.
             let glob = given.trim_start_matches("./").trim_end_matches('/');
@@ -41,6 +40,7 @@ impl Wanted {
                 globs.push(GlobBuilder::new(&glob).literal_separator(true).build().map_err(bad)?);
             }
         }
+
         Ok(Self {
             save: GlobSet::new(globs).map_err(bad)?,
             source: source_name(request.language),
@@ -51,18 +51,21 @@ impl Wanted {
 
     /// Only ordinary files count: a link may lead anywhere on this machine.
     pub fn gather(&self, work: &Path, given: &[ScratchFile]) -> Result<LeftFiles> {
-        let (mut left, mut total) = (LeftFiles::default(), 0);
         let mut walk = ignore::WalkBuilder::new(work);
         walk.standard_filters(false)
             .sort_by_file_name(Ord::cmp)
             .filter_entry(|entry| entry.file_name() != "__pycache__");
+
+        let mut left = LeftFiles::default();
+        let mut total = 0;
         for entry in walk.build().flatten().filter(|entry| entry.file_type().is_some_and(|kind| kind.is_file())) {
             let Some(path) = entry.path().strip_prefix(work).ok().and_then(Path::to_str) else { continue };
             let size = entry.metadata().map_or(0, |about| about.len());
             let read = || -> Result<ScratchFile> {
-                let content = std::fs::read(entry.path());
-                let content = content
-                    .map_err(|error| ErrorCode::IoError.with(format!("cannot read {path}, which it wrote: {error}")))?;
+                let content = std::fs::read(entry.path()).map_err(|error| CommandCause::CannotReadBack {
+                    path: path.to_owned(),
+                    reason: error.to_string(),
+                })?;
                 Ok(ScratchFile::default().path(path).content(content))
             };
             let is_as_given = |file: &ScratchFile| {
@@ -73,21 +76,23 @@ impl Wanted {
             if path == self.source || given.iter().any(is_as_given) {
                 continue;
             }
+
             let is_picture = PICTURE_ENDINGS.iter().any(|ending| path.to_lowercase().ends_with(ending));
             if is_picture && left.pictures.len() < MAX_PICTURES && size <= self.max_picture_bytes {
                 left.pictures.extend(read().ok());
             }
             if !self.save.is_match(path) {
                 left.unsaved_count += 1;
-                left.unsaved.extend((left.unsaved_count <= MAX_UNSAVED_NAMES).then(|| shorten(path, 200).into_owned()));
+                if left.unsaved_count <= MAX_UNSAVED_NAMES {
+                    left.unsaved.push(shorten(path, 200).into_owned());
+                }
                 continue;
             }
+
             total += size;
             if total > self.max_bytes.bytes() || left.saved.len() == MAX_FILES {
-                let limit = self.max_bytes;
-                return Err(ErrorCode::TooLarge.with(format!(
-                    "`save` comes to more than {limit} (`max_file_bytes`) or {MAX_FILES} files; save less"
-                )));
+                let max_size = self.max_bytes.to_string();
+                return Err(CommandCause::TooMuchToSave { max_size, max_files: MAX_FILES }.into());
             }
             left.saved.push(read()?);
         }

@@ -1,46 +1,56 @@
-//! Where sandboxed code can write. A path there may have been planted, so it never decides what a sandbox shows.
+//! Everywhere that sandboxed code can write.
+//!
+//! A policy is partly built from what is on disk: links on the PATH, a virtual environment, a `.git` file. Whatever
+//! lies within reach may have been planted by an earlier command, so it never decides what the next one is shown.
 
 use std::path::{Path, PathBuf};
 
 use toolcrib_core::Config;
+use toolcrib_workspace::git::Layout;
 
-use super::scratch::PREFIX;
-use super::survey::main_repository;
-use super::view::real;
-use crate::guards::avoids;
+use crate::environment::avoids;
+use crate::policy::{Kind, real_paths};
+use crate::scratch;
 
 pub struct Reach {
     writable: Vec<PathBuf>,
+    /// The directory that holds scratch directories.
     temporary: PathBuf,
-    /// For each root that is a linked worktree: the root, and git's directory in its main repository.
-    pub main_repositories: Vec<(PathBuf, PathBuf)>,
+    /// The roots that are linked worktrees of a repository that is otherwise out of reach.
+    pub linked_worktrees: Vec<Layout>,
 }
 
 impl Reach {
     pub fn of(config: &Config) -> Self {
-        let grants = [&config.grants.snippets, &config.grants.authored, &config.grants.commands];
-        let granted = grants.into_iter().flat_map(|grant| &grant.write_paths);
-        let roots = real(config.fs_root.iter().chain(&config.extra_write_roots));
-        let writable = [real(granted.chain(&config.state_dir)), roots.clone()].concat();
-        let temporary = std::env::temp_dir().canonicalize().unwrap_or_default();
-        let mut reach = Self { writable, temporary, main_repositories: Vec::new() };
-        for root in roots.into_iter().chain(real(&config.extra_read_roots)) {
-            if let Some(common) = main_repository(&root).filter(|common| !reach.holds(common)) {
-                reach.main_repositories.push((root, common));
+        let granted = Kind::ALL.into_iter().flat_map(|kind| &kind.grant(config).write_paths);
+        let write_roots = real_paths(config.fs_root.iter().chain(&config.extra_write_roots));
+        let mut reach = Self {
+            writable: [real_paths(granted.chain(&config.state_dir)), write_roots.clone()].concat(),
+            temporary: std::env::temp_dir().canonicalize().unwrap_or_default(),
+            linked_worktrees: Vec::new(),
+        };
+
+        for root in write_roots.into_iter().chain(real_paths(&config.extra_read_roots)) {
+            if let Some(layout) = Layout::of(&root, &root)
+                && layout.is_linked_worktree()
+                && !reach.holds(&layout.common_dir)
+            {
+                reach.linked_worktrees.push(layout);
             }
         }
-        reach.writable.extend(reach.main_repositories.iter().map(|(_, common)| common.clone()));
+        reach.writable.extend(reach.linked_worktrees.iter().map(|layout| layout.common_dir.clone()));
         reach
-    }
-
-    fn holds(&self, real: &Path) -> bool {
-        real.strip_prefix(&self.temporary).is_ok_and(|rest| rest.to_string_lossy().starts_with(PREFIX))
-            || self.writable.iter().any(|place| real.starts_with(place))
     }
 
     /// Those of `paths` that exist, and that neither lie within reach nor lead through it.
     pub fn beyond(&self, mut paths: Vec<PathBuf>) -> Vec<PathBuf> {
         paths.retain(|path| avoids(path, |real| self.holds(real)));
         paths
+    }
+
+    fn holds(&self, real: &Path) -> bool {
+        let is_scratch =
+            real.strip_prefix(&self.temporary).is_ok_and(|rest| rest.to_string_lossy().starts_with(scratch::PREFIX));
+        is_scratch || self.writable.iter().any(|place| real.starts_with(place))
     }
 }

@@ -1,18 +1,21 @@
 //! Which registries the user's package managers use. Confined commands get those settings, and never a login.
+//!
+//! A settings file such as `~/.npmrc` holds both, so it is not shown. A copy with only the registries' lines is, and a
+//! variable tells the package manager where that copy is.
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use regex::Regex;
-use toolcrib_core::Config;
-use toolcrib_core::{Result, Session};
-
-use super::{Job, Sandbox};
-use crate::guards::Guards;
-use crate::project::user_directory;
-use crate::runner::{Program, Runner};
+use toolcrib_core::{Config, Result, Session};
 use toolcrib_workspace::Site;
+
+use super::Sandbox;
+use super::draft::Draft;
+use crate::command::Command;
+use crate::environment::{Environment, Homes};
+use crate::runner::Runner;
 
 const VARIABLES: &str = "PIP_INDEX_URL PIP_EXTRA_INDEX_URL PIP_TRUSTED_HOST PIP_CERT UV_DEFAULT_INDEX UV_INDEX UV_INDEX_URL \
     UV_EXTRA_INDEX_URL UV_NATIVE_TLS npm_config_registry NPM_CONFIG_REGISTRY pnpm_config_registry COREPACK_NPM_REGISTRY \
@@ -33,20 +36,15 @@ fn read(path: impl AsRef<Path>) -> String {
     String::from_utf8_lossy(&std::fs::read(path).unwrap_or_default()).trim_start_matches('\u{feff}').to_owned()
 }
 
-fn user_config(part: &str) -> String {
-    read(user_directory("XDG_CONFIG_HOME", ".config").join(part))
-}
-
-fn npmrc() -> String {
-    read(user_directory("NPM_CONFIG_USERCONFIG", ".npmrc")) + "\n" + &user_config("pnpm/rc")
+fn npmrc(homes: Homes) -> String {
+    read(homes.named_or("NPM_CONFIG_USERCONFIG", ".npmrc")) + "\n" + &read(homes.config().join("pnpm/rc"))
 }
 
 /// A path that the user's settings for npm and pnpm give.
-pub fn npm_setting(key: &str) -> Option<PathBuf> {
-    let text = npmrc();
-    let value =
-        text.lines().rev().filter_map(|line| line.split_once('=')).find(|(name, _)| name.trim() == key)?.1.trim();
-    Some(std::env::home_dir()?.join(value.trim_start_matches("~/")))
+pub fn npm_setting(homes: Homes, key: &str) -> Option<PathBuf> {
+    let text = npmrc(homes);
+    let (_, value) = text.lines().rev().filter_map(|line| line.split_once('=')).find(|(name, _)| name.trim() == key)?;
+    Some(homes.user().join(value.trim().trim_start_matches("~/")))
 }
 
 /// The lines of an INI file that are headings, or give one of `keys` without a login. A key may have a scope before it.
@@ -67,42 +65,56 @@ fn only(keys: &[&str], text: &str) -> String {
     kept.map(|line| format!("{line}\n")).collect()
 }
 
-/// The user's settings files, cut down to the registries: each with the variable that names it, and its own name.
-pub struct Carried(Vec<(&'static str, &'static str, String)>);
+/// The registries in the first of pip's settings files that names any.
+fn pip_settings(homes: Homes) -> String {
+    let files = [
+        homes.named_or("PIP_CONFIG_FILE", ".pip/pip.conf"),
+        homes.config().join("pip/pip.conf"),
+        "/etc/pip.conf".into(),
+    ];
+    files.iter().map(|file| only(PIP_KEYS, &read(file))).find(|text| text.contains("://")).unwrap_or_default()
+}
 
-impl Carried {
-    fn read() -> Self {
-        let pip = [
-            read(user_directory("PIP_CONFIG_FILE", ".pip/pip.conf")),
-            user_config("pip/pip.conf"),
-            read("/etc/pip.conf"),
-        ];
-        let pip = pip.iter().map(|text| only(PIP_KEYS, text)).find(|text| text.contains("://")).unwrap_or_default();
-        let mut uv: toml::Table = user_config("uv/uv.toml").parse().unwrap_or_default();
-        uv.retain(|key, value| UV_KEYS.contains(&key) && !LOGIN.is_match(&value.to_string()));
-        let files = [
-            ("NPM_CONFIG_USERCONFIG", "npmrc", only(NPM_KEYS, &npmrc())),
-            ("PIP_CONFIG_FILE", "pip.conf", pip),
-            ("GOENV", "go.env", only(GO_KEYS, &user_config("go/env"))),
-            // UV_CONFIG_FILE would shut out the project's own settings.
-            ("XDG_CONFIG_DIRS", "uv/uv.toml", uv.to_string()),
-        ];
-        Self(files.into_iter().filter(|(.., text)| text.contains(['=', ':'])).collect())
-    }
+fn uv_settings(homes: Homes) -> String {
+    let mut table: toml::Table = read(homes.config().join("uv/uv.toml")).parse().unwrap_or_default();
+    table.retain(|key, value| UV_KEYS.contains(&key) && !LOGIN.is_match(&value.to_string()));
+    table.to_string()
+}
+
+/// One of the user's settings files, cut down to the registries.
+pub struct SettingsFile {
+    /// Tells its program where the copy is.
+    variable: &'static str,
+    name: &'static str,
+    text: String,
+}
+
+/// It names a directory to look in. `UV_CONFIG_FILE` would shut out the project's own settings.
+const UV_VARIABLE: &str = "XDG_CONFIG_DIRS";
+
+fn settings_files(homes: Homes) -> Vec<SettingsFile> {
+    let mut files = vec![
+        SettingsFile { variable: "NPM_CONFIG_USERCONFIG", name: "npmrc", text: only(NPM_KEYS, &npmrc(homes)) },
+        SettingsFile { variable: "PIP_CONFIG_FILE", name: "pip.conf", text: pip_settings(homes) },
+        SettingsFile { variable: "GOENV", name: "go.env", text: only(GO_KEYS, &read(homes.config().join("go/env"))) },
+        SettingsFile { variable: UV_VARIABLE, name: "uv/uv.toml", text: uv_settings(homes) },
+    ];
+    files.retain(|file| file.text.contains(['=', ':']));
+    files
 }
 
 impl Sandbox {
-    pub fn add_registries(&self, job: &mut Job) -> Result<()> {
-        let variables = self.guards.inherited(VARIABLES.split_whitespace());
-        for (name, value) in variables.into_iter().filter(|(_, value)| !LOGIN.is_match(&value.to_string_lossy())) {
-            job.env.entry(name).or_insert(value);
+    pub(super) fn add_registries(&self, draft: &mut Draft) -> Result<()> {
+        for (name, value) in self.environment.inherited(VARIABLES.split_whitespace()) {
+            if !LOGIN.is_match(&value.to_string_lossy()) {
+                draft.command.env.entry(name).or_insert(value);
+            }
         }
-        for (variable, name, text) in &self.registries.get_or_init(Carried::read).0 {
-            let file = job.scratch.write_setting(name, text.as_bytes())?;
-            job.env.insert(
-                variable.into(),
-                if *variable == "XDG_CONFIG_DIRS" { job.scratch.settings() } else { file }.into(),
-            );
+
+        for file in self.registry_files.get_or_init(|| settings_files(self.environment.homes())) {
+            let copy = draft.scratch.write_setting(file.name, file.text.as_bytes())?;
+            let location = if file.variable == UV_VARIABLE { draft.scratch.settings() } else { copy };
+            draft.command.set_variable(file.variable, location);
         }
         Ok(())
     }
@@ -111,55 +123,63 @@ impl Sandbox {
 /// The hosts that the package managers of this kind of project say that they use.
 pub async fn registry_hosts(config: Config) -> Result<Vec<String>> {
     let site = Site::new(config, &Session::default())?;
-    let (guards, runner, root) = (Guards::new(&site)?, Runner::new(&site), site.jail.root_path()?);
+    let environment = Environment::new(&site);
+    let runner = Runner::new(&site);
+    let homes = environment.homes();
+    let root = site.jail.root_path()?;
     let has = |names: &str| names.split(' ').any(|name| root.join(name).exists());
     // From `/`, so that nothing in the project decides what runs.
     let ask = async |program: &str, args: &str| {
-        let Some(program) = guards.find(program) else { return String::new() };
-        let own = guards.inherited(VARIABLES.split_whitespace().chain(["XDG_CONFIG_HOME", "PIP_CONFIG_FILE"]));
-        let asked = Program::new(program).args(args.split(' ')).env(own).env(guards.environment());
-        runner.run(asked).await.map(|answer| answer.stdout.text()).unwrap_or_default()
+        let Some(program) = environment.trusted_program(program) else { return String::new() };
+        let own = environment.inherited(VARIABLES.split_whitespace().chain(["XDG_CONFIG_HOME", "PIP_CONFIG_FILE"]));
+        let command = Command::new(program).args(args.split(' ')).env(own).env(environment.variables());
+        runner.run(command).await.map(|answer| answer.stdout.text()).unwrap_or_default()
     };
-    let mut said = Vec::new();
+
+    // Any texts in which the registries' URLs appear.
+    let mut texts = Vec::new();
     if has("package.json") {
-        said.extend([ask("npm", "config get registry").await, only(NPM_KEYS, &npmrc())]);
+        texts.extend([ask("npm", "config get registry").await, only(NPM_KEYS, &npmrc(homes))]);
     }
     if has("pyproject.toml requirements.txt setup.py") {
         let help = ask("python3", "-I -m pip download --help").await;
-        let default =
-            help.split_once("--index-url").and_then(|(_, rest)| HOST.find(rest)).map(|url| url.as_str().to_owned());
-        let variables = VARIABLES.split_whitespace().filter(|name| name.contains("INDEX")).flat_map(std::env::var);
-        let files = Carried::read().0.into_iter().filter(|(_, name, _)| name.contains("pip") || name.contains("uv"));
-        said.extend(default.into_iter().chain(variables).chain(files.map(|(.., text)| text)));
+        let default = help.split_once("--index-url").and_then(|(_, rest)| HOST.find(rest));
+        texts.extend(default.map(|url| url.as_str().to_owned()));
+        texts.extend(VARIABLES.split_whitespace().filter(|name| name.contains("INDEX")).flat_map(std::env::var));
+        texts.extend([pip_settings(homes), uv_settings(homes)]);
         // No index says beforehand where its files are, but uv writes that down.
-        said.extend(read(root.join("uv.lock")).lines().filter(|line| line.contains("hash = ")).map(str::to_owned));
+        texts.extend(read(root.join("uv.lock")).lines().filter(|line| line.contains("hash = ")).map(str::to_owned));
     }
     if has("go.mod") {
-        let sums = ask("go", "env GOSUMDB").await;
-        said.push(ask("go", "env GOPROXY").await);
-        said.extend(
-            sums.split(['+', '\n']).next().filter(|name| name.contains('.')).map(|name| format!("https://{name}")),
-        );
+        texts.push(ask("go", "env GOPROXY").await);
+        let checksums = ask("go", "env GOSUMDB").await;
+        let host = checksums.split(['+', '\n']).next().filter(|name| name.contains('.'));
+        texts.extend(host.map(|host| format!("https://{host}")));
     }
     if has("Cargo.toml") {
-        // Cargo has no stable way to be asked, but it keeps each index that it has used as `HOST-HASH`.
-        for index in std::fs::read_dir(user_directory("CARGO_HOME", ".cargo").join("registry/index"))
-            .into_iter()
-            .flatten()
-            .flatten()
-        {
-            let config: serde_json::Value =
-                serde_json::from_str(&read(index.path().join("config.json"))).unwrap_or_default();
-            let name = index.file_name().to_string_lossy().into_owned();
-            let (Some(files), Some((host, _))) = (config["dl"].as_str(), name.rsplit_once('-')) else { continue };
-            said.extend(
-                [files.to_owned()].into_iter().chain((!files.contains(host)).then(|| format!("https://{host}"))),
-            );
+        texts.extend(cargo_registries(homes));
+    }
+
+    let hosts: BTreeSet<&str> =
+        texts.iter().flat_map(|text| HOST.captures_iter(text)).filter_map(|url| Some(url.get(1)?.as_str())).collect();
+    Ok(hosts.into_iter().map(str::to_owned).collect())
+}
+
+/// Cargo has no stable way to be asked, but it keeps each index that it has used as `HOST-HASH`.
+fn cargo_registries(homes: Homes) -> Vec<String> {
+    let mut urls = Vec::new();
+    for index in std::fs::read_dir(homes.cargo().join("registry/index")).into_iter().flatten().flatten() {
+        let config: serde_json::Value =
+            serde_json::from_str(&read(index.path().join("config.json"))).unwrap_or_default();
+        let name = index.file_name().to_string_lossy().into_owned();
+        let Some(downloads) = config["dl"].as_str() else { continue };
+        let Some((host, _)) = name.rsplit_once('-') else { continue };
+        urls.push(downloads.to_owned());
+        if !downloads.contains(host) {
+            urls.push(format!("https://{host}"));
         }
     }
-    let hosts: BTreeSet<&str> =
-        said.iter().flat_map(|text| HOST.captures_iter(text)).filter_map(|url| Some(url.get(1)?.as_str())).collect();
-    Ok(hosts.into_iter().map(str::to_owned).collect())
+    urls
 }
 
 /// What a confined command would be given of an `.npmrc`.

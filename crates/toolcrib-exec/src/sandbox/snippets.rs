@@ -1,134 +1,133 @@
-//! Snippets and the authored tools' worker: code that sees nothing of the user's, and has caps.
+//! Snippets and the authored tools' worker: code that has caps, and sees nothing of the user's unless it is granted.
 
-use std::ffi::OsString;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use toolcrib_core::config::WorkspaceGrant;
 use toolcrib_core::process::{Language, PythonWorker, ScratchFile};
+use toolcrib_core::report::CommandCause;
 use toolcrib_core::{Call, ErrorCode, Result, blocking};
 
+use super::Sandbox;
+use super::draft::Draft;
 use super::interpreters::program_name;
-use super::{Backend, Job, Sandbox, Sight, scratch};
-use crate::keeper::Kind;
-use crate::plan::Caps;
-use crate::runner::Program;
+use crate::command::Command;
+use crate::policy::{Caps, Kind};
 
-/// In the state directory.
+/// The authored tools' home, in the state directory.
 pub const LASTING_HOME: &str = "authored-home";
+
+const SYSTEM_PATH: [&str; 3] = ["/usr/local/bin", "/usr/bin", "/bin"];
 
 /// `$0` is the compiler.
 const BUILD_AND_RUN: &str =
     r#""$0" --edition 2021 -A unused -C strip=debuginfo -o "$TMPDIR/snippet" snippet.rs && exec "$TMPDIR/snippet""#;
 
 impl Sandbox {
-    pub fn image(&self, language: Language) -> &str {
-        match language {
-            Language::Python => &self.config.python_image,
-            Language::Ruby => &self.config.docker_image,
-            Language::Rust => &self.config.rust_image,
-        }
-    }
-
+    /// The command that runs `code` in a scratch directory that holds `files`.
     pub async fn snippet(
         &self,
         language: Language,
         code: String,
         mut files: Vec<ScratchFile>,
         call: &Call,
-    ) -> Result<Program> {
+    ) -> Result<Command> {
         let source = source_name(language);
         files.push(ScratchFile::default().path(source).content(code.into_bytes()));
-        let (backend, mut job) = self.capped_job(language, Kind::Snippets, files, call).await?;
-        job.args = match language {
-            Language::Rust => {
-                let compiler = std::mem::replace(&mut job.program, "/bin/sh".into());
-                vec!["-c".into(), BUILD_AND_RUN.into(), compiler.into()]
-            }
-            _ => vec![source.into()],
-        };
-        job.limits.sight = Some(Sight::Snippet.into());
-        self.wrap(&backend, job)
+        let mut draft = self.capped_draft(language, Kind::Snippets, files, call).await?;
+        if language == Language::Rust {
+            draft.command.wrap_in("/bin/sh", ["-c", BUILD_AND_RUN]);
+        } else {
+            draft.command.args.push(source.into());
+        }
+        draft.finish(&self.config)
     }
 
-    pub async fn python_worker(&self, worker: PythonWorker) -> Result<Program> {
-        let (backend, mut job) =
-            self.capped_job(Language::Python, Kind::Authored, worker.files, &Call::default()).await?;
-        job.args = worker.args.into_iter().map(OsString::from).collect();
+    pub async fn python_worker(&self, worker: PythonWorker) -> Result<Command> {
+        let mut draft = self.capped_draft(Language::Python, Kind::Authored, worker.files, &Call::default()).await?;
+        draft.command.args.extend(worker.args.into_iter().map(Into::into));
         for path in &worker.read_paths {
-            job.view.read.push(self.worker_path(path)?);
+            draft.policy.files.read.push(self.worker_path(path)?);
         }
         if worker.lasting_home {
-            self.keep_home(&mut job, LASTING_HOME)?;
+            self.keep_home(&mut draft, LASTING_HOME)?;
         }
+
         if let Some(grant) = self.config.grants.authored.workspace {
-            if !job.can_mask(&backend) {
-                let reason = "`grants.authored.workspace` needs a sandbox that can hide denied files";
-                return Err(ErrorCode::SandboxUnavailable.with(format!("{reason}; see `toolcrib doctor`")));
+            if !draft.can_mask() {
+                return Err(CommandCause::CannotMask.into());
             }
             let root = self.jail.root_path()?.to_owned();
-            if grant == WorkspaceGrant::Write { &mut job.view.write } else { &mut job.view.read }.push(root.clone());
-            job.env.insert("TOOLCRIB_WORKSPACE".into(), root.clone().into());
-            self.protect_workspace(&mut job, &[root], &backend).await?;
+            if grant == WorkspaceGrant::Write {
+                draft.policy.files.write.push(root.clone());
+            } else {
+                draft.policy.files.read.push(root.clone());
+            }
+            draft.command.set_variable("TOOLCRIB_WORKSPACE", &root);
+            self.protect_workspace(&mut draft, vec![root]).await?;
         }
-        self.wrap(&backend, job)
+        draft.finish(&self.config)
     }
 
+    /// A path that the worker asks to read, if it is in the jail or among the tools' own files.
     fn worker_path(&self, given: &str) -> Result<PathBuf> {
         let real =
             std::fs::canonicalize(given).map_err(|error| ErrorCode::NotFound.with(format!("{given}: {error}")))?;
         let state = self.state.path("").ok().and_then(|state| state.canonicalize().ok());
-        let own = state.into_iter().chain(self.config.tools_dir.clone()).any(|own| real.starts_with(own));
-        if own { Ok(real) } else { self.jail.absolute_path(&real.to_string_lossy()) }
+        let is_own = state.iter().chain(&self.config.tools_dir).any(|own| real.starts_with(own));
+        if is_own { Ok(real) } else { self.jail.absolute_path(&real.to_string_lossy()) }
     }
 
-    /// Gives the job a home in the state directory in place of its throw-away one.
-    pub fn keep_home(&self, job: &mut Job, name: &str) -> Result<()> {
-        let made = self.state.make(name)?;
-        let home = made.canonicalize().unwrap_or(made);
-        job.env.insert("HOME".into(), home.clone().into());
-        job.view.write.push(home);
-        Ok(())
-    }
-
-    async fn capped_job(
+    /// A draft whose command is the language's interpreter, with no arguments yet.
+    async fn capped_draft(
         &self,
         language: Language,
         kind: Kind,
         files: Vec<ScratchFile>,
         call: &Call,
-    ) -> Result<(Backend, Job)> {
-        let (config, grant) = (&self.config, kind.grant(&self.config));
-        let backend = self.choose(self.image(language)).await?;
-        let mut job = self.job(&backend, grant, self.image(language), None)?;
-        if !grant.hosts.is_empty() || grant.workspace.is_some() {
-            job.keeper = Some(self.keeper(&backend, kind).await?);
-            self.connect(&mut job, kind, call).await?;
+    ) -> Result<Draft> {
+        let config = &self.config;
+        let grant = kind.grant(config);
+        let image = match language {
+            Language::Python => &config.python_image,
+            Language::Ruby => &config.docker_image,
+            Language::Rust => &config.rust_image,
+        };
+        let backend = self.choose(image).await?;
+        let needs_keeper = !grant.hosts.is_empty() || grant.workspace.is_some();
+        let keeper = if needs_keeper { Some(self.keeper(&*backend, kind).await?) } else { None };
+
+        let mut draft = self.draft(Command::new(program_name(language)), backend, kind, grant, keeper)?;
+        self.connect(&mut draft, call).await?;
+        let memory = config.sandbox_memory.bytes();
+        draft.policy.caps = Some(Caps { memory, tasks: config.sandbox_pids.into(), cpus: config.sandbox_cpus });
+        draft.command.set_variable("USER", "sandbox");
+        if !draft.features().is_container {
+            self.add_interpreter(&mut draft, language).await?;
         }
-        let (memory, tasks) = (config.sandbox_memory.bytes(), config.sandbox_pids.into());
-        job.caps = Some(Caps { memory, tasks, cpus: config.sandbox_cpus });
-        job.env.insert("USER".into(), "sandbox".into());
-        job.program = program_name(language).into();
-        if !backend.is_container() {
-            // A published tool must not change with a virtual environment that a command has made.
-            let own = (language == Language::Python && kind == Kind::Snippets).then(|| self.project_python()).flatten();
-            let interpreter = match own {
-                Some(own) => own,
-                None => self.interpreter(language).await?,
-            };
-            let system = ["/usr/local/bin", "/usr/bin", "/bin"].map(std::path::Path::new);
-            let path = std::env::join_paths(interpreter.program.parent().into_iter().chain(system));
-            job.env.insert("PATH".into(), path.unwrap_or_default());
-            if language == Language::Ruby {
-                let gems = std::env::join_paths(interpreter.directories.iter().skip(1));
-                job.env.insert("GEM_PATH".into(), gems.unwrap_or_default());
-            }
-            job.view
-                .install(interpreter.directories.into_iter().chain(interpreter.program.parent().map(PathBuf::from)));
-            job.program = interpreter.program;
+        draft.command.env.extend(self.environment.given(&grant.env));
+
+        blocking(move || draft.scratch.fill(&files).map(|()| draft)).await
+    }
+
+    async fn add_interpreter(&self, draft: &mut Draft, language: Language) -> Result<()> {
+        // A published tool must not change with a virtual environment that a command has made.
+        let may_be_the_projects = language == Language::Python && draft.policy.kind == Kind::Snippets;
+        let interpreter = match may_be_the_projects.then(|| self.project_python()).flatten() {
+            Some(own) => own,
+            None => self.interpreter(language).await?,
+        };
+
+        let bin = interpreter.program.parent().map(Path::to_owned);
+        let path = std::env::join_paths(bin.iter().map(PathBuf::as_path).chain(SYSTEM_PATH.map(Path::new)));
+        draft.command.set_variable("PATH", path.unwrap_or_default());
+        if language == Language::Ruby {
+            let gems = std::env::join_paths(interpreter.directories.iter().skip(1));
+            draft.command.set_variable("GEM_PATH", gems.unwrap_or_default());
         }
-        job.env.extend(self.guards.given(&grant.env));
-        let job = blocking(move || scratch::fill(&job.scratch.work(), &files).map(|()| job)).await?;
-        Ok((backend, job))
+
+        draft.policy.files.install(interpreter.directories.into_iter().chain(bin));
+        draft.command.program = interpreter.program;
+        Ok(())
     }
 }
 

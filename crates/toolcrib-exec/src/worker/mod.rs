@@ -7,7 +7,7 @@ mod process;
 mod protocol;
 
 use std::os::unix::process::ExitStatusExt;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::{ExitStatus, Stdio};
 use std::sync::Arc;
 use std::time::Duration;
@@ -33,19 +33,19 @@ const WALL_CLOCK_FACTOR: u64 = 10;
 const KEPT_STDERR_BYTES: usize = 4096;
 
 struct Workers {
-    program: Option<PathBuf>,
+    site: Site,
     slots: Semaphore,
 }
 
 pub fn install(site: &Site, ports: &mut Ports) {
-    let workers = Workers { program: helper::program(site), slots: Semaphore::new(MAX_WORKERS) };
+    let workers = Workers { site: site.clone(), slots: Semaphore::new(MAX_WORKERS) };
     ports.set::<dyn WorkerBackend>(Arc::new(workers));
 }
 
 #[async_trait]
 impl WorkerBackend for Workers {
     async fn run(&self, task: Task) -> Result<Ending> {
-        let program = self.program.as_deref().ok_or_else(|| unavailable("there is no program to start as one"))?;
+        let program = &helper::program(&self.site).ok_or_else(|| unavailable("there is no program to start as one"))?;
         let _slot = self.slots.acquire().await;
 
         let mut child = Command::new(program)

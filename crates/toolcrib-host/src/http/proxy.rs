@@ -1,5 +1,8 @@
-//! The only way out of a sandbox that has no network of its own. It checks each host against the grant and the address
-//! guard, and dials the address that it checked.
+//! The only way out of a sandbox that has no network of its own.
+//!
+//! It is an HTTP proxy that listens on the sandbox's private loopback, on a port of its own for each command, so that a
+//! refusal is reported with the right result. It checks each host against the grant and the address guard, and dials
+//! the address that it checked.
 
 use std::collections::HashMap;
 use std::convert::Infallible;
@@ -17,6 +20,7 @@ use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 use toolcrib_core::audit::{AuditLog, AuditRecord};
 use toolcrib_core::http::Trust;
+use toolcrib_core::report::CommandCause;
 use toolcrib_core::{Call, Error, ErrorCode, Result};
 use url::Url;
 
@@ -25,7 +29,8 @@ use super::clients::Route;
 use super::guard::{Endpoint, HostList, Name};
 use super::{LocalHttp, SystemResolver};
 use crate::audit_log::JsonLines;
-use toolcrib_exec::keeper::ports::{Listener, Purpose, Refusals, splice};
+use toolcrib_exec::Refusals;
+use toolcrib_exec::keeper::ports::{Listener, Purpose, splice};
 use toolcrib_exec::keeper::{Keeper, Kind, loopback};
 use toolcrib_workspace::Site;
 
@@ -46,7 +51,7 @@ pub(crate) struct Proxy {
 }
 
 /// One program's use of the proxy.
-struct Visitor {
+struct Caller {
     proxy: Arc<Proxy>,
     call: Call,
     refusals: Refusals,
@@ -58,7 +63,8 @@ pub fn make(site: &Site, kind: Kind) -> Result<Option<Arc<dyn toolcrib_exec::Pro
 
 impl Proxy {
     fn new(site: &Site, kind: Kind) -> Result<Self> {
-        let (key, grant) = (format!("grants.{}.hosts", kind.name()), kind.grant(&site.config));
+        let key = format!("grants.{}.hosts", kind.name());
+        let grant = kind.grant(&site.config);
         let hosts = HostList::parse(&key, &grant.hosts)?;
         if let Some((_, port)) =
             hosts.loopback().find(|(_, port)| port.is_none_or(|port| grant.publish.contains(&port)))
@@ -72,8 +78,8 @@ impl Proxy {
         Ok(Self { kind, hosts, http, answers: site.session.state(), session: site.session.id().to_owned() })
     }
 
-    fn visitor(self: &Arc<Self>, call: &Call, refusals: Refusals) -> Arc<Visitor> {
-        Arc::new(Visitor { proxy: self.clone(), call: call.clone(), refusals })
+    fn caller(self: &Arc<Self>, call: &Call, refusals: Refusals) -> Arc<Caller> {
+        Arc::new(Caller { proxy: self.clone(), call: call.clone(), refusals })
     }
 }
 
@@ -101,20 +107,22 @@ impl toolcrib_exec::Proxy for Proxy {
             let endpoint = Endpoint { name: address.map_or(Name::Domain("localhost".into()), Name::Address), port };
             let mut doors = Vec::new();
             for own in address.map_or(loopback(port).to_vec(), |address| vec![SocketAddr::new(address, port)]) {
-                let (visitor, endpoint) = (self.visitor(&Call::default(), Refusals::default()), endpoint.clone());
-                let serve = move |stream| visitor.clone().forward(stream, endpoint.clone());
+                let caller = self.caller(&Call::default(), Refusals::default());
+                let endpoint = endpoint.clone();
+                let serve = move |stream| caller.clone().forward(stream, endpoint.clone());
                 doors.extend(keeper.open_outward(own, serve).await.ok().map(|(door, _)| door));
             }
             if !doors.is_empty() {
                 keeper.ports.keep(purpose, doors);
             }
         }
-        let visitor = self.visitor(call, refusals);
-        keeper.open_outward((Ipv4Addr::LOCALHOST, 0).into(), move |stream| visitor.clone().serve(stream)).await
+
+        let caller = self.caller(call, refusals);
+        keeper.open_outward((Ipv4Addr::LOCALHOST, 0).into(), move |stream| caller.clone().serve(stream)).await
     }
 }
 
-impl Visitor {
+impl Caller {
     async fn forward(self: Arc<Self>, stream: TcpStream, endpoint: Endpoint) {
         if let Ok(outside) = async { self.dial(&endpoint, self.admit(&endpoint).await?).await }.await {
             splice(stream, outside).await;
@@ -125,17 +133,20 @@ impl Visitor {
         // A tunnel is run here and not on a task of its own, so that it ends with its door.
         let tunnel = Mutex::new(None);
         let service = hyper::service::service_fn(async |mut request: Request<Incoming>| {
-            let answer = match request.method() == Method::CONNECT {
-                true => self.connect(&request).await.map(|outside| {
+            let answer = if request.method() == Method::CONNECT {
+                self.connect(&request).await.map(|outside| {
                     *tunnel.lock() = Some((hyper::upgrade::on(&mut request), outside));
                     Response::new(Body::from(""))
-                }),
-                false => self.relay(request).await,
+                })
+            } else {
+                self.relay(request).await
             };
             Ok::<_, Infallible>(answer.unwrap_or_else(|error| self.refusal(&error)))
         });
+
         let builder = hyper::server::conn::http1::Builder::new();
         let _ = builder.serve_connection(TokioIo::new(stream), service).with_upgrades().await;
+
         if let Some((upgrade, outside)) = tunnel.into_inner()
             && let Ok(inside) = upgrade.await
         {
@@ -144,7 +155,7 @@ impl Visitor {
     }
 
     fn refusal(&self, error: &Error) -> Response<Body> {
-        self.refusals.add(error.message());
+        self.refusals.add(error);
         let mut response = Response::new(Body::from(format!("toolcrib: {}\n", error.message())));
         *response.status_mut() =
             if error.code() == ErrorCode::UrlBlocked { StatusCode::FORBIDDEN } else { StatusCode::BAD_GATEWAY };
@@ -191,15 +202,10 @@ impl Visitor {
         // Not even the name is looked up before this, since a lookup can carry data out.
         if !hosts.holds(endpoint) && !self.is_approved(endpoint).await {
             let host = endpoint.to_string();
-            let host = host.strip_suffix(":443").unwrap_or(&host);
-            let cure = match kind {
-                Kind::Commands => format!("--allow-host {host}"),
-                _ => format!("`grants.{}.hosts`", kind.name()),
-            };
-            return Err(
-                ErrorCode::UrlBlocked.with(format!("the sandbox refused {host}; the user can allow it with {cure}"))
-            );
+            let host = host.strip_suffix(":443").unwrap_or(&host).to_owned();
+            return Err(CommandCause::HostRefused { host, grant: kind.name().to_owned() }.into());
         }
+
         // Whoever allows an address knows where it leads. A name may lead anywhere.
         let is_explicit = endpoint.name.is_loopback() || matches!(endpoint.name, Name::Address(_));
         http.route(endpoint, if is_explicit { Trust::Lifted } else { Trust::Guarded }, self.deadline()).await
@@ -210,7 +216,9 @@ impl Visitor {
         if *kind != Kind::Commands || !http.config.ask.iter().any(|name| name == "hosts") {
             return false;
         }
-        let (host, mut answers) = (endpoint.to_string(), answers.0.lock().await);
+
+        let host = endpoint.to_string();
+        let mut answers = answers.0.lock().await;
         if !answers.contains_key(&host) {
             answers.extend(self.call.ask_about_host(&host).await.map(|answer| (host.clone(), answer)));
         }
@@ -243,11 +251,11 @@ fn target(text: &str) -> Result<(Url, Endpoint)> {
     let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
     let endpoint = |url: &Url| Some(Endpoint { name: Name::of(url.host()?), port: url.port_or_known_default()? });
     let found = url.and_then(|url| endpoint(&url).map(|endpoint| (url, endpoint)));
-    found.ok_or_else(|| ErrorCode::BadArguments.with("the sandbox's proxy takes CONNECT, or a whole http URL"))
+    found.ok_or_else(|| CommandCause::BadProxyRequest.into())
 }
 
 fn unreachable(endpoint: &Endpoint, cause: &dyn std::fmt::Display) -> Error {
-    ErrorCode::RequestFailed.with(format!("{endpoint} is allowed, but the sandbox's proxy could not reach it: {cause}"))
+    CommandCause::HostUnreachable { host: endpoint.to_string(), reason: cause.to_string() }.into()
 }
 
 /// Without the headers that are about one connection, and `Host`, which must be the host that was checked.

@@ -10,7 +10,7 @@ use toolcrib_core::files::{ChangeSet, ReadBytes, ReadLines, Review, Search, Undo
 use toolcrib_core::git::{
     AddRequest, BlameRequest, CheckoutRequest, CommitRequest, DiffRequest, GrepRequest, LogRequest, ShowRequest,
 };
-use toolcrib_core::process::{Input, Poll, PythonWorker, Run, Snippet};
+use toolcrib_core::process::{Input, Poll, ProjectProgram, PythonWorker, Run, ServiceId, Snippet};
 use toolcrib_core::report::PossibleEffect;
 
 #[derive(Serialize, Deserialize)]
@@ -45,6 +45,7 @@ pub(super) enum PortCall {
     Run(Run),
     RunSnippet(Snippet),
     Finds(Run),
+    ProjectProgram(ProjectProgram),
     Start(Run),
     Poll(Poll),
     Write(Input),
@@ -52,8 +53,10 @@ pub(super) enum PortCall {
     Kill(String),
     /// The only kind of service that runs at the server: a mounted server's settings may hold keys.
     OpenWorker(PythonWorker),
-    Receive(String, f64),
-    ReleaseService(String),
+    Send(ServiceId, Bytes),
+    Receive(ServiceId, f64),
+    StopService(ServiceId),
+    ReleaseService(ServiceId),
 
     GitStatus(String),
     GitDiff(DiffRequest),
@@ -86,17 +89,19 @@ impl PortCall {
         match self {
             Resolve(_) | ReadLines(_) | ReadBytes(_) | Walk(_) | Search(_) | ReleaseSpool(_) | Changes(_)
             | Review(_) => PossibleEffect::Reads,
-            Poll(_) | Processes | Kill(_) | ReleaseService(_) => PossibleEffect::Reads,
+            Poll(_) | Processes | Kill(_) | StopService(_) | ReleaseService(_) => PossibleEffect::Reads,
             GitStatus(_) | GitDiff(_) | GitLog(_) | GitShowCommit(_) | GitShowPath(_) => PossibleEffect::Reads,
             GitBlame(_) | GitGrep(_) | GitBranches(..) => PossibleEffect::Reads,
             Skills() | LoadSkill(_) | ReadSkill(..) => PossibleEffect::Reads,
             WorkingCopy() | Versions() | Version(_) | VersionFiles(_) => PossibleEffect::Reads,
             Commit(change) if change.dry_run => PossibleEffect::Prepares,
-            Checkpoint(_) | Spool(..) | Finds(_) | PrepareData() => PossibleEffect::Prepares,
+            Checkpoint(_) | Spool(..) | Finds(_) | ProjectProgram(_) | PrepareData() => PossibleEffect::Prepares,
             Publish(_) => PossibleEffect::Publishes,
             Commit(_) | Undo(_) => PossibleEffect::ChangesFiles,
             GitAdd(_) | GitCommit(_) | GitCheckout(_) => PossibleEffect::ChangesRepository,
-            Run(_) | RunSnippet(_) | Start(_) | Write(_) | OpenWorker(_) | Receive(..) => PossibleEffect::Runs,
+            Run(_) | RunSnippet(_) | Start(_) | Write(_) | OpenWorker(_) | Send(..) | Receive(..) => {
+                PossibleEffect::Runs
+            }
         }
     }
 

@@ -3,7 +3,7 @@ use std::sync::Arc;
 use crate::results;
 use serde_json::json;
 use toolcrib_core::config::ShellMode;
-use toolcrib_core::process::{Commands, LEFT_OTHERS, Run};
+use toolcrib_core::process::{Commands, Run};
 use toolcrib_core::{Config, ErrorCode, Output, Result, Tool, arguments};
 
 use super::report::{Timeout, render};
@@ -57,9 +57,5 @@ async fn run(args: Shell, (commands, config): (Commands, Arc<Config>)) -> Result
         let output = output.suggest("process_output", Some("read it with process_output"));
         return Ok(output.with_data(|| results::Run { process: Some(process.id), ..Default::default() }));
     }
-    let mut finished = commands.run_shell(request).await?;
-    for note in finished.exit.notes.iter_mut().filter(|note| *note == LEFT_OTHERS) {
-        note.push_str("; to keep one running, pass `background` and leave out the &");
-    }
-    render(finished, &timeout).await
+    render(commands.run_shell(request).await?, &timeout).await
 }

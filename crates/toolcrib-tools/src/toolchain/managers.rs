@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 use toolcrib_core::Result;
+use toolcrib_core::process::Ecosystem;
 
 use super::project::Project;
 
@@ -25,7 +26,7 @@ impl Project {
 
     /// The words that start a program which the project has installed from npm's registry.
     pub async fn node_tool(&self, name: &str) -> Result<Option<Vec<String>>> {
-        if let Some(own) = self.own_program(&[&format!("node_modules/.bin/{name}")]).await? {
+        if let Some(own) = self.programs.of_project(Ecosystem::Node, name, &self.directory).await? {
             return Ok(Some(vec![own]));
         }
         // Yarn's Plug'n'Play has no node_modules.
@@ -37,7 +38,7 @@ impl Project {
 
     /// The words that start a program of the project's Python environment: its virtual one, or else uv's or Poetry's.
     pub async fn python_tool(&self, name: &str) -> Result<Option<Vec<String>>> {
-        if let Some(own) = self.own_program(&[&format!(".venv/bin/{name}"), &format!("venv/bin/{name}")]).await? {
+        if let Some(own) = self.programs.of_project(Ecosystem::Python, name, &self.directory).await? {
             return Ok(Some(vec![own]));
         }
         let Some(lock) = self.nearest(&["uv.lock", "poetry.lock"]).await else { return Ok(None) };

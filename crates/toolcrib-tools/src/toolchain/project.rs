@@ -187,14 +187,13 @@ impl Project {
         self.programs.exists(program, &self.directory).await
     }
 
-    /// The first of `candidates` that is a program in the project's directory or in one above it.
-    pub async fn own_program(&self, candidates: &[&str]) -> Result<Option<String>> {
+    /// A build tool's wrapper script, such as `gradlew`, in the project's directory or in one above it.
+    pub async fn wrapper_script(&self, name: &str) -> Result<Option<String>> {
         let depth = if self.directory.starts_with('/') { 0 } else { Path::new(&self.directory).iter().count() };
-        for up in (0..=depth).map(|levels| "../".repeat(levels)) {
-            for program in candidates.iter().map(|candidate| format!("{up}{candidate}")) {
-                if self.programs.exists(&program, &self.directory).await? {
-                    return Ok(Some(program));
-                }
+        for levels in 0..=depth {
+            let program = format!("{}./{name}", "../".repeat(levels));
+            if self.can_run(&program).await? {
+                return Ok(Some(program));
             }
         }
         Ok(None)

@@ -16,7 +16,8 @@ use toolcrib_core::git::{
     GitWriter, Grep, GrepRequest, Log, LogRequest, NewCommit, ShowRequest, ShownCommit, ShownPath, Status, Switched,
 };
 use toolcrib_core::process::{
-    Finished, Input, Poll, Polled, ProcessBackend, ProcessInfo, Received, Run, ScratchFile, Service, Snippet,
+    Finished, Input, Poll, Polled, ProcessBackend, ProcessInfo, ProjectProgram, Received, Run, ScratchFile, Service,
+    ServiceId, Snippet,
 };
 use toolcrib_core::report::{Cause, HostCause, RemoteCause, SkillCause};
 use toolcrib_core::skills::{LoadedSkill, SkillBackend, SkillList};
@@ -27,12 +28,6 @@ use super::Client;
 use crate::local::NO_PROXY;
 use crate::remote::request::PortCall;
 use crate::remote::restrictions::disables_skills;
-
-/// Marks the ids of services on this machine. No name that a model gives a process holds a NUL by chance.
-const NEAR_MARK: &str = "\0near ";
-
-/// How the local backend, at the far end, starts the id of a service.
-const SERVICE_PREFIX: &str = "service_";
 
 pub(super) fn install(site: &Site, client: Client, ports: &mut Ports) -> Result<()> {
     let mut local = Ports::default();
@@ -139,6 +134,7 @@ forward!(ProcessBackend {
     run(request: Run) -> Finished = Run;
     run_snippet(request: Snippet) -> Finished = RunSnippet;
     finds(request: Run) -> bool = Finds;
+    project_program(request: ProjectProgram) -> Option<String> = ProjectProgram;
     start(request: Run) -> ProcessInfo = Start;
 } {
     async fn poll(&self, request: Poll) -> Result<Polled> {
@@ -146,16 +142,7 @@ forward!(ProcessBackend {
     }
 
     async fn write(&self, request: Input) -> Result<()> {
-        match request.id.strip_prefix(NEAR_MARK).map(str::to_owned) {
-            Some(id) => self.local_processes.write(request.id(id)).await,
-            // A service's caller takes a failed write for one that did not arrive, and repeats it. This one may have
-            // arrived, so the loss is left for the `receive` that follows to report.
-            None if request.id.starts_with(SERVICE_PREFIX) => match self.ask_of_process(PortCall::Write(request)).await {
-                Err(error) if is_connection_lost(&error) => Ok(()),
-                written => written,
-            },
-            None => self.ask_of_process(PortCall::Write(request)).await,
-        }
+        self.ask_of_process(PortCall::Write(request)).await
     }
 
     async fn list(&self) -> Result<Vec<ProcessInfo>> {
@@ -163,31 +150,47 @@ forward!(ProcessBackend {
     }
 
     async fn kill(&self, id: String) -> Result<Polled> {
-        match id.strip_prefix(NEAR_MARK) {
-            Some(id) => self.local_processes.kill(id.to_owned()).await,
-            None => self.ask_of_process(PortCall::Kill(id)).await,
-        }
+        self.ask_of_process(PortCall::Kill(id)).await
     }
 
-    async fn open(&self, request: Service) -> Result<String> {
+    async fn open(&self, request: Service) -> Result<ServiceId> {
         match request {
+            Service::Mounted(_) => self.local_processes.open(request).await,
             Service::Authored(worker) => self.client.ask(&self.call, PortCall::OpenWorker(worker)).await,
-            mounted => Ok(format!("{NEAR_MARK}{}", self.local_processes.open(mounted).await?)),
         }
     }
 
-    async fn receive(&self, id: String, wait: f64) -> Result<Received> {
-        match id.strip_prefix(NEAR_MARK) {
-            Some(id) => self.local_processes.receive(id.to_owned(), wait).await,
+    async fn send(&self, id: ServiceId, bytes: Bytes) -> Result<()> {
+        match id {
+            ServiceId::Mounted(_) => self.local_processes.send(id, bytes).await,
+            // A service's caller takes a failed write for one that did not arrive, and repeats it. This one may have
+            // arrived, so the loss is left for the `receive` that follows to report.
+            ServiceId::Authored(_) => match self.ask_of_process(PortCall::Send(id, bytes)).await {
+                Err(error) if is_connection_lost(&error) => Ok(()),
+                sent => sent,
+            },
+        }
+    }
+
+    async fn receive(&self, id: ServiceId, wait: f64) -> Result<Received> {
+        match id {
+            ServiceId::Mounted(_) => self.local_processes.receive(id, wait).await,
             // JSON has no infinity.
-            None => self.ask_of_process(PortCall::Receive(id, wait.min(f64::MAX))).await,
+            ServiceId::Authored(_) => self.ask_of_process(PortCall::Receive(id, wait.min(f64::MAX))).await,
         }
     }
 
-    fn release(&self, id: &str) {
-        match id.strip_prefix(NEAR_MARK) {
-            Some(id) => self.local_processes.release(id),
-            None => self.client.tell(PortCall::ReleaseService(id.to_owned())),
+    async fn stop(&self, id: ServiceId) -> Result<Polled> {
+        match id {
+            ServiceId::Mounted(_) => self.local_processes.stop(id).await,
+            ServiceId::Authored(_) => self.ask_of_process(PortCall::StopService(id)).await,
+        }
+    }
+
+    fn release(&self, id: ServiceId) {
+        match id {
+            ServiceId::Mounted(_) => self.local_processes.release(id),
+            ServiceId::Authored(_) => self.client.tell(PortCall::ReleaseService(id)),
         }
     }
 });

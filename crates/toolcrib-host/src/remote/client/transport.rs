@@ -12,7 +12,7 @@ use toolcrib_core::config::{McpServer, Secret, key_schema};
 use toolcrib_core::process::{Connection, Service, Services, clean};
 use toolcrib_core::text::{human_size, shorten};
 use toolcrib_core::{Config, ErrorCode, Ports, Result, Session};
-use toolcrib_exec::helper;
+use toolcrib_exec::{Environment, helper};
 use toolcrib_workspace::Site;
 
 use crate::local::NO_PROXY;
@@ -69,17 +69,19 @@ impl Transport {
 
     async fn start(&self) -> Result<Connection> {
         let mut config = (*self.config).clone();
+        // `[env]` is for the server's commands, so its PATH says nothing of this machine.
+        config.env.clear();
         let site = Site::new(config.clone(), &Session::default())?;
 
         // The server may share this machine's root through a mount, so a program found there could be the model's.
-        let on_path = || helper::find_on_path(&self.program, &site).map(|path| path.to_string_lossy().into_owned());
+        let surroundings = Environment::new(&site);
+        let on_path = || surroundings.trusted_program(&self.program).map(|path| path.to_string_lossy().into_owned());
         let mut command = McpServer::default();
         command.command = Some((!self.program.contains('/')).then(on_path).flatten().unwrap_or(self.program.clone()));
         command.args = self.args.clone();
-        command.env = environment(&config).collect();
+        command.env = environment(&self.config).collect();
 
         config.worker_program = helper::program(&site);
-        config.env.clear();
         config.env_passthrough.clear();
         config.mcp_servers = [(SERVICE_NAME.to_owned(), command)].into();
 

@@ -139,6 +139,7 @@ impl Backends {
             PortCall::Run(request) => reply(processes.run(request).await?),
             PortCall::RunSnippet(request) => reply(processes.run_snippet(request).await?),
             PortCall::Finds(request) => reply(processes.finds(request).await?),
+            PortCall::ProjectProgram(request) => reply(processes.project_program(request).await?),
             PortCall::Start(request) => reply(processes.start(request).await?),
             PortCall::Poll(request) => reply(processes.poll(request).await?),
             PortCall::Write(request) => processes.write(request).await.map(reply)?,
@@ -148,9 +149,11 @@ impl Backends {
                 self.authoring()?;
                 reply(processes.open(Service::Authored(worker)).await?)
             }
+            PortCall::Send(id, bytes) => processes.send(id, bytes).await.map(reply)?,
+            PortCall::StopService(id) => reply(processes.stop(id).await?),
             PortCall::Receive(id, wait) => reply(processes.receive(id, wait).await?),
             PortCall::ReleaseService(id) => {
-                processes.release(&id);
+                processes.release(id);
                 reply(())
             }
 

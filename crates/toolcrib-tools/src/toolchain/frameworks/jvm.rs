@@ -23,7 +23,7 @@ fn classes(project: &Project) -> Option<String> {
 }
 
 pub(super) async fn maven(project: &Project, request: &Request) -> Result<Plan> {
-    let program = project.own_program(&["./mvnw"]).await?.unwrap_or_else(|| "mvn".to_owned());
+    let program = project.wrapper_script("mvnw").await?.unwrap_or_else(|| "mvn".to_owned());
     let mut run = command([&program, "--batch-mode", "--fail-at-end", "-DtrimStackTrace=false", "test"]);
     // A module needs those that it depends on, which only its parent can build.
     let directory = Path::new(&project.directory);
@@ -44,7 +44,7 @@ pub(super) async fn maven(project: &Project, request: &Request) -> Result<Plan> 
 }
 
 pub(super) async fn gradle(project: &Project, request: &Request) -> Result<Plan> {
-    let program = project.own_program(&["./gradlew"]).await?.unwrap_or_else(|| "gradle".to_owned());
+    let program = project.wrapper_script("gradlew").await?.unwrap_or_else(|| "gradle".to_owned());
     // `cleanTest` removes the reports of earlier runs. A daemon would not outlive the call.
     let mut run = command([&program, "--no-daemon", "--console=plain", "--continue", "cleanTest", "test"]);
     let classes = classes(project).map(|classes| classes.replace("**/", "*").replace('/', ".").replace("**", "*"));

@@ -1,9 +1,10 @@
+//! Holds a stream of any length in bounded memory, by keeping its start and its end and counting what lay between.
+
 use std::collections::VecDeque;
 
 use toolcrib_core::process::{Captured, complete_prefix};
 
-/// Keeps the start and the end of a stream of any length.
-pub struct Capture {
+pub struct OutputBuffer {
     head: Vec<u8>,
     head_limit: usize,
     dropped: u64,
@@ -11,7 +12,7 @@ pub struct Capture {
     tail_limit: usize,
 }
 
-impl Capture {
+impl OutputBuffer {
     pub fn new(head_limit: usize, tail_limit: usize) -> Self {
         Self { head: Vec::new(), head_limit, dropped: 0, tail: VecDeque::new(), tail_limit }
     }
@@ -62,9 +63,11 @@ mod tests {
     fn keeps_both_ends_however_the_stream_arrives() {
         let stream: Vec<u8> = (0..100).collect();
         for piece in 1..=100 {
-            let mut capture = Capture::new(10, 20);
-            stream.chunks(piece).for_each(|bytes| capture.push(bytes));
-            let kept = capture.take();
+            let mut buffer = OutputBuffer::new(10, 20);
+            for bytes in stream.chunks(piece) {
+                buffer.push(bytes);
+            }
+            let kept = buffer.take();
             assert_eq!((&kept.head[..], kept.dropped, &kept.tail[..]), (&stream[..10], 70, &stream[80..]));
         }
     }

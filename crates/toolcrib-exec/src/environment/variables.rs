@@ -1,0 +1,63 @@
+//! Builds a child's variables. A child inherits nothing but what is named here or in `env_passthrough`.
+
+use std::ffi::OsString;
+
+use toolcrib_core::config::Secret;
+use toolcrib_sys::platform::IS_MACOS;
+
+use super::Environment;
+use crate::command::Variables;
+
+const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
+
+const UNATTENDED: &[(&str, &str)] = &[
+    ("PAGER", "cat"),
+    ("GIT_PAGER", "cat"),
+    ("EDITOR", "false"),
+    ("GIT_EDITOR", "false"),
+    ("GIT_TERMINAL_PROMPT", "0"),
+    // Git's housekeeping would detach itself, and be ended halfway when the command exits.
+    ("GIT_CONFIG_PARAMETERS", "'gc.autoDetach=false'"),
+    ("TERM", "dumb"),
+    ("NO_COLOR", "1"),
+    ("PYTHONUNBUFFERED", "1"),
+    ("LANG", if IS_MACOS { "en_US.UTF-8" } else { "C.UTF-8" }),
+];
+
+/// Tells programs that nobody is there to page, edit or type a password, and that output should come as it is printed.
+pub fn unattended() -> Variables {
+    UNATTENDED.iter().map(|(name, value)| (name.into(), value.into())).collect()
+}
+
+impl Environment {
+    /// What every command gets.
+    pub(crate) fn variables(&self) -> &Variables {
+        self.variables.get_or_init(|| {
+            let mut variables = unattended();
+            variables.insert("PATH".into(), DEFAULT_PATH.into());
+            variables.extend(self.passed_through());
+            variables.extend(self.given(&self.config.env));
+            variables
+        })
+    }
+
+    /// Those of toolcrib's own variables that `env_passthrough` names.
+    pub(crate) fn passed_through(&self) -> Variables {
+        self.inherited(self.config.env_passthrough.iter().map(String::as_str))
+    }
+
+    /// Those of toolcrib's own variables that have these names and hold no key.
+    pub(crate) fn inherited<'a>(&self, names: impl IntoIterator<Item = &'a str>) -> Variables {
+        self.without_keys(names.into_iter().filter_map(|name| Some((name.into(), std::env::var_os(name)?))))
+    }
+
+    /// Those variables of a table in the settings that hold no key.
+    pub(crate) fn given<'a>(&self, table: impl IntoIterator<Item = (&'a String, &'a Secret)>) -> Variables {
+        self.without_keys(table.into_iter().map(|(name, value)| (name.into(), value.expose().into())))
+    }
+
+    fn without_keys(&self, variables: impl Iterator<Item = (OsString, OsString)>) -> Variables {
+        let keys = self.config.keys();
+        variables.filter(|(_, value)| !keys.are_in(&value.to_string_lossy())).collect()
+    }
+}

@@ -1,0 +1,155 @@
+//! Seatbelt, the sandbox of macOS.
+//!
+//! The policy becomes a profile for `sandbox-exec` that denies by default, with one rule for each mount.
+
+use std::ffi::OsString;
+use std::path::Path;
+use std::sync::Arc;
+
+use toolcrib_core::Result;
+use toolcrib_core::config::SandboxRuntime;
+use toolcrib_sys::platform::IS_MACOS;
+
+use super::{Backend, Candidate, Features, Found, Promises, Translation};
+use crate::command::Command;
+use crate::policy::{Access, Files, Mount, Network};
+
+const PROGRAM: &str = "/usr/bin/sandbox-exec";
+
+const BASE: &str = r#"(version 1)
+(deny default)
+(allow process-fork process-exec)
+(allow signal process-info* (target same-sandbox))
+(allow sysctl-read)
+(deny sysctl-read (sysctl-name-prefix "kern.procargs"))
+(allow ipc-posix-sem)
+(allow mach-lookup (global-name "com.apple.system.opendirectoryd.libinfo") (global-name "com.apple.bsd.dirhelper"))
+; The JVM asks these about the processor and about power.
+(allow sysctl-write (sysctl-name "kern.grade_cputype"))
+(allow iokit-open (iokit-registry-entry-class "RootDomainUserClient"))
+(allow file-read-metadata)
+(allow file-read* (literal "/") (literal "/dev/random") (literal "/dev/urandom"))
+(allow file-read* file-write-data file-ioctl (literal "/dev/null") (literal "/dev/zero") (literal "/dev/tty") (subpath "/dev/fd"))
+(allow file-ioctl (regex #"^/dev/ttys[0-9]+$"))
+; Terminals that the code opens itself, and not the user's.
+(allow pseudo-tty)
+(allow file-read* file-write* file-ioctl (literal "/dev/ptmx"))
+(allow file-read* file-write* (require-all (regex #"^/dev/ttys[0-9]+$") (extension "com.apple.sandbox.pty")))
+"#;
+
+const NETWORK: &str = r#"(allow system-socket (require-all (socket-domain AF_SYSTEM) (socket-protocol 2)))
+(allow network-outbound (remote ip) (literal "/private/var/run/mDNSResponder"))
+(allow network-bind network-inbound (local ip))
+(allow mach-lookup (global-name "com.apple.trustd.agent") (global-name "com.apple.SystemConfiguration.DNSConfiguration"))
+(allow mach-lookup (global-name "com.apple.networkd") (global-name "com.apple.SystemConfiguration.configd"))
+"#;
+
+pub const CANDIDATE: Candidate = Candidate {
+    runtime: SandboxRuntime::SandboxExec,
+    suits_this_system: IS_MACOS,
+    fix: "run toolcrib outside any other sandbox, and check `sandbox_seatbelt_profile`",
+    find: |_| Box::pin(find()),
+};
+
+struct Seatbelt;
+
+async fn find() -> Found {
+    if IS_MACOS { Ok(Arc::new(Seatbelt)) } else { Err("it exists only on macOS".to_owned()) }
+}
+
+impl Backend for Seatbelt {
+    fn features(&self) -> Features {
+        Features { can_mask: true, ..Features::default() }
+    }
+
+    fn translate(&self, command: &mut Command, translation: &Translation) -> Result<()> {
+        let Translation { policy, scratch, tmp, config, .. } = translation;
+        let mut args = profile(&policy.files, policy.network, config.sandbox_seatbelt_profile.as_deref());
+        // An operator's own profile can refer to these.
+        args.extend(parameter("SCRATCH", &scratch.work()));
+        args.extend(parameter("TMP", tmp));
+        args.extend(parameter("CWD", &command.cwd));
+        args.push("--".into());
+        command.wrap_in(PROGRAM, args);
+        Ok(())
+    }
+
+    fn promises(&self, _has_namespaces: bool) -> Promises {
+        Promises {
+            enforces: "files, network, memory, processes, git's hooks and config, denied files",
+            shortfalls: vec![
+                "memory and processes are checked every 250 ms; threads and processors are not capped",
+                "there is no loopback, and a process that detaches itself can outlive its call",
+            ],
+        }
+    }
+}
+
+/// The arguments that give the profile.
+///
+/// Paths are parameters and never part of the profile's text, so no name can change its meaning. Later rules win.
+fn profile(files: &Files, network: Network, own_profile: Option<&Path>) -> Vec<OsString> {
+    if let Some(file) = own_profile {
+        return vec!["-f".into(), file.into()];
+    }
+
+    let mut profile = BASE.to_owned() + if network == Network::Host { NETWORK } else { "" };
+    let mut args = Vec::new();
+    for (index, Mount { path, access }) in files.mounts().iter().enumerate() {
+        let name = format!("P{index}");
+        let beneath = format!("(subpath (param \"{name}\"))");
+        profile += &match access {
+            Access::Hidden => format!("(deny file-read-data file-write* {beneath})\n"),
+            Access::Read => format!("(allow file-read* file-map-executable {beneath})\n(deny file-write* {beneath})\n"),
+            Access::Write if files.pinned.contains(path) => {
+                format!("(deny file-write-unlink (literal (param \"{name}\")))\n")
+            }
+            Access::Write => format!("(allow file-read* file-map-executable file-write* {beneath})\n"),
+        };
+        args.extend(parameter(&name, path));
+    }
+    args.extend(["-p".into(), profile.into()]);
+    args
+}
+
+fn parameter(name: &str, path: &Path) -> [OsString; 2] {
+    let mut pair = OsString::from(format!("{name}="));
+    pair.push(path);
+    ["-D".into(), pair]
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn texts(files: &Files, network: Network, own_profile: Option<&Path>) -> Vec<String> {
+        profile(files, network, own_profile).into_iter().map(|arg| arg.into_string().unwrap()).collect()
+    }
+
+    #[test]
+    fn denies_by_default_and_keeps_paths_out_of_the_profile() {
+        let odd = "/work\")(allow default)";
+        let mut files = Files::default();
+        files.installed.push("/usr".into());
+        files.write.push(odd.into());
+        files.frozen.push(format!("{odd}/.git/hooks").into());
+        files.masked.push(format!("{odd}/.env").into());
+        let mut args = texts(&files, Network::Off, None);
+        let profile = args.pop().unwrap();
+        let expected = format!("-D|P0=/usr|-D|P1={odd}|-D|P2={odd}/.env|-D|P3={odd}/.git/hooks|-p");
+        assert_eq!(args.join("|"), expected);
+        assert!(profile.starts_with("(version 1)\n(deny default)\n"));
+        assert!(!profile.contains("allow default") && !profile.contains("network"));
+        assert_eq!(profile.matches('(').count(), profile.matches(')').count());
+        let at = |rule: &str| profile.find(rule).unwrap();
+        let writable = at(r#"file-map-executable file-write* (subpath (param "P1"))"#);
+        assert!(writable < at(r#"(deny file-read-data file-write* (subpath (param "P2")))"#));
+        assert!(writable < at(r#"(deny file-write* (subpath (param "P3")))"#));
+    }
+
+    #[test]
+    fn a_grant_opens_the_network_and_the_operators_profile_replaces_ours() {
+        assert!(texts(&Files::default(), Network::Host, None)[1].contains("(allow network-outbound (remote ip)"));
+        assert_eq!(texts(&Files::default(), Network::Host, Some("/etc/own.sb".as_ref())), ["-f", "/etc/own.sb"]);
+    }
+}
