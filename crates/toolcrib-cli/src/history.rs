@@ -147,7 +147,7 @@ async fn carry_out(command: Command, files: &dyn FileBackend, config: &Config) -
             let undone = files.undo(request.clone()).await.inspect_err(|_| suggest_adoption(config))?;
             show(&describe_undo(&request, &undone, Reader::Person));
             for note in &undone.committed.notes {
-                warn(visible(note));
+                warn(visible(&note.to_string()));
             }
             if let Some(id) = &undone.committed.id {
                 warn(format_args!("To redo it: toolcrib undo {id}"));
@@ -159,7 +159,7 @@ async fn carry_out(command: Command, files: &dyn FileBackend, config: &Config) -
                 print(id);
             }
             for note in &committed.notes {
-                warn(visible(note));
+                warn(visible(&note.to_string()));
             }
         }
         Command::Adopt { old_path } => adopt(&old_path, files, config).await?,

@@ -19,7 +19,7 @@ use crate::watch::{Watch, watched};
 
 /// Installs the backend. If the gate is open it first recovers an interrupted change. It returns what to say of one.
 pub fn install(site: &Site, ports: &mut Ports) -> Vec<String> {
-    let journal = Journal::new(site);
+    let journal = site.journal();
     let warnings = journal.recover_at_start();
     let index = site.workspace.index(&site.jail, &site.config, &site.state);
     let tree = Arc::new(Tree { jail: site.jail.clone(), config: site.config.clone(), index });
@@ -112,7 +112,8 @@ impl FileBackend for LocalFiles {
     }
 
     async fn changes(&self, limit: usize) -> Result<Vec<Change>> {
-        self.journalled(move |journal| journal.changes(limit)).await
+        let call = self.call.clone();
+        self.journalled(move |journal| journal.changes(limit, &call)).await
     }
 
     async fn undo(&self, request: Undo) -> Result<Undone> {

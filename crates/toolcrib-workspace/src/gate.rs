@@ -2,7 +2,8 @@
 
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use toolcrib_core::{Call, ErrorCode, Result};
+use toolcrib_core::report::ChangeCause;
+use toolcrib_core::{Call, Result};
 
 /// The work describes itself to [`Gate::pass`] just before it takes effect. If that is not what the person agreed to,
 /// it fails, lets go of its locks, and is begun again once they have. So what is done is always what was shown.
@@ -31,7 +32,7 @@ impl Gate {
             None => Ok(()),
             unapproved => {
                 *self.wanted() = unapproved;
-                Err(ErrorCode::Conflict.with("it awaits approval"))
+                Err(ChangeCause::AwaitsApproval.into())
             }
         }
     }

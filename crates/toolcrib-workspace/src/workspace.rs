@@ -8,13 +8,13 @@ use std::sync::{Arc, Mutex, PoisonError};
 use toolcrib_core::{Config, Session};
 
 use crate::jail::Jail;
-use crate::journal::Ledger;
+use crate::journal;
 use crate::search::index::Index;
 use crate::state::StateDir;
 use crate::tracker::Tracker;
 
 pub struct Workspace {
-    pub ledger: Ledger,
+    pub(crate) journal: Arc<journal::Shared>,
     tracker: Arc<Tracker>,
     indexes: Kept<String, Index>,
 }
@@ -43,7 +43,7 @@ impl Workspace {
         let all = session.state::<Kept<(Option<(PathBuf, u64)>, Option<PathBuf>), Self>>();
         let tracker = session.state::<Tracker>();
         all.get((root, state.location("").ok()), || Self {
-            ledger: Ledger::new(state),
+            journal: Arc::new(journal::Shared::new(state, tracker.clone())),
             tracker,
             indexes: Kept::default(),
         })

@@ -367,7 +367,7 @@ record! {
         /// Such as `chg_12`. A dry run has none.
         pub id: Option<String>,
         /// What the model should know about how it went.
-        pub notes: Vec<String>,
+        pub notes: Vec<crate::report::Note>,
     }
 
     /// An entry of the undo journal.

@@ -2,6 +2,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use super::{ChangeSet, Committed, FileBackend, Operation, Spool};
 use crate::call::Event;
+use crate::report::ChangeNote;
 use crate::{Call, Result, Scope};
 
 /// The changes that a running tool has asked for. The dispatcher commits them if the tool succeeds.
@@ -36,7 +37,12 @@ impl Stage {
 }
 
 pub(super) fn report(call: &Call, Committed { id, notes, .. }: Committed) {
-    let last = id.as_ref().map_or_else(|| "dry run: nothing was changed".into(), |id| format!("change {id}"));
-    id.into_iter().for_each(|id| call.report(Event::Changed(id)));
-    notes.into_iter().chain([last]).for_each(|note| call.note(note));
+    let last = id.clone().map_or(ChangeNote::DryRun, |id| ChangeNote::Made { id });
+    if let Some(id) = id {
+        call.report(Event::Changed(id));
+    }
+    for note in notes {
+        call.note(note);
+    }
+    call.note(last);
 }

@@ -12,6 +12,7 @@
 //! next step:   ", or list it with list_directory"      (only if that tool is offered)
 //! ```
 
+mod changes;
 mod commands;
 mod files;
 mod git;
@@ -22,6 +23,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+pub use changes::*;
 pub use commands::*;
 pub use files::*;
 pub use git::*;
@@ -91,6 +93,7 @@ macro_rules! areas {
 
 areas! {
     File(FileCause, FileNote),
+    Change(ChangeCause, ChangeNote),
     History(HistoryCause, HistoryNote),
     Command(CommandCause, CommandNote),
     Git(GitCause, GitNote),

@@ -70,14 +70,22 @@ pub fn read_link(parent: impl AsFd, name: &OsStr) -> io::Result<PathBuf> {
 /// The names and kinds in a directory that was opened for listing, in no order.
 pub fn list(directory: &OwnedFd) -> io::Result<Vec<(OsString, Kind)>> {
     let mut entries = Vec::new();
-    let mut add = |name: &CStr, file_type: FileType| {
+    read_directory(directory, |name, kind, _| entries.push((name.to_owned(), kind)))?;
+    Ok(entries)
+}
+
+/// Calls `visit` with the name, the kind and the inode of each entry.
+fn read_directory(directory: &OwnedFd, mut visit: impl FnMut(&OsStr, Kind, u64)) -> io::Result<()> {
+    let mut add = |name: &CStr, file_type: FileType, inode: u64| {
         let name = OsStr::from_bytes(name.to_bytes());
         let kind = match file_type {
             _ if name == "." || name == ".." => None,
             FileType::Unknown => stat(directory, name).ok().flatten().as_ref().map(Stat::kind),
             known => Some(kind_of(known)),
         };
-        entries.extend(kind.map(|kind| (name.to_owned(), kind)));
+        if let Some(kind) = kind {
+            visit(name, kind, inode);
+        }
     };
 
     // Reading into our own buffer spares the second descriptor and the allocations of the portable way.
@@ -87,14 +95,35 @@ pub fn list(directory: &OwnedFd) -> io::Result<Vec<(OsString, Kind)>> {
         let mut reader = rustix::fs::RawDir::new(directory, &mut buffer);
         while let Some(entry) = reader.next() {
             let entry = entry?;
-            add(entry.file_name(), entry.file_type());
+            add(entry.file_name(), entry.file_type(), entry.ino());
         }
-        return Ok(entries);
+        return Ok(());
     }
 
     for entry in rustix::fs::Dir::read_from(directory)? {
         let entry = entry?;
-        add(entry.file_name(), entry.file_type());
+        add(entry.file_name(), entry.file_type(), entry.ino());
     }
+    Ok(())
+}
+
+/// One name in a directory, with what a listing says of it at no further cost.
+pub struct DirectoryEntry {
+    pub name: OsString,
+    pub kind: Kind,
+    pub inode: u64,
+}
+
+/// As [`list`], with each entry's inode.
+pub fn list_with_inodes(directory: &OwnedFd) -> io::Result<Vec<DirectoryEntry>> {
+    let mut entries = Vec::new();
+    read_directory(directory, |name, kind, inode| entries.push(DirectoryEntry { name: name.to_owned(), kind, inode }))?;
     Ok(entries)
+}
+
+/// A short path for a name in an open directory. The path of a Unix socket may have only about 100 bytes. It needs Linux.
+pub fn short_path(directory: impl AsFd, name: &str) -> PathBuf {
+    use std::os::fd::AsRawFd;
+
+    format!("/proc/self/fd/{}/{name}", directory.as_fd().as_raw_fd()).into()
 }

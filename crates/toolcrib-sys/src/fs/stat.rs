@@ -4,6 +4,7 @@ use std::ffi::OsStr;
 use std::io;
 use std::os::fd::AsFd;
 use std::path::Path;
+use std::time::{Duration, SystemTime};
 
 use rustix::fs::{Access, AtFlags, FileType};
 use rustix::io::Errno;
@@ -139,4 +140,22 @@ pub fn is_local(directory: impl AsFd) -> bool {
         .contains(&(system.f_type as u32));
     #[cfg(not(target_os = "linux"))]
     return system.f_fstypename.map(|letter| letter as u8).starts_with(b"apfs\0");
+}
+
+/// When a file was made, if its file system keeps that. A rename does not change it, and no program can set it.
+pub fn birth_time(parent: impl AsFd, name: &OsStr) -> Option<SystemTime> {
+    #[cfg(target_os = "linux")]
+    let (seconds, nanoseconds) = {
+        use rustix::fs::StatxFlags;
+
+        let about = rustix::fs::statx(parent, name, AtFlags::SYMLINK_NOFOLLOW, StatxFlags::BTIME).ok()?;
+        let born = (about.stx_mask & StatxFlags::BTIME.bits() != 0).then_some(about.stx_btime)?;
+        (born.tv_sec, born.tv_nsec)
+    };
+    #[cfg(not(target_os = "linux"))]
+    let (seconds, nanoseconds) = {
+        let Stat(about) = stat(parent, name).ok()??;
+        (about.st_birthtime, about.st_birthtime_nsec as u32)
+    };
+    SystemTime::UNIX_EPOCH.checked_add(Duration::new(seconds.try_into().ok()?, nanoseconds))
 }

@@ -1,5 +1,6 @@
 //! The next step for each cause and note that a backend reports: which tool to call, or which argument to pass.
 
+mod changes;
 mod commands;
 mod files;
 mod git;
@@ -17,6 +18,7 @@ impl NextSteps for BuiltinSteps {
             Cause::Command(cause) => commands::after_error(cause),
             Cause::File(cause) => files::after_error(cause),
             Cause::Git(cause) => git::after_error(cause),
+            Cause::Change(cause) => changes::after_error(cause),
             Cause::History(cause) => history::after_error(cause),
             Cause::Host(cause) => host::after_error(cause),
         }

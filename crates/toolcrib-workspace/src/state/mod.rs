@@ -25,6 +25,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use toolcrib_core::report::{HistoryCause, StateTrouble};
 use toolcrib_core::{Config, Error, ErrorCode, Result};
 
 pub use prune::{Leftover, leftovers};
@@ -121,12 +122,11 @@ pub fn note_root(part: &Path, root: &Path) {
 
 /// A failure to use `path` in the state directory, with what the operator can do about it.
 pub fn state_error(path: &Path, error: &io::Error) -> Error {
-    let remedy = match error.kind() {
-        ErrorKind::StorageFull | ErrorKind::QuotaExceeded => "free space there",
-        ErrorKind::PermissionDenied => "give this user the rights to it",
-        ErrorKind::ReadOnlyFilesystem => "mount it writable",
-        _ => "mend that",
+    let trouble = match error.kind() {
+        ErrorKind::StorageFull | ErrorKind::QuotaExceeded => StateTrouble::Full,
+        ErrorKind::PermissionDenied => StateTrouble::NoPermission,
+        ErrorKind::ReadOnlyFilesystem => StateTrouble::ReadOnly,
+        _ => StateTrouble::Other,
     };
-    let path = path.display();
-    ErrorCode::IoError.with(format!("cannot use {path}: {error}. The operator can {remedy} or set `state_dir`"))
+    HistoryCause::StateUnusable { path: path.display().to_string(), reason: error.to_string(), trouble }.into()
 }

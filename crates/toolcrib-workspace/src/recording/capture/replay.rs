@@ -1,0 +1,134 @@
+//! Reads a capture's logs back into the paths that the command touched.
+
+use std::collections::HashMap;
+use std::fs::File;
+use std::io::{self, BufRead, BufReader};
+use std::path::{Path, PathBuf};
+
+use super::log::{self, Effect, Event, Fingerprint, Rename};
+use super::saving::Identity;
+use crate::history::{Author, Overlay};
+use crate::store::State;
+
+#[derive(Default)]
+pub(super) struct Replay {
+    pub author: Option<Author>,
+    pub paths: Overlay<Option<Touched>>,
+    /// What each file with several names was before it was written in place.
+    pub shared: HashMap<Identity, Touched>,
+    pub rebuildable_removed: Vec<PathBuf>,
+    /// The renames whose outcome the log does not give.
+    pub open_renames: Vec<Rename>,
+}
+
+#[derive(Clone)]
+pub(super) struct Touched {
+    pub before: State,
+    /// The saved file that has the bytes of `before`.
+    pub saved: Option<PathBuf>,
+    pub effect: Effect,
+    pub left: Option<Left>,
+    /// A later part has taken it over.
+    pub is_carried: bool,
+}
+
+/// What the command left at a path when it had done with it.
+#[derive(Clone)]
+pub(super) struct Left {
+    pub fingerprint: Fingerprint,
+    pub saved: Option<PathBuf>,
+}
+
+impl Replay {
+    pub fn read_part(&mut self, part: &Path) -> io::Result<()> {
+        match File::open(part.join("log")) {
+            // A server was killed while it removed this part, which is in the history already.
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+            log => self.read_log(BufReader::with_capacity(64 << 10, log?), part),
+        }
+    }
+
+    fn read_log(&mut self, log: impl BufRead, part: &Path) -> io::Result<()> {
+        for event in log::events(log) {
+            self.follow(event?, part);
+        }
+        Ok(())
+    }
+
+    fn follow(&mut self, event: Event, part: &Path) {
+        let saved_file = |name: u32| part.join(name.to_string());
+        match event {
+            Event::Began { author } => {
+                self.author.get_or_insert(author);
+            }
+            Event::Touched { path, before, saved, effect } => {
+                self.touch(
+                    &path.0,
+                    Touched { before, saved: saved.map(saved_file), effect, left: None, is_carried: false },
+                );
+            }
+            Event::Resaved { path } => *self.at(&path.0) = None,
+            Event::SharedWrite { device, inode, before, saved } => {
+                let saved = Some(saved_file(saved));
+                let touched = Touched { before, saved, effect: Effect::Content, left: None, is_carried: false };
+                self.shared.entry((device, inode)).or_insert(touched);
+            }
+
+            Event::Renaming(rename) => self.open_renames.push(rename),
+            Event::Renamed { from } => {
+                if let Some(rename) = self.close_rename(&from.0) {
+                    rename.apply_to(&mut self.paths);
+                }
+            }
+            Event::NotRenamed { from } => drop(self.close_rename(&from.0)),
+
+            Event::Settled { path, left, saved } => {
+                if let Some(touched) = self.at(&path.0) {
+                    touched.left = Some(Left { fingerprint: left, saved: saved.map(saved_file) });
+                }
+            }
+            Event::Carried { path } => {
+                if let Some(touched) = self.at(&path.0) {
+                    touched.is_carried = true;
+                }
+            }
+            Event::RebuildableRemoved { path } => self.rebuildable_removed.push(path.0),
+        }
+    }
+
+    fn at(&mut self, path: &Path) -> &mut Option<Touched> {
+        let id = self.paths.item(path);
+        &mut self.paths[id]
+    }
+
+    /// The first state that is known of a path is the one to go back to.
+    pub fn touch(&mut self, path: &Path, mut new: Touched) {
+        let slot = self.at(path);
+        if let Some(old) = slot.take() {
+            let has_all_it_needs = old.effect >= Effect::Content || !old.before.is_unread_file();
+            if has_all_it_needs {
+                new.before = old.before;
+                new.saved = old.saved;
+            } else if let Some(rights) = old.before.rights() {
+                new.before = new.before.with_mode(rights.mode);
+            }
+            new.effect = new.effect.max(old.effect);
+        }
+        *slot = Some(new);
+    }
+
+    fn close_rename(&mut self, from: &Path) -> Option<Rename> {
+        let position = self.open_renames.iter().position(|rename| rename.from.0 == from)?;
+        Some(self.open_renames.remove(position))
+    }
+}
+
+/// Replays any bytes as a log, and returns the number of steps if every path were now gone.
+#[cfg(fuzzing)]
+pub fn replay_log(log: &[u8]) -> usize {
+    let mut replay = Replay::default();
+    let _ = replay.read_log(log, Path::new("/part"));
+    let sides =
+        |id| Some(crate::history::Sides { before: replay.paths[id].as_ref()?.before.clone(), after: State::Absent });
+    replay.paths.steps(sides).len()
+}

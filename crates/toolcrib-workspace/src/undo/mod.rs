@@ -1,0 +1,150 @@
+//! Takes changes back, and shows what they did.
+//!
+//! An undo goes through three stages, and touches no file until the last:
+//!
+//! 1. [`choice`] decides which changes are meant.
+//! 2. [`reversal`] takes their steps back, newest first, in a [`Simulation`] of the files. A file that is not as a change
+//!    left it stops the undo there.
+//! 3. What the simulation comes to is made as a [change](crate::change) like any other, so it can be undone in turn.
+
+mod choice;
+mod reversal;
+mod review;
+mod scope;
+mod simulation;
+mod steps;
+
+use std::path::Path;
+
+use toolcrib_core::files::{Committed, Undo, Undone};
+use toolcrib_core::report::{Cause, HistoryCause, HistoryNote, StateTrouble};
+use toolcrib_core::{Error, Result};
+
+pub use review::review;
+
+use crate::change::{self, Context, Unlocker, apply};
+use crate::gate::Gate;
+use crate::git::ValueChange;
+use crate::history::{Contents, Header, History, Listing, change_id, lock, shown_paths};
+use crate::store::reserve;
+use choice::Choice;
+use reversal::{Reversal, Stop};
+use simulation::Simulation;
+use steps::UndoPlan;
+
+/// A request, with what the journal has worked out about it.
+pub struct Request<'a> {
+    pub undo: &'a Undo,
+    /// `undo.path`, resolved.
+    pub only: Option<&'a Path>,
+    /// A snapshot follows the history, and so needs the bytes of large files that the undo writes.
+    pub has_snapshot: bool,
+}
+
+/// An undo that was made, or would be.
+pub struct Outcome {
+    pub undone: Undone,
+    /// The number of the oldest change that it took back.
+    pub oldest: u64,
+}
+
+pub fn undo(context: &Context, history: &mut History, request: &Request, gate: &Gate) -> Result<Outcome> {
+    let listing = Listing { history, jail: &context.jail, session: context.session.id() };
+    let choice = Choice::of(&listing, request.undo, request.only)?;
+    let contents = Contents::of(&choice.records);
+    let unlocker = Unlocker::new(&context.coverage);
+
+    let planned = Reversal::new(Simulation::new(context, &unlocker, &contents), &choice, request.only).plan();
+    let mut plan = planned.map_err(|stop| {
+        let error = match stop {
+            Stop::Failed(error) => error,
+            Stop::Changed(path) => choice.conflict(&listing, context.shown(&path), Some(&path)),
+            Stop::GitChanged(name) => choice.conflict(&listing, name, None),
+        };
+        error.context(format_args!("cannot undo {} ({})", choice.change.id, choice.change.tool))
+    })?;
+    if !choice.passed_over.is_empty() {
+        plan.change.notes.push(HistoryNote::PassedOver(choice.passed_over.clone()).into());
+    }
+
+    let mut undone = Undone::default().change(choice.change.clone());
+    if request.only.is_some() || request.undo.since.is_some() {
+        undone.change = Listing::with_paths(undone.change, shown_paths(&context.jail, &plan.change.steps, &[]));
+    }
+    let oldest = choice.oldest();
+    if request.undo.dry_run {
+        let diff = plan.diff(context, &unlocker);
+        return Ok(Outcome {
+            undone: undone.diff(diff).committed(Committed::default().notes(plan.change.notes)),
+            oldest,
+        });
+    }
+
+    plan.check_no_writers(context).map_err(|error| error.context(format_args!("cannot undo {}", choice.change.id)))?;
+    gate.pass(|| plan.diff(context, &unlocker))?;
+    let header = Header {
+        undoes: Some(oldest),
+        also_undoes: choice.records.iter().rev().skip(1).map(|record| record.number).collect(),
+        partial: request.only.is_some(),
+        by_program: choice.is_by_program(),
+        git: plan.git.iter().rev().map(ValueChange::reversed).collect(),
+        git_steps: plan.git_steps,
+        ..Header::new(context.author("undo", &gate.call), Vec::new())
+    };
+    let committed = carry_out(context, history, plan, header, &unlocker, request.has_snapshot)?;
+    Ok(Outcome { undone: undone.committed(committed), oldest })
+}
+
+fn carry_out(
+    context: &Context,
+    history: &mut History,
+    mut plan: UndoPlan,
+    header: Header,
+    unlocker: &Unlocker,
+    has_snapshot: bool,
+) -> Result<Committed> {
+    reserve::release_if_full(history.directory());
+    let drafted = history.draft().and_then(|mut draft| {
+        plan.save_old_bytes(context, unlocker, &mut draft, header.by_program)?;
+        plan.change.save_new_contents(context, &mut draft, has_snapshot)?;
+        history.check_room_for(&mut draft, &plan.change.steps)?;
+        Ok(draft)
+    });
+    unlocker.relock();
+
+    match drafted {
+        Ok(draft) => change::commit(context, history, plan.change, draft, header),
+        Err(error) if is_full_disk(&error) => {
+            history.objects.discard_unsynced();
+            carry_out_without_saving(context, history, plan, header)
+        }
+        Err(error) => Err(error),
+    }
+}
+
+/// Undoes with no room to save what the undo removes. Those are just the bytes that the undone changes wrote, and
+/// removing them may be the only way to get room again.
+///
+/// With nothing saved there can be no rollback. An attempt that is interrupted is finished by asking again.
+fn carry_out_without_saving(
+    context: &Context,
+    history: &mut History,
+    plan: UndoPlan,
+    header: Header,
+) -> Result<Committed> {
+    let change::Plan { steps, sources, mut notes } = plan.change;
+    let header = Header { steps, cannot_redo: true, ..header };
+
+    let _writing = lock::delay_exit();
+    let applied = apply::all(context, &header, None, &sources);
+    apply::remove_temporaries(context, &header)?;
+    applied.map_err(|stopped| stopped.error.context("the undo stopped partway, and can be asked for again"))?;
+
+    notes.push(HistoryNote::NoRoomForRedo.into());
+    let record = history.draft().and_then(|draft| history.add(draft, header));
+    Ok(Committed::default().id(record.ok().map(|record| change_id(record.number))).notes(notes))
+}
+
+fn is_full_disk(error: &Error) -> bool {
+    matches!(error.cause(), Some(Cause::History(HistoryCause::StateUnusable { trouble: StateTrouble::Full, .. })))
+}
