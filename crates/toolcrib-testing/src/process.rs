@@ -2,6 +2,8 @@
 
 use std::process::{Child, Command};
 
+use toolcrib_sys::signal;
+
 /// A finished program.
 #[derive(Debug)]
 pub struct Ran {
@@ -36,14 +38,14 @@ pub enum Signal {
 }
 
 impl Signal {
-    fn name(self) -> &'static str {
+    fn number(self) -> i32 {
         match self {
-            Self::Continue => "CONT",
-            Self::Hangup => "HUP",
-            Self::Interrupt => "INT",
-            Self::Kill => "KILL",
-            Self::Stop => "STOP",
-            Self::Terminate => "TERM",
+            Self::Continue => signal::CONT,
+            Self::Hangup => signal::HUP,
+            Self::Interrupt => signal::INT,
+            Self::Kill => signal::KILL,
+            Self::Stop => signal::STOP,
+            Self::Terminate => signal::TERM,
         }
     }
 }
@@ -64,7 +66,7 @@ impl Pid {
 
     /// Whether the signal could be sent.
     pub fn try_signal(self, signal: Signal) -> bool {
-        self.kill(signal.name())
+        toolcrib_sys::process::kill(self.0.get(), signal.number()).is_ok()
     }
 
     #[track_caller]
@@ -73,11 +75,7 @@ impl Pid {
     }
 
     pub fn is_gone(self) -> bool {
-        !self.kill("0")
-    }
-
-    fn kill(self, signal: &str) -> bool {
-        Ran::of(Command::new("/bin/sh").args(["-c", &format!("kill -s {signal} {}", self.0)])).code == Some(0)
+        Ran::of(Command::new("/bin/sh").args(["-c", &format!("kill -0 {}", self.0)])).code != Some(0)
     }
 }
 

@@ -183,16 +183,15 @@ fn the_command_line_page_is_current() {
 
 #[test]
 fn each_invariant_names_a_test_that_exists() {
-    let listing = Ran::of(std::process::Command::new(std::env::current_exe().unwrap()).arg("--list")).ok();
+    let mut grep = std::process::Command::new("grep");
+    grep.args(["-rh", "-A1", "--include=*.rs", r"^ *#\[\(tokio::\)\{0,1\}test"]).arg(reference().join("../../crates"));
+    let listing = Ran::of(&mut grep).ok();
     let page = std::fs::read_to_string(reference().join("../contributing.md")).unwrap();
     let table = page.split_once("| Invariant | Test |").unwrap().1.split("\n\n").next().unwrap();
     for row in table.lines().skip(2) {
         for name in row.rsplit('|').nth(1).unwrap().split(',') {
             let name = name.trim().trim_matches('`');
-            assert!(
-                listing.contains(&format!("::{name}: test")),
-                "docs/contributing.md names `{name}`, which is no test"
-            );
+            assert!(listing.contains(&format!("fn {name}()")), "docs/contributing.md names `{name}`, which is no test");
         }
     }
 }

@@ -74,7 +74,8 @@ impl Rig {
         Some(rig)
     }
 
-    fn command(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
+    /// `program` in the root, as the server's user.
+    pub fn command(&self, program: impl AsRef<std::ffi::OsStr>) -> Command {
         let (mut command, base) = (Command::new(&program), &self.workspace.base);
         if self.fakes_root {
             command = Command::new("unshare");
@@ -94,7 +95,8 @@ impl Rig {
         Ran::of(self.command("/bin/sh").args(["-c", line])).ok()
     }
 
-    pub fn serve(&self, settings: &[&str]) -> McpClient {
+    /// The flags that choose this sandbox, and then `settings`.
+    pub fn flags(&self, settings: &[&str]) -> Vec<String> {
         let base = &self.workspace.base;
         let own = [
             &format!("sandbox_runtime={}", self.runtime),
@@ -103,8 +105,12 @@ impl Rig {
             "python_image=localhost/frame",
             r#"docker_args=["-v","/usr:/usr:ro","--ulimit","nofile=1024:1024","--ulimit","nproc=1024:1024"]"#,
         ];
-        let flags = own.iter().chain(settings).flat_map(|setting| ["--set", *setting]);
-        McpClient::start(self.command(base.join("toolcrib")).args(["serve", "--exec"]).args(flags))
+        own.iter().chain(settings).flat_map(|setting| ["--set", *setting]).map(str::to_owned).collect()
+    }
+
+    pub fn serve(&self, settings: &[&str]) -> McpClient {
+        let binary = self.workspace.base.join("toolcrib");
+        McpClient::start(self.command(binary).args(["serve", "--exec"]).args(self.flags(settings)))
     }
 
     pub fn scratch_is_empty(&self) -> bool {

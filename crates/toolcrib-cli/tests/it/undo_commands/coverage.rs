@@ -1,7 +1,7 @@
 //! What is recorded, what comes back, and what is said of the rest.
 
 use serde_json::json;
-use toolcrib::ErrorCode::Timeout;
+use toolcrib::ErrorCode::{Timeout, TooLarge};
 
 use super::{by_hand, id_in, shell, with_shell};
 use crate::support::{Signal, Workspace, assert_contains, eventually};
@@ -65,36 +65,29 @@ fn a_command_is_recorded_when_it_is_cancelled_or_its_server_is_killed() {
 }
 
 #[test]
-fn an_ignored_file_comes_back_and_what_cannot_is_named() {
+fn ignored_denied_and_large_files_come_back_outside_a_repository_too() {
     let workspace = Workspace::with(&[
         (".gitignore", "*.db\nbuild/\n"),
         ("local.db", "rows"),
         ("build/out", "made"),
-        (".env", "KEY=decoy-never-copied"),
+        (".env", "KEY=decoy"),
     ]);
     workspace.write("huge", vec![b'x'; 5000]);
+    let before = workspace.snapshot();
     let tools = with_shell(&workspace, json!({"max_file_bytes": "4k"}));
     let result = shell(&tools, "rm -r local.db build; echo more | tee -a .env >> huge");
-    for part in ["deleted build (an ignored directory)", "changed .env (on the deny list)", "changed huge (too large)"]
-    {
-        assert_contains(&result, part);
-    }
     tools.ok("undo", json!({"id": id_in(&result)}));
-    assert_eq!(workspace.text("local.db"), "rows");
-    // So short a text is stored as it is, so the first count shows that the second could find one.
-    let copies =
-        |text: &str| by_hand(&workspace, &format!("grep -rla {text} '{}' | wc -l", workspace.journal().display()));
-    assert_eq!([copies("rows").trim(), copies("decoy-never-copied").trim()], ["1", "0"]);
+    assert_eq!(workspace.snapshot(), before);
 }
 
 #[test]
-fn a_command_runs_even_if_the_workspace_is_too_big_or_the_setting_is_off() {
+fn a_command_runs_in_a_workspace_that_is_too_big_only_if_the_setting_is_off() {
     let workspace = Workspace::new();
-    (0..4).for_each(|number| drop(workspace.write(&format!("{number}"), vec![number; 500_000])));
-    let result = shell(&with_shell(&workspace, json!({"max_undo_bytes": "256k"})), "rm 0");
-    assert_contains(&result, "what this changed cannot be undone: the workspace is too big to cover");
-    assert_eq!(shell(&with_shell(&workspace, json!({"undo_commands": false})), "rm 1"), "exit code 0");
-    assert_eq!(by_hand(&workspace, "ls"), "2\n3\n");
+    by_hand(&workspace, "for name in 0 1 2 3; do head -c 500000 /dev/urandom > $name; done");
+    with_shell(&workspace, json!({"max_undo_bytes": "256k"})).fails(TooLarge, "shell", json!({"command": "rm 0"}));
+    let tools = with_shell(&workspace, json!({"max_undo_bytes": "256k", "undo_commands": false}));
+    assert_eq!(shell(&tools, "rm 1"), "exit code 0");
+    assert_eq!(by_hand(&workspace, "ls"), "0\n2\n3\n");
 }
 
 #[test]

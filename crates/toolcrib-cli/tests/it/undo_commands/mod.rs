@@ -1,10 +1,23 @@
 //! Undo of what commands, git and other programs do.
+//!
+//! Most cases run once for each [`scene::Way`]: on the host, where the sweep records them, and in both sandboxes that
+//! have the broker.
 
+mod blame;
 mod coverage;
+mod full_disk;
 mod git;
+mod git_storage;
+mod open_files;
 mod operator;
 mod property;
+mod rebuildable;
 mod review;
+mod room;
+mod saving;
+mod scene;
+mod sessions;
+mod writes;
 
 use std::process::Command;
 

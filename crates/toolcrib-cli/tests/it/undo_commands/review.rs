@@ -56,11 +56,11 @@ fn a_conflict_names_the_change_in_the_way_and_a_path_goes_round_it() {
 }
 
 #[test]
-fn undo_without_arguments_means_a_file_tool_and_mentions_a_newer_command() {
+fn undo_without_arguments_walks_back_through_commands_and_file_tools_and_spares_the_person() {
     let (workspace, tools) = history();
-    assert_contains(&tools.ok("undo", json!({})), "chg_4 (shell) is by a command");
-    assert_eq!(contents(&workspace), "a2 b1 c0 m1");
-    tools.ok("write_file", json!({"path": "c", "content": "c2\n"}));
-    shell(&tools, "rm c");
-    assert_contains(&tools.fails(Conflict, "undo", json!({})), "to take that back, pass id=chg_7");
+    for (id, expected) in [("chg_4", "a1 b1 c1 m1"), ("chg_2", "a0 b0 c1 m1"), ("chg_1", "a0 b0 c0 m1")] {
+        assert_contains(&tools.ok("undo", json!({})), &format!("Undid {id}"));
+        assert_eq!(contents(&workspace), expected);
+    }
+    tools.fails(NotFound, "undo", json!({}));
 }
