@@ -213,23 +213,23 @@ def journal(t: Attempt) -> None:
     require("second" in listed and "first" not in listed, f"the journal holds {listed}")
 
 
-@case("The files that the undo of commands covers", Pace.SPENDS)
+@case("The files that undo saves for one command", Pace.SPENDS)
 def covered_bytes(t: Attempt) -> None:
     t.settings |= {"shell": "host", **({"max_undo_bytes": MIB} if t.short else {})}
     room = 4 * MIB if t.short else t.figures[0]
-    for number in range(33):
-        t.write(f"small{number}", size=room // 32 - 1)
-    t.write("largest", size=max(MIB, room // 32))
-    outcome = "too big to cover.*max_undo_bytes" if t.short else r"deleted largest \(too large\)"
-    t.past([outcome], "shell", command="rm largest")
+    with (t.root / "large").open("wb") as file:
+        # A hole would not count.
+        file.writelines(b"x" * MIB for _ in range(room // MIB + 1))
+    t.past(["nothing ran", "max_undo_bytes"], "shell", command="rm large")
+    require((t.root / "large").exists(), "the file was deleted all the same")
 
 
-@case("Entries that the undo of commands covers", Pace.SPENDS, long_only=True)
+@case("Entries that a sweep covers", Pace.SPENDS, long_only=True)
 def covered_entries(t: Attempt) -> None:
     t.settings["shell"] = "host"
     for number in range(t.value() + 1):
         t.write(f"{number % 500}/{number}")
-    t.past(["cannot be undone", f"over {t.value()} entries"], "shell", command="true")
+    t.past(["nothing ran", f"over {t.value()} files"], "shell", command="true")
 
 
 @case("The wait for the workspace's lock", Pace.WAITS, long_only=True)

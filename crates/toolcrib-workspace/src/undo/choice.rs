@@ -27,17 +27,17 @@ pub(super) struct Choice {
 impl Choice {
     pub fn of(listing: &Listing, request: &Undo, only: Option<&Path>) -> Result<Self> {
         match (&request.id, &request.since) {
-            (Some(id), _) => Self::named(listing, id),
+            (Some(id), _) => Self::named(listing, id, only),
             (None, Some(id)) => Self::since(listing.back_to(id)?),
             (None, None) => Self::newest(listing, only),
         }
     }
 
-    fn named(listing: &Listing, id: &str) -> Result<Self> {
+    fn named(listing: &Listing, id: &str, only: Option<&Path>) -> Result<Self> {
         let mut later = listing.back_to(id)?;
         let mut choice = Self::default();
         if let Some(Listed { change, record }) = later.pop() {
-            if change.undone {
+            if change.undone && !was_left_by_its_undo(&record, only) {
                 return Err(HistoryCause::AlreadyUndone { id: change.id }.into());
             }
             choice.add(record?, change);
@@ -81,11 +81,8 @@ impl Choice {
         for listed in listing.changes() {
             choice.follows_partial_undo |= is_partial_undo(&listed);
             let Listed { change, record } = listed;
-            if change.undone
-                || change.undoes.is_some()
-                || !change.conflicts.is_empty()
-                || change.owner == Owner::Outside
-            {
+            let is_undone = change.undone && !was_left_by_its_undo(&record, only);
+            if is_undone || change.undoes.is_some() || !change.conflicts.is_empty() || change.owner == Owner::Outside {
                 continue;
             }
 
@@ -154,6 +151,11 @@ impl Choice {
         });
         HistoryCause::ChangedSince { path: shown, by, first: change_id(first) }.into()
     }
+}
+
+/// An undo leaves a file that someone else has saved since, so that file can still be asked for by its path.
+fn was_left_by_its_undo(record: &Result<Record>, only: Option<&Path>) -> bool {
+    record.as_ref().is_ok_and(|record| record.header.superseded.iter().any(|path| Some(path.0.as_path()) == only))
 }
 
 fn is_partial_undo(listed: &Listed) -> bool {

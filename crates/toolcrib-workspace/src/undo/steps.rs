@@ -3,7 +3,7 @@
 use std::collections::{HashMap, HashSet};
 use std::fmt::Write;
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use toolcrib_core::Result;
 use toolcrib_core::report::{ChangeCause, HistoryCause};
@@ -12,7 +12,7 @@ use toolcrib_sys::fs::Stat;
 use super::simulation::Simulation;
 use crate::change::{Content, Context, Plan, Source, Unlocker, check_directories_writable};
 use crate::git::ValueChange;
-use crate::history::{Draft, ItemId, Sides, Step, TracedStep, is_parking_place};
+use crate::history::{Draft, Effect, ItemId, Sides, Step, TracedStep, is_parking_place};
 use crate::store::{State, damaged};
 
 /// The owner's rights to list a directory, enter it and change what it holds.
@@ -57,14 +57,10 @@ impl<'a> UndoPlan<'a> {
         // A ref goes back after the objects that it names. If a directory must be made or moved for it, or shut after it,
         // the steps stay in their order, and a redo takes git's files back as files.
         let (value_steps, file_steps): (Vec<_>, Vec<_>) = steps.iter().partition(|traced| is_for_a_value(traced));
-        let value_paths: Vec<_> = value_steps.iter().map(|traced| traced.step.path()).collect();
+        let above_values: HashSet<&Path> = value_steps.iter().flat_map(|it| it.step.path().ancestors()).collect();
         let is_entangled = |traced: &&TracedStep| {
-            let is_removal =
-                |effect: crate::history::Effect| !effect.after.is_directory() || !effect.before.is_absent();
-            traced
-                .step
-                .effects()
-                .any(|effect| is_removal(effect) && value_paths.iter().any(|it| it.starts_with(effect.path)))
+            let makes_a_directory = |effect: &Effect| effect.before.is_absent() && effect.after.is_directory();
+            traced.step.effects().any(|effect| !makes_a_directory(&effect) && above_values.contains(effect.path))
         };
         let are_values_apart = closing.is_empty() && !file_steps.iter().any(is_entangled);
         plan.git_steps = if are_values_apart { value_steps.len() } else { 0 };

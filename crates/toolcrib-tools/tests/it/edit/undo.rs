@@ -62,8 +62,8 @@ fn a_newer_journal_is_refused_untouched() {
     let tools = workspace.tools();
     tools.ok("write_file", json!({"path": "f", "content": "1"}));
     let journal = workspace.journal();
-    assert_eq!(std::fs::read_to_string(journal.join("format")).unwrap(), "toolcrib-journal 2\n");
-    std::fs::write(journal.join("format"), "toolcrib-journal 3\n").unwrap();
+    assert_eq!(std::fs::read_to_string(journal.join("format")).unwrap(), "toolcrib-journal 3\n");
+    std::fs::write(journal.join("format"), "toolcrib-journal 4\n").unwrap();
     std::fs::write(journal.join("pending"), "something new").unwrap();
     for (tool, arguments) in
         [("write_file", json!({"path": "f", "content": "2"})), ("undo", json!({})), ("list_changes", json!({}))]

@@ -31,7 +31,7 @@ impl<'a> Intent<'a> {
 
     fn paths(self) -> [&'a Path; 2] {
         match self {
-            Self::Rename { from, to, .. } => [from, to],
+            Self::Rename { from, to, .. } | Self::Link { from, to } => [from, to],
             _ => [self.main_path(); 2],
         }
     }
@@ -53,6 +53,10 @@ impl Recorder {
         let touch = match intent {
             Intent::Rename { from, to, exchange } => return self.before_rename(from, to, &found, exchange),
             Intent::Write { only_appends, .. } => return self.before_write(path, &found, only_appends),
+            // Writes through the new name will not be seen.
+            Intent::Link { from, to } if self.area_of(to).is_none() => {
+                return self.before_write(from, &self.find(from)?, false);
+            }
             Intent::Create(_) | Intent::Link { .. } if found.is_none() => Touch::Write,
             Intent::ChangeMode(_) if found.is_some() => Touch::ChangeMode,
             Intent::Remove(_) if found.is_some() => {
@@ -108,12 +112,11 @@ impl Recorder {
     }
 
     fn before_rename(&mut self, from: &Path, to: &Path, replaced: &Found, exchange: bool) -> Result<(), Refusal> {
+        if self.area_of(from).is_none() {
+            return self.touch_as_removal_and_creation(from, to, exchange);
+        }
         let moved = self.find(from)?;
-        let Some((spot, stat)) = &moved else {
-            // Either the call will fail, or the file comes from a place that undo does not cover.
-            let arrives = self.area_of(from).is_none() && self.is_covered(to, is_directory(replaced));
-            return if arrives { self.touch(to, replaced, Touch::Replace) } else { Ok(()) };
-        };
+        let Some((spot, stat)) = &moved else { return Ok(()) };
         if from.starts_with(to) || to.starts_with(from) {
             return Ok(());
         }
@@ -131,8 +134,7 @@ impl Recorder {
         let is_old_work = is_source_covered || existed_before(&spot.directory, spot.name, self.part.started);
         let is_plain_move = is_target_covered && is_old_work && !is_in_git && stat.kind() != Kind::Special;
         if !is_plain_move || (exchange && !is_source_covered) {
-            self.touch_as_removal_and_creation(from, to)?;
-            return if exchange { self.touch_as_removal_and_creation(to, from) } else { Ok(()) };
+            return self.touch_as_removal_and_creation(from, to, exchange);
         }
 
         self.touch(from, &moved, Touch::Rename)?;
@@ -144,25 +146,30 @@ impl Recorder {
     }
 
     /// For a move whose undo cannot rely on finding the files where they went. It saves each covered file in `from`.
-    fn touch_as_removal_and_creation(&mut self, from: &Path, to: &Path) -> Result<(), Refusal> {
+    fn touch_as_removal_and_creation(&mut self, from: &Path, to: &Path, exchange: bool) -> Result<(), Refusal> {
         let mut pending: Vec<(PathBuf, PathBuf)> = vec![(from.to_owned(), to.to_owned())];
-        while let Some((source, target)) = pending.pop() {
-            let moved = self.find(&source)?;
-            let is_source_covered = self.is_covered(&source, is_directory(&moved));
-            let is_target_covered = self.is_covered(&target, is_directory(&moved));
+        pending.extend(exchange.then(|| (to.to_owned(), from.to_owned())));
 
+        while let Some((source, target)) = pending.pop() {
+            let moves_directory = sys::stat_link(&source).is_ok_and(|stat| stat.kind() == Kind::Directory);
+            let is_source_covered = self.is_covered(&source, moves_directory);
+            let is_target_covered = self.is_covered(&target, moves_directory);
+
+            // A file may be written in place where it goes, so a link would not keep its bytes.
             if is_source_covered {
-                // It may be written in place where it goes, so a link would not keep its bytes.
-                self.touch(&source, &moved, Touch::Write)?;
+                self.touch(&source, &self.find(&source)?, Touch::Write)?;
             }
             if is_target_covered || (is_source_covered && self.area_of(&target).is_some()) {
-                self.touch(&target, &self.find(&target)?, Touch::Replace)?;
+                self.touch(&target, &self.find(&target)?, if exchange { Touch::Write } else { Touch::Replace })?;
             }
 
-            let Some((spot, _)) = moved.as_ref().filter(|_| is_directory(&moved)) else { continue };
-            let mut holds_work = || self.lookup.holds_tracked(&source) || self.lookup.holds_tracked(&target);
-            if is_source_covered || is_target_covered || holds_work() || self.paths.get(&source).is_some() {
-                let names = sys::list(&sys::enter(&spot.directory, spot.name)?)?;
+            let mut holds_work = || {
+                self.lookup.holds_tracked(&source)
+                    || self.lookup.holds_tracked(&target)
+                    || self.paths.get(&source).is_some()
+            };
+            if moves_directory && (is_source_covered || is_target_covered || holds_work()) {
+                let names = sys::list(&sys::open_directory_by_path(&source)?)?;
                 pending.extend(names.into_iter().map(|(name, _)| (source.join(&name), target.join(&name))));
             }
         }
