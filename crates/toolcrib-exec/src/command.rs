@@ -24,6 +24,7 @@ use std::path::PathBuf;
 use serde::{Deserialize, Serialize};
 use toolcrib_core::Call;
 use toolcrib_core::process::Origin;
+use toolcrib_workspace::recording::CapturePlan;
 
 use crate::policy::{Caps, Policy};
 use crate::refusals::Refusals;
@@ -54,6 +55,8 @@ pub struct Command {
     /// Its descendants may outlive it, until the server says otherwise.
     pub keeps_children: bool,
     pub supervision: Supervision,
+    /// With this, its supervisor saves each file before it is written. It is not started where that cannot be done.
+    pub capture: Option<CapturePlan>,
 
     /// Who chose it. For toolcrib's own programs this is not looked at.
     #[serde(skip)]

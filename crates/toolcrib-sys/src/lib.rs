@@ -6,11 +6,11 @@
 //!
 //! | For | Modules |
 //! | --- | --- |
-//! | Files | [`fs`] works beneath directory handles, so that a renamed directory or a new link can't lead outside |
+//! | Files | [`fs`] works beneath directory handles, so that a renamed directory or a new link can't lead outside. [`watch`] reports changes, [`map`] maps a file, and [`birth`] recognises one |
 //! | Running a program | [`process`] starts one, finds its descendants and ends them. [`signal`], [`resource`] and [`user`] are its small parts |
 //! | Talking to it | [`descriptor`] passes and polls descriptors, [`terminal`] opens a terminal, and [`stream`] reads and writes either without blocking |
 //! | Confining it | [`sandbox`] has namespaces, mounts, Landlock and seccomp, which [`process::spawn`] applies before the program starts |
-//! | This process | [`memory`] returns freed memory, and [`platform`] says which system's ways to use |
+//! | This process | [`memory`] returns freed memory, [`background`] lowers a thread's priority, and [`platform`] says which system's ways to use |
 //!
 //! # Linux and macOS
 //!
@@ -19,7 +19,7 @@
 //!
 //! - If the job can be done on both, as listing processes can, the macOS way is compiled on Linux too.
 //!   `TOOLCRIB_TEST_AS_MACOS` selects it in a debug build, and that is how it is tested.
-//! - If only Linux can do it, as with seccomp, the macOS function fails with [`std::io::ErrorKind::Unsupported`].
+//! - If only Linux can do it, as with seccomp and inotify, the macOS function fails, and the caller does without.
 //!
 //! # Errors
 //!

@@ -69,9 +69,11 @@ pub fn stop_attribute_changes(filter: &mut Filter) {
 }
 
 /// Stops the calls that install a further filter, which is the last thing that bubblewrap does before the program.
-pub fn stop_filter_installation(filter: &mut Filter) {
+///
+/// `openat2` is stopped too, since bubblewrap itself needs it. It is refused only afterwards, by [`decode`].
+pub fn stop_for_bubblewrap(filter: &mut Filter) {
     filter.add_if(Call::Prctl, Argument::at(0).is_one_of(&[PR_SET_SECCOMP]), Action::Notify);
-    filter.add(&[Call::Seccomp], Action::Notify);
+    filter.add(&[Call::Seccomp, Call::Openat2], Action::Notify);
 }
 
 pub fn installs_filter(call: Call) -> bool {
@@ -163,7 +165,7 @@ pub fn decode(notification: &Notification, caller: &Caller) -> io::Result<Option
         Call::Fsetxattr => SetExtendedAttribute(open_file(a)),
 
         // A call that is stopped but not understood must not pass.
-        _ => return Err(Errno::PERM.into()),
+        _ => return Err(Errno::NOSYS.into()),
     }))
 }
 

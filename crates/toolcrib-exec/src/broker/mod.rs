@@ -1,33 +1,57 @@
-//! The broker: a thread of the supervisor that looks at a command's system calls before they happen.
-
-#![allow(dead_code)]
+//! The broker: a thread of the supervisor that sees a command's writes before they happen.
+//!
+//! A seccomp filter on the command stops each call that can destroy bytes or make a name, and the broker says whether it
+//! may go on. Reading is never stopped. For `rm notes.txt`:
+//!
+//! ```text
+//! queue    receives the stopped call                     unlinkat(AT_FDCWD, 0x5591…, 0), from thread 4711
+//! calls    reads its arguments through `caller`          Remove("notes.txt")
+//! resolve  finds the file as the caller sees it          /home/me/app/notes.txt
+//! saving   has the workspace's recorder save that file
+//! duties   lets the call continue, or fails it if the file could not be saved
+//! ```
+//!
+//! A process can have only one listener, so this broker also holds the guards that Landlock lacks (`attributes`). Saving
+//! and guarding trust the caller differently. To save, the broker lets the call continue, and another thread could change
+//! the path in between: that takes intent, and undo is for accidents. A guard must hold against intent, so it acts on
+//! the file that it checked, in the caller's place.
+//!
+//! It fails closed. A call whose file can't be found out is refused, and so is every stopped call once the broker is gone.
 
 mod attributes;
 mod caller;
 mod calls;
+mod duties;
 mod queue;
 mod resolve;
+mod saving;
+#[cfg(test)]
+mod tests;
 
 use std::io::{self, PipeReader, PipeWriter};
 use std::os::fd::AsFd;
 use std::os::unix::fs::PermissionsExt;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 use std::sync::LazyLock;
 use std::thread::{self, JoinHandle};
+use std::time::Instant;
 
-use toolcrib_sys::Errno;
 use toolcrib_sys::descriptor::Readiness;
-use toolcrib_sys::sandbox::{self, Answer, Filter, Listener, Notification};
+use toolcrib_sys::sandbox::{self, Answer, Listener};
+use toolcrib_sys::{Errno, process, signal};
+use toolcrib_workspace::recording::Recorder;
 
-pub use attributes::AttributeGuard;
+use crate::command::Command;
 use caller::Callers;
-use calls::Operation;
+use duties::Duties;
 use queue::Queue;
+use saving::{Descendants, Record};
 
-/// Whether the supervisor could save before the writes of `program`, which is the one that it starts itself.
+/// Whether a supervisor could save before the writes of `program`, which is the one that it starts itself.
 ///
 /// It can't on macOS, before Linux 5.19, or where something around this process has a listener already, as on WSL2.
-/// Nor can it for a set-user-id program, such as some builds of bubblewrap: under a filter that would lose its rights.
+/// Nor can it for a set-user-id program, such as some builds of bubblewrap, which would lose its rights under a filter.
 pub fn is_available(program: &Path) -> bool {
     static CAN_LISTEN: LazyLock<bool> = LazyLock::new(sandbox::can_listen);
     const SET_USER_ID: u32 = 0o4000;
@@ -35,76 +59,79 @@ pub fn is_available(program: &Path) -> bool {
     *CAN_LISTEN && !program.metadata().is_ok_and(|found| found.permissions().mode() & SET_USER_ID != 0)
 }
 
-/// What the broker does for one command.
-#[derive(Default)]
-pub struct Duties {
-    pub attribute_guard: Option<AttributeGuard>,
-}
+/// What a broker must do for `command`. It fails if the command's writes are to be saved, and can't be.
+pub fn duties_for(command: &Command) -> io::Result<Duties> {
+    let Some(plan) = &command.capture else { return Ok(Duties::new(&command.supervision, None)) };
 
-impl Duties {
-    /// Adds the rules that stop the calls which these duties need to see.
-    pub fn add_rules(&self, filter: &mut Filter) {
-        if self.attribute_guard.is_some() {
-            calls::stop_attribute_changes(filter);
-            filter.without_listener_fail_with(Errno::PERM);
-        }
+    let unsaved = |reason: &dyn std::fmt::Display| io::Error::other(format!("its writes cannot be saved: {reason}"));
+    if !is_available(&command.program) {
+        return Err(unsaved(&"this system does not let the supervisor stop them"));
     }
+    let recorder = Recorder::open(plan).map_err(|error| unsaved(&error))?;
+    Ok(Duties::new(&command.supervision, Some(Box::new(recorder))))
 }
 
 /// The running broker. Dropping it ends its thread, and any call that is stopped from then on fails.
 pub struct Broker {
     /// Closing it tells the thread to end.
-    lifeline: Option<PipeWriter>,
+    stop: Option<PipeWriter>,
     thread: Option<JoinHandle<()>>,
 }
 
 impl Broker {
+    /// `listener` belongs to a filter with the rules of `duties`.
     pub fn start(listener: Listener, duties: Duties) -> io::Result<Self> {
-        let (stop, lifeline) = io::pipe()?;
-        let service = Service { queue: Queue::new(listener)?, callers: Callers::new(true)?, duties };
-        let thread = thread::Builder::new().spawn(move || service.run(&stop))?;
-        Ok(Self { lifeline: Some(lifeline), thread: Some(thread) })
+        let (stop_reader, stop) = io::pipe()?;
+        let queue = Queue::new(listener)?;
+        let callers = Callers::new(duties.is_sandboxed)?;
+
+        let thread = thread::Builder::new().name("broker".to_owned()).spawn(move || {
+            if catch_unwind(AssertUnwindSafe(|| serve(&queue, &callers, duties, &stop_reader))).is_err() {
+                // Have the supervisor end the command, which could no longer write anything.
+                let _ = process::kill(std::process::id(), signal::TERM);
+            }
+        })?;
+        Ok(Self { stop: Some(stop), thread: Some(thread) })
     }
 }
 
 impl Drop for Broker {
     fn drop(&mut self) {
-        self.lifeline = None;
+        self.stop = None;
         if let Some(thread) = self.thread.take() {
             let _ = thread.join();
         }
     }
 }
 
-struct Service {
-    queue: Queue,
-    callers: Callers,
-    duties: Duties,
-}
+/// Answers calls, and gives the recorder its turns, until `stop` closes or the command's last process has ended.
+fn serve(queue: &Queue, callers: &Callers, mut duties: Duties, stop: &PipeReader) {
+    let mut recorder_is_due: Option<Instant> = None;
+    loop {
+        let recorder = duties.recorder.as_deref();
+        let now = Instant::now();
+        let next_look = recorder.and_then(Record::next_look).map(|delay| now + delay);
+        // Only a turn moves the time back, so that a stream of calls can't put it off for ever.
+        recorder_is_due = next_look.map(|next| recorder_is_due.map_or(next, |due| due.min(next)));
 
-impl Service {
-    fn run(mut self, stop: &PipeReader) {
-        loop {
-            let events = self.queue.wait([Some(stop.as_fd()), None], None);
-            if events.is_finished || events.others[0] != Readiness::Idle {
-                return;
-            }
-            if let Some(call) = events.call {
-                let failure = |error| Answer::Fail(Errno::from_io_error(&error).unwrap_or(Errno::IO));
-                let answer = self.decide(&call).unwrap_or_else(failure);
-                self.queue.listener().answer(&call, answer);
-            }
+        let timeout = recorder_is_due.map(|due| due.saturating_duration_since(now));
+        let events = queue.wait([Some(stop.as_fd()), recorder.map(Record::requests)], timeout);
+        let [stop, requests] = events.others;
+        if events.is_finished || stop != Readiness::Idle {
+            return;
         }
-    }
 
-    fn decide(&mut self, call: &Notification) -> io::Result<Answer> {
-        let caller = self.callers.of(call, self.queue.listener());
-        let Some(operation) = calls::decode(call, &caller)? else { return Ok(Answer::Continue) };
-
-        if let (Some(guard), Operation::ChangeAttribute(target, change)) = (&self.duties.attribute_guard, &operation) {
-            guard.carry_out(&caller, target, *change)?;
-            return Ok(Answer::Done);
+        if let Some(call) = events.call {
+            let answer = duties.answer(&call, &callers.of(&call, queue.listener()), queue);
+            let failure = |error| Answer::Fail(Errno::from_io_error(&error).unwrap_or(Errno::IO));
+            queue.listener().answer(&call, answer.unwrap_or_else(failure));
         }
-        Ok(Answer::Continue)
+
+        if let Some(recorder) = &mut duties.recorder
+            && (requests != Readiness::Idle || recorder_is_due.is_some_and(|due| due <= Instant::now()))
+        {
+            recorder.serve(&Descendants(queue));
+            recorder_is_due = None;
+        }
     }
 }

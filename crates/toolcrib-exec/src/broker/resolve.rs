@@ -38,6 +38,15 @@ pub enum Location {
     Unknown,
 }
 
+impl Location {
+    pub fn path(&self) -> Option<&Path> {
+        match self {
+            Self::Path(path) => Some(path),
+            Self::Nowhere | Self::Unknown => None,
+        }
+    }
+}
+
 /// Whether a walk may follow a link like `/proc/PID/root`. The broker can follow some that its caller could not.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum OtherProcesses {
@@ -61,7 +70,8 @@ pub fn locate(caller: &Caller, target: &Target) -> io::Result<Location> {
         Found::File(file) => location_of(caller, file),
         Found::Entry(directory, name) => match location_of(caller, directory)? {
             Location::Path(directory) => Ok(Location::Path(directory.join(name))),
-            _ => Ok(Location::Nowhere),
+            // The directory has been deleted.
+            Location::Nowhere | Location::Unknown => Err(Errno::NOENT.into()),
         },
     }
 }
@@ -77,8 +87,8 @@ pub fn open(caller: &Caller, target: &Target) -> io::Result<OwnedFd> {
 /// Joins the target to its directory's path, if that is all that there is to do.
 fn locate_without_links(caller: &Caller, target: &Target) -> Option<PathBuf> {
     let mut path = if target.path.is_absolute() { "/".into() } else { caller.shown_path(target.directory).ok()? };
-    let text = target.path.as_os_str().as_bytes();
-    if !path.is_absolute() || seems_deleted(&path) || text.ends_with(b"/.") || text.ends_with(b"/./") {
+    let ends_with_dot = target.path.as_os_str().as_bytes().ends_with(b"/.");
+    if !path.is_absolute() || seems_deleted(&path) || ends_with_dot {
         return None;
     }
 
@@ -194,10 +204,6 @@ fn own_proc_directory(caller: &Caller, proc: &OwnedFd, link: &OsStr) -> io::Resu
 
 fn location_of(caller: &Caller, file: OwnedFd) -> io::Result<Location> {
     let stat = fs::stat_open(&file)?;
-    if stat.links() == 0 {
-        return Ok(Location::Nowhere);
-    }
-
     let path = match caller.shown_path_of(&file) {
         Err(error) if is_too_long(&error) && stat.kind() == Kind::Directory => {
             return path_of_deep_directory(caller, file).map(Location::Path);
@@ -212,7 +218,7 @@ fn location_of(caller: &Caller, file: OwnedFd) -> io::Result<Location> {
     if seems_deleted(&path) {
         let named = inspect::open_handle_without_links(&caller.root()?.handle, &path, Follow::No);
         if !named.and_then(fs::stat_open).is_ok_and(|named| named.is_same_file(&stat)) {
-            return Ok(Location::Unknown);
+            return Ok(if stat.links() == 0 { Location::Nowhere } else { Location::Unknown });
         }
     }
     Ok(Location::Path(path))

@@ -13,7 +13,7 @@ use toolcrib_sys::sandbox::{self, Filter, Landlock, Namespaces};
 use toolcrib_sys::{descriptor, signal};
 
 use super::filter;
-use crate::broker::{AttributeGuard, Broker, Duties};
+use crate::broker::{self, Broker};
 use crate::command::{Command, Entry, Lockdown};
 use crate::policy::Caps;
 
@@ -37,6 +37,7 @@ pub struct Launched {
     pub mark: Option<u64>,
 }
 
+/// The descriptors are the child's three streams and its working directory.
 pub fn launch(command: &Command, [stdin, stdout, stderr, cwd]: [OwnedFd; 4]) -> io::Result<Launched> {
     let supervision = &command.supervision;
     let mut program = std::process::Command::new(&command.program);
@@ -50,29 +51,28 @@ pub fn launch(command: &Command, [stdin, stdout, stderr, cwd]: [OwnedFd; 4]) -> 
         add_caps(&mut setup, caps);
     }
 
-    let mut duties = Duties::default();
     let common_filter = || filter::common(supervision.caps.is_some());
-    let mut _inherited = None;
+    let mut _open_until_spawned = None;
     match &supervision.lockdown {
         Lockdown::None => {}
         Lockdown::Bubblewrap => {
             let pipe = filter_in_pipe(&common_filter())?;
             program.arg("--seccomp").arg(descriptor::make_inheritable(&pipe)?.to_string());
-            _inherited = Some(pipe);
+            _open_until_spawned = Some(pipe);
             // It is taken inside the sandbox, so that Ctrl-C reaches the program and not bubblewrap.
             setup.takes_terminal = false;
         }
         Lockdown::Landlock { read, write, network } => {
             setup.filter = Some(filter::for_landlock(common_filter(), landlock_version()?, *network));
             setup.landlock = Some(Landlock { read: with(read, &KERNEL_FILES), write: with(write, &DEVICES) });
-            duties.attribute_guard = Some(AttributeGuard::new(write));
         }
     }
     program.args(&command.args);
 
+    let duties = broker::duties_for(command)?;
     let mut mark = None;
-    if let Some(filter) = &mut setup.filter {
-        duties.add_rules(filter);
+    if !duties.is_empty() {
+        duties.add_rules(setup.filter.get_or_insert_default());
         mark = Some(fastrand::u64(..));
         setup.mark = mark.map(Mark::new);
     }
