@@ -161,7 +161,8 @@ def broker_memory(sizes: Sizes) -> list[Row]:
 
 
 def undo_and_redo(server: Client) -> None:
-    undo = server.call("undo").rpartition("[change ")[2].partition("]")[0]
+    """Takes back the first change, and then that undo."""
+    undo = server.call("undo", id="chg_1").rpartition("[change ")[2].partition("]")[0]
     server.call("undo", id=undo)
 
 
