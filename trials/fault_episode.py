@@ -140,7 +140,7 @@ class Episode:
                 in_the_journal = [means.CREATE, means.MODIFY, means.MOVED_TO]
                 at_start = luck < 0.5 and self.newest
                 wire = (self.journal, self.random.choice(in_the_journal)) if at_start else self.aim(change.paths)
-                armed.enter_context(means.tripwire(process, *wire))
+                armed.enter_context(means.tripwire(process.pid, *wire))
                 answer = self.server.send(change.tool, **change.arguments)[1]
             try:
                 got = reply(answer)
@@ -158,7 +158,7 @@ class Episode:
         held = ["sh", "-c", 'read -r _; exec "$@"', "sh", *self.launcher, BINARY, "call", "list_changes", "--exec"]
         root, env, pipe = self.workspace.root, self.workspace.env, subprocess.PIPE
         process = subprocess.Popen(held, cwd=root, env=env, stdin=pipe, stdout=pipe, stderr=pipe)
-        with means.tripwire(process, *wire):
+        with means.tripwire(process.pid, *wire):
             process.communicate(b"\n", PATIENCE)
         self.figures["kills inside a recovery"] += process.returncode < 0 and self.is_pending
 

@@ -14,9 +14,11 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 from random import Random
 
+import fault_broker as broker
 import fault_means as means
 import fault_sweeps as sweeps
 from fault_episode import Episode, episode
+from fault_migration import CURRENT, migrations
 from fault_model import UMASK, VOLUME, Change, ancestors, differences, within
 from support import Fault, Reply, options, require, scratch, skip
 
@@ -264,7 +266,7 @@ def go_on_after_cut(run: Episode, kind: str) -> None:
             run.figures["undos refused at the damaged record"] += 1
             break
         run.require_whole(undo)
-    require((run.journal / "format").read_text() == "toolcrib-journal 2\n", "the format file is still cut")
+    require((run.journal / "format").read_text() == f"{CURRENT}\n", "the format file is still cut")
 
 
 NOTES = '''from pathlib import Path
@@ -343,13 +345,17 @@ PARTS: dict[str, tuple[Callable[[Random, Counter[str], int], None], int, int]] =
     "full-store": (sweeps.full_store, 12, 120),
     "damaged-store": (sweeps.damaged_store, 9, 120),
     "two-servers": (sweeps.two_servers, 10, 100),
-    "killed-migration": (sweeps.killed_migration, 6, 60),
+    "killed-brokers": (broker.killed_brokers, 22, 330),
+    "full-captures": (broker.full_captures, 10, 120),
+    "filled-by-the-command": (broker.filled_by_the_command, 1, 20),
+    "two-brokers": (broker.two_brokers, 5, 100),
+    "migrations": (migrations, 12, 120),
 }
 
 
 def main() -> None:
     parser = options(__doc__)
-    parser.add_argument("--only", choices=list(PARTS), help="run one part")
+    parser.add_argument("--only", choices=list(PARTS), nargs="+", help="run only these parts")
     arguments = parser.parse_args()
     # Nothing is mounted but in a namespace that this program has made for itself.
     if os.environ.get("FAULTS_NAMESPACE_OF") != str(os.getpid()):
@@ -360,7 +366,7 @@ def main() -> None:
         os.execvp("unshare", [*means.PRIVATE_MOUNTS, sys.executable, *sys.argv])
     os.umask(UMASK)
     for name, (part, short, long) in PARTS.items():
-        if arguments.only in (None, name):
+        if name in (arguments.only or PARTS):
             figures: Counter[str] = Counter()
             try:
                 part(Random(f"{name} {arguments.seed}"), figures, short if arguments.short else long)

@@ -1,4 +1,4 @@
-"""Follows the manual as a new user would: runs every command and example in README.md and docs/, and checks the links.
+"""Follows the manual as a new user would: runs every command and example in the READMEs and docs/, and checks the links.
 
 Each page gets a fresh home and project, and its blocks run in order, as an ordinary user with no network but loopback.
 
@@ -34,6 +34,8 @@ import manual_project
 import manual_services
 from manual_pages import Block, Page, check_output, commands
 from support import BINARY, PATIENCE, REPOSITORY, Fault, Server, options, require, skip
+
+READMES = ["README.md", "python/README.md", "typescript/README.md", "crates/toolcrib-cli/README.md"]
 
 # Commands that do not run here, and why. The files and toolcrib flags that they name are still checked.
 COMMANDS_NOT_RUN = {
@@ -171,7 +173,7 @@ class Reader:
         reason, path = listed(BLOCKS_NOT_RUN, page, block), listed(SAVED_AS, page, block)
         calls = [CALL_AND_RESULT.fullmatch(line) for line in block.text.splitlines()]
         if reason or block.language == "rust":
-            tally[f"not run: {reason or 'Rust: the doctests compile it'}"] += 1
+            tally[f"not run: {reason or 'Rust: the rust_blocks tests run it'}"] += 1
         elif path:
             self.save(path, block.text.encode())
         elif block.language in ("sh", "console"):
@@ -308,7 +310,7 @@ def main() -> None:
         manual_machine.enter([sys.executable, str(Path(__file__).resolve()), *sys.argv[1:]])
     require(os.getuid() != 0, "the examples must run as an ordinary user")
 
-    everything = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").rglob("*.md"))]
+    everything = [*(REPOSITORY / name for name in READMES), *sorted((REPOSITORY / "docs").rglob("*.md"))]
     pages = [Page(path) for path in [REPOSITORY / name for name in chosen] or everything]
     with tempfile.TemporaryDirectory() as scratch:
         env = environment(Path(scratch))

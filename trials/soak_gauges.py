@@ -101,7 +101,7 @@ def read(server: int, workspace: Workspace) -> dict[str, int]:
     # The far end of a remote workspace counts with the server.
     servers = [server, *(process.pid for process in processes if " backend " in process.command)]
     sizes = {path: path.lstat().st_size for path in files_beneath(workspace.state)}
-    store = [size for path, size in sizes.items() if path.parent.name == "objects" or path.name == "baseline"]
+    store = [size for path, size in sizes.items() if path.parent.name in ("objects", "snapshots")]
     records = sum(path.parent.name == "journal" and path.name.isdigit() for path in sizes)
     require(records <= MAX_RECORDS, f"the journal holds {records} records")
     return {
