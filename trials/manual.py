@@ -1,4 +1,4 @@
-"""Follows the manual as a new user would: runs every command and example in the READMEs and docs/, and checks the links.
+"""Follows the manual as a new user would: runs each command and example in the READMEs and docs/, and checks links.
 
 Each page gets a fresh home and project, and its blocks run in order, as an ordinary user with no network but loopback.
 
