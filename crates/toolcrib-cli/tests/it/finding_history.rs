@@ -1,6 +1,9 @@
-//! A person's commands find the history from a subdirectory, and after the project was renamed or moved.
+//! A person's commands find the history from a subdirectory, and after the project was renamed or moved. They say
+//! whose each change is, and what the person can type next.
 
 use std::fs;
+
+use serde_json::json;
 
 use crate::support::{Ran, Workspace, assert_contains};
 
@@ -66,4 +69,19 @@ fn a_project_that_was_moved_by_copying_is_told_how_to_adopt_its_history() {
     cli_in(&workspace, "disk/root", &["undo", "chg_1"]).ok();
     assert_eq!(fs::read_to_string(workspace.base.join("disk/root/a")).unwrap(), "top");
     assert_contains(&cli_in(&workspace, "disk/root", &["adopt", old]).stderr, "a history of its own");
+}
+
+#[test]
+fn a_person_sees_the_command_and_is_told_what_to_type() {
+    let workspace = after_a_removal();
+    assert_contains(&workspace.cli(&["changes"]).ok(), "[`rm a src/a; exit 3`, exit 3");
+    workspace.cli(&["call", "write_file", "--exec", "path=a", "content=later"]).ok();
+    assert_contains(&workspace.cli(&["undo", "chg_1"]).stderr, "toolcrib undo --since chg_1");
+    assert_contains(&workspace.cli(&["undo", "chg_9"]).stderr, "`toolcrib changes` lists them");
+    assert_contains(&workspace.cli(&["undo", "--since", "chg_1"]).ok(), "an ended session, at 2");
+
+    let mut agent = workspace.serve(&["--exec"]);
+    agent.ok("write_file", json!({"path": "theirs", "content": ""}));
+    assert_contains(&workspace.cli(&["undo"]).stderr, "toolcrib undo chg_4");
+    assert_contains(&workspace.cli(&["undo", "chg_4"]).ok(), "another running session, at 2");
 }

@@ -3,6 +3,8 @@
 //! They call the file backend as the tools do, and describe changes in the same words. What differs is that they find
 //! the project from a subdirectory, and that their next steps name flags where a tool's name arguments.
 
+mod next_steps;
+
 use std::io::IsTerminal;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
@@ -39,7 +41,7 @@ pub enum Command {
         /// The change [default: the newest that stands, but for your own and a running session's]
         #[arg(conflicts_with = "since")]
         id: Option<String>,
-        /// Take back this change and all later ones, but for your own and a running session's
+        /// Take back this change and all later ones, but for your own and any other running session's
         #[arg(long, value_name = "ID")]
         since: Option<String>,
         /// Take back only what happened at or beneath this path
@@ -91,7 +93,7 @@ pub async fn run(mut command: Command, mut settings: Settings) -> Result<ExitCod
     let outcome = carry_out(command, &*runtime.ports.get::<dyn FileBackend>()?, &config).await;
     session.close().await;
     if let Err(error) = outcome {
-        warn(visible(&error.to_string()));
+        warn(visible(&next_steps::for_error(&error)));
         return Ok(ExitCode::FAILURE);
     }
     Ok(ExitCode::SUCCESS)
@@ -147,7 +149,7 @@ async fn carry_out(command: Command, files: &dyn FileBackend, config: &Config) -
             let undone = files.undo(request.clone()).await.inspect_err(|_| suggest_adoption(config))?;
             show(&describe_undo(&request, &undone, Reader::Person));
             for note in &undone.committed.notes {
-                warn(visible(&note.to_string()));
+                warn(visible(&next_steps::for_note(note, &undone.change.id)));
             }
             if let Some(id) = &undone.committed.id {
                 warn(format_args!("To redo it: toolcrib undo {id}"));
