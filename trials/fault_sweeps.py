@@ -86,6 +86,7 @@ def full_store(random: Random, figures: Counter[str], rounds: int) -> None:
     for indexes in episodes(rounds):
         with swept_project(random) as workspace, workspace.serve(*SWEEP, stderr=subprocess.DEVNULL) as server:
             for index in indexes:
+                server.ok("shell", command="true")
                 if random.random() < 0.3:
                     # A person's work, which the command must not start without saving.
                     (workspace.root / "f0").write_bytes(random.randbytes(400_000))

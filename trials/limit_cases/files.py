@@ -213,23 +213,39 @@ def journal(t: Attempt) -> None:
     require("second" in listed and "first" not in listed, f"the journal holds {listed}")
 
 
-@case("The files that undo saves for one command", Pace.SPENDS)
-def covered_bytes(t: Attempt) -> None:
-    t.settings |= {"shell": "host", **({"max_undo_bytes": MIB} if t.short else {})}
-    room = 4 * MIB if t.short else t.figures[0]
-    with (t.root / "large").open("wb") as file:
-        # A hole would not count.
-        file.writelines(b"x" * MIB for _ in range(room // MIB + 1))
-    t.past(["nothing ran", "max_undo_bytes"], "shell", command="rm large")
-    require((t.root / "large").exists(), "the file was deleted all the same")
+def past_the_saving_limit(t: Attempt) -> list[Path]:
+    """Files that take more room than one command may have saved. Holes would not count."""
+    t.settings |= {"max_undo_bytes": MIB} if t.short else {}
+    size = (4 * MIB if t.short else t.figures[0]) // 32
+    paths = [t.write(f"part{number:02}") for number in range(33)]
+    for path in paths:
+        with path.open("wb") as file:
+            os.posix_fallocate(file.fileno(), 0, size)
+    return paths
 
 
-@case("Entries that a sweep covers", Pace.SPENDS, long_only=True)
-def covered_entries(t: Attempt) -> None:
+@case("What the broker saves for one command", Pace.SPENDS)
+def saved_bytes(t: Attempt) -> None:
+    t.settings["shell"] = "confined"
+    paths = past_the_saving_limit(t)
+    t.past(["write was refused", "max_undo_bytes", "undo_skip"], "shell", command="rm part*")
+    require(not paths[0].exists() and paths[-1].exists(), "the wrong removals were refused")
+
+
+@case("What the sweep saves before one command", Pace.SPENDS)
+def swept_bytes(t: Attempt) -> None:
+    t.settings["shell"] = "host"
+    paths = past_the_saving_limit(t)
+    t.past(["nothing ran", "max_undo_bytes", "undo_skip"], "shell", command="rm part*")
+    require(all(path.exists() for path in paths), "the command ran all the same")
+
+
+@case("Entries that the sweep covers", Pace.SPENDS, long_only=True)
+def swept_entries(t: Attempt) -> None:
     t.settings["shell"] = "host"
     for number in range(t.value() + 1):
         t.write(f"{number % 500}/{number}")
-    t.past(["nothing ran", f"over {t.value()} files"], "shell", command="true")
+    t.past(["nothing ran", f"over {t.value()} files", "undo_skip"], "shell", command="true")
 
 
 @case("The wait for the workspace's lock", Pace.WAITS, long_only=True)
