@@ -64,6 +64,11 @@ impl Coverage {
         }
     }
 
+    /// Covers more paths, as if they were granted. Call it before any other method.
+    pub fn add(&mut self, tops: Vec<PathBuf>) {
+        self.granted.extend(tops);
+    }
+
     /// Every area that does not lie in another, the main root first.
     pub fn areas(&self) -> Vec<&Area> {
         let all: Vec<&Area> = self.roots.iter().chain(self.others()).collect();

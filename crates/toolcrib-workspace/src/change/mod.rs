@@ -23,7 +23,7 @@ mod spot;
 use std::borrow::Cow;
 use std::fs::File;
 use std::io::{self, Read};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use toolcrib_core::files::Committed;
@@ -55,6 +55,13 @@ impl Context {
     pub fn new(jail: &Arc<Jail>, config: &Arc<Config>, session: &Session) -> Self {
         let coverage = Coverage::new(jail, config);
         Self { jail: jail.clone(), coverage, config: config.clone(), session: session.clone() }
+    }
+
+    /// The same, for work that was recorded under other settings.
+    pub fn also_covering(&self, tops: Vec<PathBuf>) -> Self {
+        let mut context = Self::new(&self.jail, &self.config, &self.session);
+        context.coverage.add(tops);
+        context
     }
 
     pub fn shown(&self, path: &Path) -> String {

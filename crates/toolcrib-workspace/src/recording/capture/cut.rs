@@ -75,9 +75,8 @@ impl Recorder {
             return Ok(());
         }
 
-        let mut author = self.plan.author.clone();
-        author.in_background |= goes_to_background;
-        let mut part = Part::create(&self.plan.directory.0, &author)?;
+        self.plan.author.in_background |= goes_to_background;
+        let mut part = Part::create(&self.plan)?;
         let mut paths = Overlay::default();
         let mut saved_files = SavedFiles::default();
         let mut unsettled = Unsettled::default();
@@ -102,7 +101,6 @@ impl Recorder {
 
         // The listener stays, since the broker is waiting on its descriptor.
         sys::rename(&self.part.directory, SOCKET.as_ref(), &part.directory, SOCKET.as_ref())?;
-        self.plan.author = author;
         self.part = part;
         self.paths = paths;
         self.saved = saved_files;

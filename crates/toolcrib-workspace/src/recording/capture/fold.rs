@@ -56,6 +56,7 @@ pub(crate) fn fold(
 
     let mut notes = Vec::from_iter(parts.iter().find_map(|part| log::refusal_in(part)).map(HistoryNote::WriteRefused));
     let _writing = lock::delay_exit();
+    let context = &context.also_covering(parts.first().map(|part| log::areas_of(part)).unwrap_or_default());
     notes.extend(add_change(context, history, baseline, &parts, ending)?);
 
     for part in &parts {

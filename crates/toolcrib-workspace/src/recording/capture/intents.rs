@@ -11,7 +11,8 @@ use toolcrib_core::files::Kind;
 use toolcrib_sys::fs as sys;
 
 use super::log::{Event, Rename};
-use super::recorder::{Found, Recorder, Refusal, Touch};
+use super::recorder::{Found, Noted, Recorder, Refusal, Touch};
+use super::settling::Settled;
 use super::{Intent, Processes};
 use crate::git;
 use crate::recording::existed_before;
@@ -48,7 +49,13 @@ impl Recorder {
             return Ok(());
         }
 
+        // An archive's files each get a mode and an owner just after they are made, and the log has all that it needs.
         let path = intent.main_path();
+        let is_new = |noted: &Noted| noted.before.is_absent() && noted.settled == Settled::NotYet;
+        if matches!(intent, Intent::ChangeMode(_)) && self.noted_at(path).is_some_and(is_new) {
+            return Ok(());
+        }
+
         let found = self.find(path)?;
         let touch = match intent {
             Intent::Rename { from, to, exchange } => return self.before_rename(from, to, &found, exchange),

@@ -21,6 +21,8 @@ use serde::{Deserialize, Serialize};
 use toolcrib_core::report::Unsaved;
 use toolcrib_sys::fs as sys;
 
+use super::CapturePlan;
+use crate::change::AreaKind;
 use crate::history::{Author, lock};
 use crate::store::format::version_line;
 use crate::store::{AnyPath, State};
@@ -32,8 +34,10 @@ const REFUSAL_BYTES: usize = 4000;
 #[derive(Serialize, Deserialize)]
 #[serde(tag = "event", rename_all = "snake_case")]
 pub(super) enum Event {
+    /// The server that folds the log may have other settings, so it says what was covered.
     Began {
         author: Author,
+        areas: Vec<(AnyPath, AreaKind)>,
     },
     /// The command is about to change a path. It comes again when more is saved, and after the path has settled.
     Touched {
@@ -129,7 +133,8 @@ pub(super) struct Part {
 }
 
 impl Part {
-    pub fn create(capture: &Path, author: &Author) -> io::Result<Self> {
+    pub fn create(plan: &CapturePlan) -> io::Result<Self> {
+        let capture = &plan.directory.0;
         let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_nanos();
         let name = format!("{now:020}-{}", std::process::id());
 
@@ -156,7 +161,7 @@ impl Part {
                 has_news: false,
             };
             part.append(version_line().as_bytes())?;
-            part.write(&Event::Began { author: author.clone() })?;
+            part.write(&Event::Began { author: plan.author.clone(), areas: plan.areas.clone() })?;
             fs::rename(&draft, &part.path)?;
             Ok(part)
         };
@@ -219,6 +224,15 @@ pub(super) fn is_being_written(part: &Path) -> bool {
 /// The events of a log. A line that was cut short belongs to a call that was never let through, and is left out.
 pub(super) fn events(log: impl BufRead) -> impl Iterator<Item = io::Result<Event>> {
     log.split(b'\n').filter_map(|line| line.map(|line| serde_json::from_slice(&line).ok()).transpose())
+}
+
+/// The places that a part's recorder covered.
+pub(super) fn areas_of(part: &Path) -> Vec<PathBuf> {
+    let first = File::open(part.join("log")).ok().and_then(|log| events(io::BufReader::new(log)).next());
+    match first {
+        Some(Ok(Event::Began { areas, .. })) => areas.into_iter().map(|(top, _)| top.0).collect(),
+        _ => Vec::new(),
+    }
 }
 
 pub(super) fn refusal_in(part: &Path) -> Option<Unsaved> {

@@ -93,7 +93,7 @@ impl Recorder {
         };
         let areas = plan.areas.iter().map(open_area).collect::<io::Result<_>>()?;
         let classifier = Classifier::new(plan.classifier.clone()).map_err(io::Error::other)?;
-        let part = Part::create(&plan.directory.0, &plan.author)?;
+        let part = Part::create(plan)?;
 
         Ok(Self {
             plan: plan.clone(),

@@ -58,7 +58,7 @@ impl Replay {
     fn follow(&mut self, event: Event, part: &Path) {
         let saved_file = |name: u32| part.join(name.to_string());
         match event {
-            Event::Began { author } => {
+            Event::Began { author, .. } => {
                 self.author.get_or_insert(author);
             }
             Event::Touched { path, before, saved, effect } => {

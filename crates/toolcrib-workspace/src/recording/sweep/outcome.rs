@@ -14,7 +14,7 @@ use super::scan::Difference;
 use crate::change::{Context, Unlocker};
 use crate::history::{Overlay, Sides, Step};
 use crate::recording::existed_before;
-use crate::store::{Entry, Snapshot, State};
+use crate::store::{Entry, Rights, Snapshot, State};
 
 /// The paths that differ, by what became of them.
 #[derive(Default)]
@@ -78,6 +78,7 @@ impl Outcome {
         if let Some(started) = started {
             self.find_moves_in(unlocker, started);
             moves = self.find_moves_out(context, unlocker, started);
+            moves.extend(self.find_carried_directories(unlocker, started));
         }
 
         let mut overlay: Overlay<Option<Sides>> = Overlay::default();
@@ -123,6 +124,30 @@ impl Outcome {
         for (path, after) in moved {
             self.covered.entry(path).or_insert(Sides { before: State::Absent, after: State::Absent }).after = after;
         }
+    }
+
+    /// Finds the rebuildable directories that were moved along with a covered one, as by `mv web site`. The covered files
+    /// are a removal and a creation, and would go back without them.
+    fn find_carried_directories(&mut self, unlocker: &Unlocker, started: SystemTime) -> Vec<Step> {
+        let is_new_directory = |path: &Path| {
+            self.covered.get(path).is_some_and(|sides| sides.before.is_absent() && sides.after.is_directory())
+        };
+
+        let mut moves = Vec::new();
+        for (path, _) in self
+            .arrived
+            .iter()
+            .filter(|(path, is_directory)| **is_directory && path.parent().is_some_and(is_new_directory))
+        {
+            if let Ok(Some((spot, stat))) = unlocker.find(path)
+                && let Some(from) = self.departed.get(&stat.inode())
+                && existed_before(&spot.directory, spot.name, started)
+            {
+                moves.push(Step::rename(from, path, State::Directory { rights: Rights::of(&stat) }));
+                self.rebuildable_removed.retain(|top| top != from);
+            }
+        }
+        moves
     }
 
     /// Finds the covered things that have the inode of a rebuildable one that is gone, and gives a rename for each.
