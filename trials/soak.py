@@ -42,7 +42,9 @@ def reload(transport: Transport, workspace: Workspace, lane: Lane) -> None:
     eventually("the server reloads", lambda: log.read_text().count("reloaded") > before)
 
 
-def drive(transport: Transport, workspace: Workspace, lanes: list[Lane], calls: int) -> list[dict[str, int]]:
+def drive(
+    transport: Transport, workspace: Workspace, filler: Lane, lanes: list[Lane], calls: int
+) -> list[dict[str, int]]:
     def work(lane: Lane, until: int, reloads: bool) -> None:
         while lane.counts["calls"] < until:
             due = lane.counts["calls"] * LANES // min(CALLS_PER_RELOAD, calls // 25)
@@ -60,7 +62,7 @@ def drive(transport: Transport, workspace: Workspace, lanes: list[Lane], calls: 
                 running.result()
             if lanes[0].counts["reloads"] % 2:
                 reload(transport, workspace, lanes[0])
-            soak_mix.come_to_rest(lanes[0])
+            soak_mix.come_to_rest(filler)
             samples.append(soak_gauges.read_at_rest(transport.process.pid, workspace))
             figures = (f"{samples[-1][name]:>{len(name)}}" for name in SLACK)
             print(f"{sum(lane.counts['calls'] for lane in lanes):>7}", *figures, sep="  ", flush=True)
@@ -88,6 +90,7 @@ def check_records(workspace: Workspace, counts: Counter[str]) -> None:
     print(f"{counts['calls']} calls, {counts['cancellations']} cancellations, {counts['reloads']} reloads")
     print("outcomes, with those of the filling and of subagents:", dict(outcomes.most_common()))
     require(not outcomes["internal"] and "panicked" not in said, f"a call crashed: {said[-2000:]}")
+    require(counts["reloads"], "the settings were never reloaded")
     require(outcomes["cancelled"], "no cancellation reached a running call")
 
 
@@ -97,7 +100,7 @@ def soak(workspace: Workspace, calls: int, seed: int, http: bool, remote: bool) 
         dice = [random.Random(f"{seed} {number}") for number in range(LANES + 1)]
         filler, *lanes = (Lane(number, transport.client(rng), rng, site) for number, rng in enumerate(dice))
         soak_mix.fill(filler)
-        samples = drive(transport, workspace, lanes, calls)
+        samples = drive(transport, workspace, filler, lanes, calls)
         faults = rising(samples)
         require(not faults, f"these did not level off: {', '.join(faults)}")
         eventually("idle threads end", lambda: soak_gauges.threads(pid) <= soak_gauges.IDLE_THREADS)

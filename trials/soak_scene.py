@@ -11,7 +11,7 @@ from collections.abc import Iterator
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 
-from support import BINARY, REPOSITORY, Workspace
+from support import BINARY, REPOSITORY, Workspace, require
 
 FIXTURES = REPOSITORY / "crates/toolcrib-testing/fixtures"
 SCRIPTED_SERVER = REPOSITORY / "crates/toolcrib-cli/tests/it/mount/fixtures/scripted.py"
@@ -125,6 +125,9 @@ def configure(workspace: Workspace, generation: int) -> None:
 def staged(workspace: Workspace, remote: bool) -> Iterator[str]:
     """Writes the workspace and `config.json` beside it, and gives the site's URL."""
     lay_out(workspace)
+    # The tree is more than one command may have saved under the small limit below, so it is saved beforehand.
+    first = workspace.run("checkpoint", f"--set=state_dir={workspace.state}")
+    require(first.returncode == 0, f"the first checkpoint failed: {first.stderr}")
     with SiteServer(("127.0.0.1", 0), Site) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         address = f"127.0.0.1:{server.server_port}"
