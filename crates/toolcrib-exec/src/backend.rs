@@ -3,7 +3,8 @@
 //! 1. The [`Guards`] admit it, and make a [`Command`] of it.
 //! 2. The [`Sandbox`] confines that, if the settings say so.
 //! 3. A person approves it, if the settings ask for that.
-//! 4. The journal begins to record, so that what it does to the workspace can be undone.
+//! 4. The journal begins to record, so that what it does to the workspace can be undone. Where the sandbox allows a
+//!    broker, the command takes a capture plan to its supervisor. Otherwise the journal sweeps before and after it.
 //! 5. The [`Runner`] runs it to its end, or the session's [`Table`] keeps it as a background process.
 
 use std::sync::Arc;
@@ -17,14 +18,18 @@ use toolcrib_core::process::{
 };
 use toolcrib_core::report::CommandCause;
 use toolcrib_core::{Bytes, Call, Config, Result, blocking};
-use toolcrib_workspace::{Jail, Journal, Site};
+use toolcrib_workspace::recording::{Method, Subject};
+use toolcrib_workspace::{Jail, Journal, Recording, RecordingId, Site};
 
-use crate::background::Table;
+use crate::background::{Label, Table};
 use crate::command::Command;
 use crate::environment::Environment;
 use crate::guards::Guards;
-use crate::runner::{Outcome, Runner, seconds};
+use crate::runner::{Outcome, Runner, Running, seconds};
 use crate::sandbox::{Sandbox, Wanted};
+
+/// What the history shows as the command line of the authored tools' worker.
+const AUTHORED_WORKER: &str = "(authored tools)";
 
 #[derive(Clone)]
 pub struct LocalProcesses {
@@ -48,7 +53,7 @@ impl LocalProcesses {
             environment,
             runner,
             sandbox,
-            journal: Journal::new(site),
+            journal: site.journal(),
             table: Table::of(&site.session),
             call: Call::default(),
         })
@@ -93,19 +98,29 @@ impl LocalProcesses {
         Ok(())
     }
 
-    /// A cancelled call waits until nothing of its program is left, so that no later call meets it at work.
-    async fn run_to_the_end(&self, command: Command, request: Run) -> Result<Finished> {
+    /// Begins to record what `command` does to the workspace. After an error it must not start.
+    async fn begin_recording(&self, command: &mut Command, line: String, in_background: bool) -> Result<Recording> {
+        let method = match &command.confinement {
+            Some(confinement) if confinement.allows_broker => Method::Broker,
+            confinement => Method::Sweep { confined: confinement.is_some() },
+        };
+        let subject = Subject { command: Some(line), method, in_background };
+        let recording = self.journal.begin_recording(&self.call, subject).await?;
+        command.capture = recording.capture_plan();
+        Ok(recording)
+    }
+
+    /// Runs a command, and makes a background process of what it has left running, if it keeps its children.
+    async fn run_to_the_end(&self, command: Command, request: Run, recording: RecordingId) -> Result<Finished> {
+        let label = Label { name: None, command_line: line(&request), recording };
+        // A cancelled call waits until nothing of its program is left, so that no later call meets it at work.
         let _hold = self.call.hold()?;
-        let label = ProcessInfo::default().command(line(&request));
         let command = command.stdin(request.stdin.0).timeout(self.bounded(request.timeout)).stopped_with(&self.call);
         let Outcome { mut finished, kept } = self.runner.run_and_keep(command).await?;
 
         if let Some(leftovers) = kept {
             let note = self.table.adopt(leftovers, label, self.config.max_processes).await;
             finished.exit.notes.push(note.into());
-        }
-        if finished.exit.code != 0 {
-            self.call.check()?;
         }
         Ok(finished)
     }
@@ -126,12 +141,26 @@ impl LocalProcesses {
         Ok(command)
     }
 
-    async fn authored_worker(&self, worker: PythonWorker) -> Result<Command> {
+    async fn start_authored_worker(&self, worker: PythonWorker) -> Result<Running> {
         self.check_gate()?;
-        if self.config.grants.authored.workspace == Some(WorkspaceGrant::Write) {
-            self.journal.prepare_for_process(&self.call).await?;
+        let mut command = self.sandbox.python_worker(worker).await?;
+        if self.config.grants.authored.workspace != Some(WorkspaceGrant::Write) {
+            return self.runner.start(command).await;
         }
-        self.sandbox.python_worker(worker).await
+
+        // It serves many calls, so to the history it is a background process.
+        let recording = self.begin_recording(&mut command, AUTHORED_WORKER.to_owned(), true).await?;
+        let started = self.runner.start(command).await;
+        recording.finish(&self.call, None).await;
+        started
+    }
+
+    /// A program that succeeded has its result, even if its call was cancelled meanwhile.
+    fn unless_cancelled(&self, finished: Finished) -> Result<Finished> {
+        if finished.exit.code != 0 {
+            self.call.check()?;
+        }
+        Ok(finished)
     }
 
     fn bounded(&self, seconds: f64) -> f64 {
@@ -144,8 +173,12 @@ impl ProcessBackend for LocalProcesses {
     async fn run(&self, request: Run) -> Result<Finished> {
         let mut command = self.admit(&request)?;
         command.keeps_children = request.keeps_children;
-        let command = self.prepare(command, &request).await?;
-        self.journal.recording(&self.call, self.run_to_the_end(command, request)).await
+        let mut command = self.prepare(command, &request).await?;
+
+        let recording = self.begin_recording(&mut command, line(&request), false).await?;
+        let finished = self.run_to_the_end(command, request, recording.id()).await;
+        recording.finish(&self.call, finished.as_ref().ok().map(|finished| finished.exit.code)).await;
+        self.unless_cancelled(finished?)
     }
 
     async fn run_snippet(&self, request: Snippet) -> Result<Finished> {
@@ -165,10 +198,7 @@ impl ProcessBackend for LocalProcesses {
         if let Some(supervisor) = kept {
             supervisor.end().await;
         }
-        if finished.exit.code != 0 {
-            self.call.check()?;
-        }
-        Ok(finished.left(left?))
+        Ok(self.unless_cancelled(finished)?.left(left?))
     }
 
     async fn finds(&self, request: Run) -> Result<bool> {
@@ -196,12 +226,17 @@ impl ProcessBackend for LocalProcesses {
         let mut command = self.admit(&request)?;
         command.terminal = request.pty;
         command.data_limit = Some(self.config.process_memory.bytes());
-        let command = self.prepare(command, &request).await?;
+        let mut command = self.prepare(command, &request).await?;
 
-        let label = ProcessInfo::default().command(line(&request)).name(request.name);
-        self.journal.prepare_for_process(&self.call).await?;
         let _hold = self.call.hold()?;
-        self.table.start(&self.runner, command, label, self.config.max_processes).await
+        let recording = self.begin_recording(&mut command, line(&request), true).await?;
+        let label = Label { command_line: line(&request), name: request.name, recording: recording.id() };
+        let started = match self.call.check() {
+            Ok(()) => self.table.start(&self.runner, command, label, self.config.max_processes).await,
+            Err(cancelled) => Err(cancelled),
+        };
+        recording.finish(&self.call, None).await;
+        started
     }
 
     async fn poll(&self, request: Poll) -> Result<Polled> {
@@ -211,8 +246,8 @@ impl ProcessBackend for LocalProcesses {
 
         let polled = process.poll(seconds(self.bounded(request.wait)), until).await;
         process.report_refusals(&self.call);
-        if polled.process.exit.is_some() {
-            self.journal.report_outside(&self.call).await;
+        if let Some(recording) = process.recording().filter(|_| polled.process.exit.is_some()) {
+            self.journal.report_background(&self.call, recording).await;
         }
         Ok(polled)
     }
@@ -243,11 +278,13 @@ impl ProcessBackend for LocalProcesses {
 
     async fn open(&self, request: Service) -> Result<ServiceId> {
         let number = fastrand::u64(..);
-        let (id, command) = match request {
-            Service::Mounted(name) => (ServiceId::Mounted(number), self.mounted_server(&name)?),
-            Service::Authored(worker) => (ServiceId::Authored(number), self.authored_worker(worker).await?),
+        let (id, running) = match request {
+            Service::Mounted(name) => {
+                (ServiceId::Mounted(number), self.runner.start(self.mounted_server(&name)?).await?)
+            }
+            Service::Authored(worker) => (ServiceId::Authored(number), self.start_authored_worker(worker).await?),
         };
-        self.table.add_service(id, self.runner.start(command).await?);
+        self.table.add_service(id, running);
         Ok(id)
     }
 

@@ -91,6 +91,8 @@ pub struct Confinement {
     pub cwd: PathBuf,
     /// Its program is a container runtime's client, which enforces the policy in the supervisor's place.
     pub in_container: bool,
+    /// Its supervisor can have a broker, and so can follow a capture plan.
+    pub allows_broker: bool,
     /// Removed when this is dropped, unless a supervisor has taken that over.
     pub scratch: Scratch,
     /// Its own port of the proxy, which closes when this is dropped.

@@ -17,6 +17,7 @@ use toolcrib_core::{Result, Session};
 
 use crate::command::Command;
 use crate::runner::{Runner, Running};
+pub use process::Label;
 use process::{Process, Role};
 
 /// The oldest processes that have ended are forgotten past this.
@@ -47,14 +48,8 @@ impl Table {
         table
     }
 
-    /// Starts a background process, if fewer than `limit` are running. `label` gives its name and its command line.
-    pub async fn start(
-        &self,
-        runner: &Runner,
-        command: Command,
-        label: ProcessInfo,
-        limit: usize,
-    ) -> Result<ProcessInfo> {
+    /// Starts a background process, if fewer than `limit` are running.
+    pub async fn start(&self, runner: &Runner, command: Command, label: Label, limit: usize) -> Result<ProcessInfo> {
         let _admitting = self.admitting.lock().await;
         let running = self.running_ids();
         if running.len() >= limit {
@@ -64,7 +59,7 @@ impl Table {
     }
 
     /// Makes a background process of what a command left running, or ends that if `limit` are running already.
-    pub async fn adopt(&self, leftovers: Running, label: ProcessInfo, limit: usize) -> CommandNote {
+    pub async fn adopt(&self, leftovers: Running, label: Label, limit: usize) -> CommandNote {
         let _admitting = self.admitting.lock().await;
         let running = self.running_ids();
         if running.len() >= limit {
@@ -124,9 +119,9 @@ impl Table {
         }
     }
 
-    fn add(&self, running: Running, label: ProcessInfo) -> ProcessInfo {
+    fn add(&self, running: Running, label: Label) -> ProcessInfo {
         let number = self.started.fetch_add(1, Ordering::Relaxed) + 1;
-        let process = Process::watch(running, Role::Background(label.id(format!("proc_{number}"))));
+        let process = Process::watch(running, Role::Background { id: format!("proc_{number}"), label });
 
         let mut all = self.background.lock();
         let has_ended = |process: &Arc<Process>| process.info().exit.is_some();

@@ -9,6 +9,7 @@ use tokio::sync::{Notify, watch};
 use toolcrib_core::process::{Captured, Exit, Polled, ProcessInfo, Received, clean, complete_prefix};
 use toolcrib_core::report::CommandCause;
 use toolcrib_core::{Call, Result};
+use toolcrib_workspace::RecordingId;
 
 use crate::child::{CHUNK_BYTES, Stream};
 use crate::exit;
@@ -25,10 +26,18 @@ const BURST: Duration = Duration::from_millis(50);
 /// What a terminal takes for the end of input.
 const CONTROL_D: u8 = 4;
 
+/// What is known of a background process before it has an id.
+pub struct Label {
+    pub name: Option<String>,
+    pub command_line: String,
+    /// The recording that its writes go to.
+    pub recording: RecordingId,
+}
+
 /// What a process is for, which decides what happens when its stdout is not read.
 pub enum Role {
     /// The model's. Its oldest output is dropped.
-    Background(ProcessInfo),
+    Background { id: String, label: Label },
     /// toolcrib's own, which speaks a protocol. It loses nothing, and is made to wait instead.
     Service,
 }
@@ -81,6 +90,13 @@ impl Process {
 
     pub fn info(&self) -> ProcessInfo {
         self.info_with(self.unread.lock().exit.clone())
+    }
+
+    pub fn recording(&self) -> Option<&RecordingId> {
+        match &self.role {
+            Role::Background { label, .. } => Some(&label.recording),
+            Role::Service => None,
+        }
     }
 
     /// Tells `call` what the proxy has refused it since the last time.
@@ -177,7 +193,9 @@ impl Process {
 
     fn info_with(&self, exit: Option<Exit>) -> ProcessInfo {
         let fixed = match &self.role {
-            Role::Background(info) => info.clone(),
+            Role::Background { id, label } => {
+                ProcessInfo::default().id(id).name(label.name.clone()).command(&label.command_line)
+            }
             Role::Service => ProcessInfo::default(),
         };
         fixed.pid(self.pid).age(self.began.elapsed().as_secs_f64()).exit(exit)
@@ -186,7 +204,7 @@ impl Process {
     /// The id by which the model knows it.
     fn id(&self) -> Option<String> {
         match &self.role {
-            Role::Background(info) => Some(info.id.clone()),
+            Role::Background { id, .. } => Some(id.clone()),
             Role::Service => None,
         }
     }

@@ -53,7 +53,7 @@ impl Repository {
     }
 
     async fn run_hooks(&self, script: &str, stdin: &str, call: &Call) -> Result<Finished> {
-        self.runner.sandbox.run_script(&format!("{RUN_HOOK}{script}"), stdin.into(), &self.top, call).await
+        self.runner.sandbox.run_script(&format!("{RUN_HOOK}{script}"), stdin.into(), &self.top, call, None).await
     }
 
     /// Returns the message as the hooks leave it, if any ran and none objects.

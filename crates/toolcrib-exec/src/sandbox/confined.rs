@@ -5,6 +5,7 @@ use std::path::Path;
 
 use toolcrib_core::process::{Finished, Origin};
 use toolcrib_core::{Call, Result};
+use toolcrib_workspace::recording::CapturePlan;
 
 use super::Sandbox;
 use super::draft::Draft;
@@ -82,10 +83,25 @@ impl Sandbox {
         Ok(self.runner.run(probe).await?.exit.code == 0)
     }
 
-    /// Runs a shell script of toolcrib's own as a confined command, for a call that has already been approved.
-    pub async fn run_script(&self, script: &str, stdin: Vec<u8>, cwd: &Path, call: &Call) -> Result<Finished> {
+    /// Whether a confined command could follow a capture plan. It is for a caller that must begin its recording before
+    /// it knows the command.
+    pub async fn allows_broker(&self) -> Result<bool> {
+        Ok(self.choose(&self.config.docker_image).await?.allows_broker())
+    }
+
+    /// Runs a shell script of toolcrib's own as a confined command, for a call that has already been approved and is
+    /// being recorded.
+    pub async fn run_script(
+        &self,
+        script: &str,
+        stdin: Vec<u8>,
+        cwd: &Path,
+        call: &Call,
+        capture: Option<CapturePlan>,
+    ) -> Result<Finished> {
         let mut command = Command::new("/bin/sh").args(["-c", script]).env(self.environment.variables()).cwd(cwd);
         command.origin = Origin::Tool;
+        command.capture = capture;
         self.environment.activate_project(&mut command);
 
         let command = self.confine(command, call).await?;

@@ -130,9 +130,16 @@ impl Draft {
         let translation = Translation { policy: &policy, mounts: &mounts, scratch: &scratch, tmp: &tmp, config };
         backend.translate(&mut command, &translation)?;
 
-        let in_container = backend.features().is_container;
-        command.confinement =
-            Some(Confinement { policy, cwd, in_container, scratch, proxy_listener, refusals, leftover_mark });
+        command.confinement = Some(Confinement {
+            policy,
+            cwd,
+            in_container: backend.features().is_container,
+            allows_broker: backend.allows_broker(),
+            scratch,
+            proxy_listener,
+            refusals,
+            leftover_mark,
+        });
         Ok(command)
     }
 

@@ -1,7 +1,7 @@
 use serde_json::{Value, json};
 use toolcrib::ErrorCode;
 
-use crate::support::{BINARY, McpClient, Repo, Workspace, assert_contains, have};
+use crate::support::{BINARY, McpClient, Ran, Repo, Workspace, assert_contains, have};
 
 fn in_force(workspace: &Workspace, flags: &[&str]) -> Value {
     toml::from_str(&workspace.cli(&[&["config"], flags].concat()).ok()).unwrap()
@@ -45,8 +45,13 @@ fn coding_goes_from_reading_to_commit_and_leaves_the_rest_of_the_machine_alone()
 #[test]
 fn coding_without_a_sandbox_runs_nothing_and_says_how_to_get_one() {
     let workspace = Workspace::with(&[("Cargo.toml", "")]);
-    let flags = ["--profile", "coding", "--set", "sandbox_runtime=bubblewrap", "--set", "env.PATH=/nowhere"];
-    let mut client = workspace.serve(&flags);
+    let flags = ["--profile", "coding", "--set", "sandbox_runtime=bubblewrap"];
+    let without_bwrap = |args: &[&str]| {
+        let mut command = workspace.command(&[args, &flags[..]].concat());
+        command.env("PATH", "/nowhere");
+        command
+    };
+    let mut client = McpClient::start(&mut without_bwrap(&["serve"]));
     for (tool, arguments) in [("shell", json!({"command": "echo > ran"})), ("run_tests", json!({}))] {
         assert_contains(
             &client.fails(ErrorCode::SandboxUnavailable, tool, arguments),
@@ -54,7 +59,7 @@ fn coding_without_a_sandbox_runs_nothing_and_says_how_to_get_one() {
         );
     }
     assert!(!workspace.path("ran").exists());
-    let setup = workspace.cli(&[&["setup", "cursor"], &flags[..]].concat());
+    let setup = Ran::of(&mut without_bwrap(&["setup", "cursor"]));
     assert_contains(&setup.stderr, "commands will be refused. To get one, install the bubblewrap package");
     assert_contains(&setup.stdout, "\"--profile\",\n        \"coding\"");
 }

@@ -12,6 +12,7 @@ use toolcrib_sys::platform::IS_MACOS;
 
 use super::{Backend, CAPS_ARE_POLLED, Candidate, Features, Found, Promises, Search, Translation};
 use super::{covers_in_tmp, sandbox_user};
+use crate::broker;
 use crate::command::{Command, Lockdown};
 use crate::policy::{Access, Mount, Network};
 
@@ -72,6 +73,10 @@ impl Backend for Bubblewrap {
         command.wrap_in(&self.program, args.0);
         command.supervision.lockdown = Lockdown::Bubblewrap;
         Ok(())
+    }
+
+    fn allows_broker(&self) -> bool {
+        broker::is_available(&self.program)
     }
 
     fn promises(&self, _has_namespaces: bool) -> Promises {

@@ -11,6 +11,7 @@ use toolcrib_sys::platform::IS_MACOS;
 use toolcrib_sys::sandbox::landlock_version;
 
 use super::{Backend, CAPS_ARE_POLLED, Candidate, Features, Found, Promises, Translation};
+use crate::broker;
 use crate::command::{Command, Lockdown};
 use crate::policy::Network;
 
@@ -41,6 +42,11 @@ impl Backend for Landlock {
             network: policy.network == Network::Host || command.supervision.entry.is_some(),
         };
         Ok(())
+    }
+
+    fn allows_broker(&self) -> bool {
+        // Under Landlock no program gains rights, so any can stand for all.
+        broker::is_available("/bin/sh".as_ref())
     }
 
     fn promises(&self, has_namespaces: bool) -> Promises {

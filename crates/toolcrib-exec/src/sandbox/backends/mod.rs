@@ -61,6 +61,12 @@ pub trait Backend: Send + Sync {
     /// Changes `command`, which is what should run inside, into the command that runs that under the policy.
     fn translate(&self, command: &mut Command, translation: &Translation) -> Result<()>;
 
+    /// Whether the supervisor's broker can see the system calls of what runs in it, on this machine. If not, undo has
+    /// to sweep the workspace around each command.
+    fn allows_broker(&self) -> bool {
+        false
+    }
+
     /// What `doctor` says of it. `has_namespaces` is whether its commands can join a keeper's.
     fn promises(&self, has_namespaces: bool) -> Promises;
 
