@@ -65,6 +65,10 @@ pub enum HistoryCause {
     GitBusy {
         lock: String,
     },
+    /// A command's work is not in the history yet, so an undo that names no change could take the wrong one.
+    UnrecordedCommand {
+        reason: String,
+    },
     /// The change is an undo that had no room to save what it removed.
     CannotRedo,
 }
@@ -184,7 +188,9 @@ impl HistoryCause {
                 Unsaved::OverLimit { .. } | Unsaved::TooManyFiles { .. } => ErrorCode::TooLarge,
                 Unsaved::DiskFull { .. } | Unsaved::Failed { .. } => ErrorCode::IoError,
             },
-            Self::StateUnusable { .. } | Self::DamagedRecord { .. } => ErrorCode::IoError,
+            Self::StateUnusable { .. } | Self::DamagedRecord { .. } | Self::UnrecordedCommand { .. } => {
+                ErrorCode::IoError
+            }
             Self::NoSuchChange { .. } | Self::NothingToUndo { .. } | Self::CannotRedo => ErrorCode::NotFound,
             Self::AlreadyUndone { .. } | Self::PathNotChanged | Self::AlreadyAsBefore => ErrorCode::NoChange,
             Self::OnlyDirectoryLeft { .. }
@@ -258,6 +264,9 @@ impl fmt::Display for HistoryCause {
                 "git holds the lock {lock}, so nothing was undone. Wait for it to end, or remove the lock if no git is \
                  running"
             ),
+            Self::UnrecordedCommand { reason } => {
+                write!(f, "nothing was undone, because a command's change is not in the history yet: {reason}")
+            }
             Self::CannotRedo => write!(f, "the disk was full, so what it removed was not saved"),
         }
     }

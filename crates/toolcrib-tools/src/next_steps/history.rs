@@ -6,6 +6,7 @@ pub(super) fn after_error(cause: &HistoryCause) -> Vec<NextStep> {
     let step = match cause {
         HistoryCause::NoSuchChange { .. } => return vec![NextStep::with_tool("list_changes", "; see list_changes")],
         HistoryCause::LockHeldTooLong => ". Try again",
+        HistoryCause::UnrecordedCommand { .. } => ". Then try again, or undo another change by its id",
         HistoryCause::DamagedRecord { .. } => "; undo another change by its id",
         HistoryCause::AlreadyUndone { .. } => ". To bring it back, undo that undo",
         HistoryCause::NothingToUndo { passed_over: Some(change) } => &format!("; to undo it, pass id={}", change.id),
@@ -27,7 +28,13 @@ pub(super) fn after_note(note: &HistoryNote) -> Vec<NextStep> {
         HistoryNote::Changed { id, .. } => {
             vec![NextStep::with_tool("undo", format!("; undo id={id}")), NextStep::always(format!(", as {id}"))]
         }
-        HistoryNote::SavedByAnother { .. } | HistoryNote::LeftAsSaved { .. } => {
+        HistoryNote::SavedByAnother { id, .. } => {
+            vec![NextStep::with_tool(
+                "undo",
+                format!("; undo with id={id} and that file as `path` brings the other version back"),
+            )]
+        }
+        HistoryNote::LeftAsSaved { .. } => {
             vec![NextStep::with_tool("undo", "; only an undo with that file as `path` brings the old one back")]
         }
         _ => Vec::new(),

@@ -88,6 +88,11 @@ impl Context {
                 *is_only_ignored.entry(hash).or_insert(true) &= lookup.class_of(&path.0, false) == Class::Ignored;
             }
         }
+
+        // Bytes that were moved are not displaced. Without them an undo would remove the file and not put it back.
+        for hash in steps.iter().flat_map(Step::effects).filter_map(|effect| effect.after.hash()) {
+            is_only_ignored.remove(hash);
+        }
         is_only_ignored.into_iter().filter(|(_, is_ignored)| *is_ignored).map(|(hash, _)| hash.to_owned()).collect()
     }
 }

@@ -101,6 +101,11 @@ impl Header {
         self.author.tool == OUTSIDE
     }
 
+    /// Whether an undo would leave all of its files, since someone else has saved each.
+    pub fn is_wholly_superseded(&self) -> bool {
+        self.git.is_empty() && self.superseded.len() == self.steps.len()
+    }
+
     /// The steps without those that write git's values.
     pub fn file_steps(&self) -> &[Step] {
         &self.steps[..self.steps.len().saturating_sub(self.git_steps)]

@@ -167,14 +167,16 @@ impl Journal {
         let records: Vec<Record> =
             locked.history.records_from(first).filter(|record| record.header.author.run == run).collect();
 
-        let mut all: Vec<HistoryNote> = records.iter().map(|record| self.summary(record, by)).collect();
+        let changes: Vec<&Record> = records.iter().filter(|record| !record.header.is_wholly_superseded()).collect();
+
+        let mut all: Vec<HistoryNote> = changes.iter().map(|record| self.summary(record, by)).collect();
         all.extend(self.session.state::<UnreportedNotes>().0.lock().remove(&id.run).into_iter().flatten());
         all.extend(notes);
         all.extend(locked.evict(records.first().map_or(u64::MAX, |record| record.number)));
 
         let recovered = locked.take_recovery().map(|recovery| Note::from(ChangeNote::Recovered(recovery)));
         let notes: Vec<Note> = all.into_iter().map(Note::from).chain(recovered).collect();
-        Committed::default().id(records.last().map(|record| change_id(record.number))).notes(notes)
+        Committed::default().id(changes.last().map(|record| change_id(record.number))).notes(notes)
     }
 
     fn summary(&self, record: &Record, by: Writer) -> HistoryNote {

@@ -12,7 +12,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use toolcrib_core::files::{Change, ChangeSet, Committed, Review, Reviewed, Undo, Undone};
-use toolcrib_core::report::{ChangeCause, ChangeNote};
+use toolcrib_core::report::{ChangeCause, ChangeNote, HistoryCause, HistoryNote};
 use toolcrib_core::{Call, Config, ErrorCode, Result, Session, blocking};
 
 pub use commands::{Recording, RecordingId};
@@ -135,7 +135,12 @@ impl Journal {
                 return Err(ChangeCause::RecoveredInstead(recovery).into());
             }
 
-            locked.record_background_work();
+            // With a command's change missing from the history, "the newest" and "all since" would be the wrong ones.
+            let unrecorded = locked.record_abandoned_runs();
+            if let Some(HistoryNote::NotRecordedYet { reason }) = unrecorded.into_iter().find(|_| request.id.is_none())
+            {
+                return Err(HistoryCause::UnrecordedCommand { reason }.into());
+            }
             if !request.dry_run {
                 locked.sweep_if_there_is_a_baseline();
             }

@@ -3,6 +3,7 @@
 //! A change that is named by its id is always taken. Any other is taken only if it is the asker's to take: never the
 //! person's, and never that of another session which is still running.
 
+use std::collections::HashSet;
 use std::path::Path;
 
 use toolcrib_core::files::{Change, Owner, Undo};
@@ -56,7 +57,17 @@ impl Choice {
         let has_own_work = changes.iter().any(|it| it.change.owner == Owner::ThisSession && it.change.undoes.is_none());
         let adopted_session = (!has_own_work && !first.header.is_outside()).then_some(&first.header.author.session);
 
+        // An undo that saved nothing cannot be taken back, and need not be: it and what it undid come to nothing.
+        let mut cancelled: HashSet<u64> = HashSet::new();
         for Listed { change, record } in changes {
+            if let Ok(Record { number, header, .. }) = &record
+                && (header.cannot_redo || cancelled.contains(number))
+            {
+                let undone = header.undoes.iter().chain(&header.also_undoes);
+                cancelled.extend(undone.filter(|_| header.cannot_redo && !header.partial));
+                continue;
+            }
+
             let is_adopted = record.as_ref().is_ok_and(|record| Some(&record.header.author.session) == adopted_session);
             let whose = match change.owner {
                 _ if !change.conflicts.is_empty() => continue,
@@ -71,7 +82,12 @@ impl Choice {
                 choice.passed_over.push(PassedOver { id: change.id, whose });
             }
         }
-        choice.add(first, first_change);
+        if cancelled.contains(&first.number) && choice.records.is_empty() {
+            return Err(HistoryCause::AlreadyAsBefore.into());
+        }
+        if !cancelled.contains(&first.number) {
+            choice.add(first, first_change);
+        }
         Ok(choice)
     }
 
@@ -88,8 +104,7 @@ impl Choice {
 
             let record = record?;
             let header = &record.header;
-            let has_nothing_left = header.git.is_empty() && header.superseded.len() == header.steps.len();
-            if only.map_or(has_nothing_left, |only| !touches(header, only)) {
+            if only.map_or(header.is_wholly_superseded(), |only| !touches(header, only)) {
                 continue;
             }
 
@@ -116,6 +131,11 @@ impl Choice {
 
     pub fn oldest(&self) -> u64 {
         self.records.last().map_or(0, |record| record.number)
+    }
+
+    /// Whether `path` holds someone else's save, which an undo with that path would replace.
+    pub fn supersedes(&self, path: &Path) -> bool {
+        self.records.iter().flat_map(|record| &record.header.superseded).any(|superseded| superseded.0 == path)
     }
 
     pub fn is_by_program(&self) -> bool {

@@ -91,8 +91,19 @@ pub fn undo(context: &Context, history: &mut History, request: &Request, gate: &
         git_steps: plan.git_steps,
         ..Header::new(context.author("undo", &gate.call), Vec::new())
     };
-    let committed = carry_out(context, history, plan, header, &unlocker, request.has_snapshot)?;
+    let saving = Saving {
+        keeps_large_files: request.has_snapshot,
+        is_required: request.only.is_some_and(|path| choice.supersedes(path)),
+    };
+    let committed = carry_out(context, history, plan, header, &unlocker, saving)?;
     Ok(Outcome { undone: undone.committed(committed), oldest })
+}
+
+/// What an undo keeps of the bytes that it writes and displaces.
+struct Saving {
+    keeps_large_files: bool,
+    /// It displaces a person's work, so it must not go ahead without saving that.
+    is_required: bool,
 }
 
 fn carry_out(
@@ -101,12 +112,12 @@ fn carry_out(
     mut plan: UndoPlan,
     header: Header,
     unlocker: &Unlocker,
-    has_snapshot: bool,
+    saving: Saving,
 ) -> Result<Committed> {
     reserve::release_if_full(history.directory());
     let drafted = history.draft().and_then(|mut draft| {
         plan.save_old_bytes(context, unlocker, &mut draft, header.by_program)?;
-        plan.change.save_new_contents(context, &mut draft, has_snapshot)?;
+        plan.change.save_new_contents(context, &mut draft, saving.keeps_large_files)?;
         history.check_room_for(&mut draft, &plan.change.steps)?;
         Ok(draft)
     });
@@ -114,7 +125,7 @@ fn carry_out(
 
     match drafted {
         Ok(draft) => change::commit(context, history, plan.change, draft, header),
-        Err(error) if is_full_disk(&error) => {
+        Err(error) if is_full_disk(&error) && !saving.is_required => {
             history.objects.discard_unsynced();
             carry_out_without_saving(context, history, plan, header)
         }

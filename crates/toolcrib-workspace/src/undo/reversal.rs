@@ -216,7 +216,9 @@ impl<'a> Reversal<'a> {
             }
             return Ok(());
         }
-        if !self.files.matches(id, after)? && !self.is_refreshed_by_git(id, path, after) {
+        // Whoever names such a file wants the old one, whatever has been saved there since.
+        let is_asked_for = facts.superseded.contains(path) && !self.files.now(id).is_directory();
+        if !is_asked_for && !self.files.matches(id, after)? && !self.is_refreshed_by_git(id, path, after) {
             return if self.needs_no_undo(facts, id, path, before, after)? {
                 Ok(())
             } else {

@@ -84,13 +84,26 @@ impl Recorder {
         for id in carried {
             let Some((path, noted)) = self.paths.current_path(id).zip(self.noted(id)) else { continue };
             let saved = noted.saved.map(|name| saved_files.take_over(&self.part, name, &mut part)).transpose()?;
-            let noted = Noted { before: noted.before.clone(), saved, settled: Settled::NotYet, ..*noted };
+            let noted = Noted {
+                before: noted.before.clone(),
+                saved,
+                settled: noted.settled.clone(),
+                settled_copy: None,
+                ..*noted
+            };
             part.write(&Event::Touched {
                 path: path.as_path().into(),
                 before: noted.before.clone(),
                 saved,
                 effect: noted.effect,
             })?;
+            if let Settled::As(settlement) = &noted.settled {
+                part.write(&Event::Settled {
+                    path: path.as_path().into(),
+                    left: settlement.left.clone(),
+                    saved: None,
+                })?;
+            }
             self.part.write(&Event::Carried { path: path.as_path().into() })?;
 
             let id = paths.item(&path);

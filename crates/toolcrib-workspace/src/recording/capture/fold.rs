@@ -15,7 +15,7 @@ use super::outcome::{Examiner, Outcome};
 use super::replay::Replay;
 use super::{cut, directory_of};
 use crate::change::{Context, Unlocker};
-use crate::history::{Author, Header, History, ItemId, Step, change_id, lock};
+use crate::history::{Author, Header, History, ItemId, Record, Step, change_id, lock};
 use crate::recording::git_values::Blame;
 use crate::recording::sweep::Baseline;
 use crate::recording::{header_for, marker, parallel};
@@ -98,39 +98,64 @@ fn add_change(
     if ids.is_empty() {
         return Ok(notes);
     }
-    let examiner = Examiner::new(context, &unlocker, &history.objects, &replay, baseline.exists(history));
+    let objects = history.objects.clone();
+    let examiner = Examiner::new(context, &unlocker, &objects, &replay, baseline.exists(history));
     let examined = parallel::map(&ids, |_, id| examiner.examine(*id)).map_err(|error| history.failure(error))?;
     let outcomes: HashMap<ItemId, Outcome> = ids.into_iter().zip(examined).collect();
     let traced = replay.paths.steps(|id| Some(outcomes.get(&id)?.sides.clone()));
-    if traced.is_empty() {
+    if traced.is_empty() && replay.other_versions.is_empty() {
         return Ok(notes);
     }
 
-    let is_superseded = |id: Option<ItemId>| id.and_then(|id| outcomes.get(&id)).is_some_and(|it| it.is_superseded);
-    let superseded = traced.iter().filter(|it| matches!(it.step, Step::Set { .. }) && is_superseded(it.old.or(it.new)));
+    let is_superseded = |id: &ItemId| outcomes.get(id).is_some_and(|it| it.is_superseded);
+    let sets = traced.iter().filter(|it| matches!(it.step, Step::Set { .. }));
+    let superseded = sets.filter(|it| it.old.iter().chain(&it.new).any(is_superseded));
     let superseded: HashSet<PathBuf> = superseded.map(|it| it.step.path().to_owned()).collect();
     let steps: Vec<Step> = traced.into_iter().map(|it| it.step).collect();
+
+    let author = replay.author.clone().unwrap_or_default();
+    let exit_code = ending.filter(|_| !author.in_background).and_then(|ending| ending.exit_code);
+    let author = Author { exit_code, ..author };
+    baseline.load(context, history);
+    if !replay.other_versions.is_empty() {
+        let record = add_other_versions(history, &examiner, &replay, author.clone())?;
+        notes.extend(saved_by_another(context, &record));
+    }
 
     let mut draft = history.recording_draft()?;
     for stored in outcomes.into_values().filter_map(|outcome| outcome.stored) {
         draft.count(stored);
     }
-    let author = replay.author.clone().unwrap_or_default();
-    let exit_code = ending.filter(|_| !author.in_background).and_then(|ending| ending.exit_code);
-    let header = header_for(context, &draft, Author { exit_code, ..author }, steps.clone(), Blame::Exact);
-
-    // The baseline gets git's files too, which the record holds only by value.
-    baseline.load(context, history);
-    if let Some(header) = header {
+    if let Some(header) = header_for(context, &draft, author, steps.clone(), Blame::Exact) {
         let kept = header.steps.iter().map(Step::path).filter(|path| superseded.contains(*path));
         let header = Header { superseded: kept.map(Into::into).collect(), ..header };
-        let record = history.add(draft, header)?;
-
-        let paths: Vec<String> = record.header.superseded.iter().map(|path| context.shown(&path.0)).collect();
-        notes.extend((!paths.is_empty()).then(|| HistoryNote::SavedByAnother { id: change_id(record.number), paths }));
+        notes.extend(saved_by_another(context, &history.add(draft, header)?));
     }
+
+    // The baseline gets git's files too, which the record holds only by value.
     baseline.follow_and_save(context, history, &steps);
     Ok(notes)
+}
+
+/// Adds a change that no undo takes back unless it is given one of the paths.
+fn add_other_versions(history: &mut History, examiner: &Examiner, replay: &Replay, author: Author) -> Result<Record> {
+    let mut draft = history.recording_draft()?;
+    let mut steps = Vec::new();
+    for (path, version) in &replay.other_versions {
+        let (step, stored) = examiner.keep(path, version).map_err(|error| history.failure(error))?;
+        steps.push(step);
+        if let Some(stored) = stored {
+            draft.count(stored);
+        }
+    }
+
+    let superseded = steps.iter().map(|step| step.path().into()).collect();
+    history.add(draft, Header { by_program: true, superseded, ..Header::new(author, steps) })
+}
+
+fn saved_by_another(context: &Context, record: &Record) -> Option<HistoryNote> {
+    let paths: Vec<String> = record.header.superseded.iter().map(|path| context.shown(&path.0)).collect();
+    (!paths.is_empty()).then(|| HistoryNote::SavedByAnother { id: change_id(record.number), paths })
 }
 
 fn replay_parts(context: &Context, unlocker: &Unlocker, parts: &[PathBuf]) -> io::Result<Replay> {
@@ -140,7 +165,7 @@ fn replay_parts(context: &Context, unlocker: &Unlocker, parts: &[PathBuf]) -> io
         // The part ended before its recorder could see how these went.
         for rename in std::mem::take(&mut replay.open_renames) {
             if unlocker.find(&rename.from.0)?.is_none_or(|(_, stat)| stat.inode() != rename.inode) {
-                rename.apply_to(&mut replay.paths);
+                replay.rename(&rename);
             }
         }
     }

@@ -48,9 +48,11 @@ pub(super) enum Event {
         saved: Option<u32>,
         effect: Effect,
     },
-    /// Someone else has saved the file since the command wrote it. Their version is the one to go back to.
+    /// Someone else has saved the file since the command wrote it, and the command is about to change it again.
     Resaved {
         path: AnyPath,
+        found: State,
+        saved: u32,
     },
     /// A file with several names is about to be written in place, which changes it under all of them.
     SharedWrite {

@@ -13,7 +13,7 @@ use super::log::{Effect, Fingerprint};
 use super::replay::{Left, Replay, Touched};
 use crate::change::{Context, Unlocker, open_even_if_unreadable};
 use crate::git::{self, Role};
-use crate::history::{ItemId, Sides};
+use crate::history::{ItemId, Sides, Step};
 use crate::store::{Objects, State, Stored, hash};
 
 /// New bytes are kept only for later diffs, so a change keeps no more than this of them.
@@ -129,8 +129,14 @@ impl<'a> Examiner<'a> {
         match touched.left.as_ref().filter(|left| !present.has(&left.fingerprint)) {
             None => self.with_old_bytes(touched, present.state),
             Some(left) if role == Some(Role::Value) => self.as_the_command_left_it(touched, left, &present.state),
-            Some(left) => self.saved_by_another(touched, left, present.state),
+            Some(left) => self.saved_by_another(&path, touched, left, present.state),
         }
+    }
+
+    /// A step that only keeps a version of a file, so that an undo with its path can bring it back.
+    pub fn keep(&self, path: &Path, version: &Touched) -> io::Result<(Step, Option<Stored>)> {
+        let Outcome { sides, stored, .. } = self.with_old_bytes(version, State::Absent)?;
+        Ok((Step::set(path, sides.before, self.look(path, true, None)?.state), stored))
     }
 
     fn look(&self, path: &Path, reads_files: bool, role: Option<Role>) -> io::Result<Present> {
@@ -192,13 +198,15 @@ impl<'a> Examiner<'a> {
         self.with_old_bytes(touched, after)
     }
 
-    fn saved_by_another(&self, touched: &Touched, left: &Left, present: State) -> io::Result<Outcome> {
+    fn saved_by_another(&self, path: &Path, touched: &Touched, left: &Left, present: State) -> io::Result<Outcome> {
         let is_as_it_was = match (&left.fingerprint, &touched.saved) {
             (Fingerprint::Hash(left), Some(saved)) => SavedFile::open(saved)?.hash()? == *left,
             _ => false,
         };
         // The command destroyed nothing here, so the file is simply the other's.
-        if touched.before.is_absent() || is_as_it_was {
+        let replaced = self.replay.replaced.get(path).and_then(|id| self.replay.paths[*id].as_ref());
+        let is_new = touched.before.is_absent() && replaced.is_none_or(|replaced| replaced.before.is_absent());
+        if is_new || is_as_it_was {
             return Ok(Outcome::unchanged(&touched.before));
         }
         Ok(Outcome { is_superseded: true, ..self.with_old_bytes(touched, present)? })

@@ -23,7 +23,7 @@ use crate::change::{Area, AreaKind, Spot};
 use crate::classifier::{Classifier, Lookup};
 use crate::git::{self, Role};
 use crate::history::{ItemId, Overlay};
-use crate::recording::why_unsaved;
+use crate::recording::{marker, why_unsaved};
 use crate::store::State;
 
 /// Saves what a command is about to destroy. The broker calls [`before`](Self::before) for each call that it stops.
@@ -55,6 +55,8 @@ pub(super) struct Noted {
     pub is_only_appended_to: bool,
     pub last_thread: u32,
     pub settled: Settled,
+    /// For a file of git's values, the saved file with what it held when it last settled.
+    pub settled_copy: Option<u32>,
 }
 
 /// What a call does to one path.
@@ -195,8 +197,7 @@ impl Recorder {
     pub(super) fn touch(&mut self, path: &Path, found: &Found, touch: Touch) -> Result<(), Refusal> {
         let id = self.paths.item(path);
         if self.was_saved_by_another(id, found) {
-            self.part.write(&Event::Resaved { path: path.into() })?;
-            self.paths[id] = None;
+            self.save_again(id, path, found)?;
         }
 
         let earlier = self.paths[id].as_ref();
@@ -214,6 +215,7 @@ impl Recorder {
         let effect = earlier.map_or(new_effect, |noted| noted.effect.max(new_effect));
         let is_in_the_log = earlier.is_some_and(|noted| noted.effect == effect && noted.settled == Settled::NotYet);
         let is_only_appended_to = touch == Touch::Append && earlier.is_none_or(|noted| noted.is_only_appended_to);
+        let settled_copy = earlier.and_then(|noted| noted.settled_copy);
         let mut saved = earlier.and_then(|noted| noted.saved);
 
         if !is_in_the_log {
@@ -226,8 +228,30 @@ impl Recorder {
 
         let last_thread = self.thread;
         self.last_calls.entry(last_thread).or_default().push(id);
-        self.paths[id] =
-            Some(Noted { before, saved, effect, is_only_appended_to, last_thread, settled: Settled::NotYet });
+        self.paths[id] = Some(Noted {
+            before,
+            saved,
+            effect,
+            is_only_appended_to,
+            last_thread,
+            settled: Settled::NotYet,
+            settled_copy,
+        });
+        Ok(())
+    }
+
+    /// Saves someone else's version of a file, which is now the one for an undo to bring back.
+    fn save_again(&mut self, id: ItemId, path: &Path, found: &Found) -> Result<(), Refusal> {
+        let Some((spot, stat)) = found else { return Ok(()) };
+        self.check_limit(path, stat)?;
+        let saved = self.saved.copy(&mut self.part, spot, stat)?;
+        let found = State::unread_file(stat);
+        self.part.write(&Event::Resaved { path: path.into(), found: found.clone(), saved })?;
+
+        if let Some(noted) = &mut self.paths[id] {
+            noted.before = found;
+            noted.saved = Some(saved);
+        }
         Ok(())
     }
 
@@ -274,6 +298,15 @@ impl Recorder {
 
     pub(super) fn noted(&self, id: ItemId) -> Option<&Noted> {
         self.paths[id].as_ref()
+    }
+}
+
+impl Drop for Recorder {
+    fn drop(&mut self) {
+        let is_awaited = self.plan.author.run.is_some_and(|run| marker::is_call_active(self.journal(), run));
+        if self.plan.author.in_background || !is_awaited {
+            self.settle_all();
+        }
     }
 }
 

@@ -1,13 +1,13 @@
 //! Reads a capture's logs back into the paths that the command touched.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::fs::File;
 use std::io::{self, BufRead, BufReader};
 use std::path::{Path, PathBuf};
 
 use super::log::{self, Effect, Event, Fingerprint, Rename};
 use super::saving::Identity;
-use crate::history::{Author, Overlay};
+use crate::history::{Author, ItemId, Overlay};
 use crate::store::State;
 
 #[derive(Default)]
@@ -16,6 +16,10 @@ pub(super) struct Replay {
     pub paths: Overlay<Option<Touched>>,
     /// What each file with several names was before it was written in place.
     pub shared: HashMap<Identity, Touched>,
+    /// What a rename has replaced, by the path that it had all along. That is how most programs save a file.
+    pub replaced: HashMap<PathBuf, ItemId>,
+    /// Further versions of files that the command and someone else wrote in turns. A change has room for only one each.
+    pub other_versions: BTreeMap<PathBuf, Touched>,
     pub rebuildable_removed: Vec<PathBuf>,
     /// The renames whose outcome the log does not give.
     pub open_renames: Vec<Rename>,
@@ -37,6 +41,12 @@ pub(super) struct Touched {
 pub(super) struct Left {
     pub fingerprint: Fingerprint,
     pub saved: Option<PathBuf>,
+}
+
+impl Touched {
+    fn saved(before: State, saved: PathBuf) -> Self {
+        Self { before, saved: Some(saved), effect: Effect::Content, left: None, is_carried: false }
+    }
 }
 
 impl Replay {
@@ -67,17 +77,15 @@ impl Replay {
                     Touched { before, saved: saved.map(saved_file), effect, left: None, is_carried: false },
                 );
             }
-            Event::Resaved { path } => *self.at(&path.0) = None,
+            Event::Resaved { path, found, saved } => self.resave(path.0, Touched::saved(found, saved_file(saved))),
             Event::SharedWrite { device, inode, before, saved } => {
-                let saved = Some(saved_file(saved));
-                let touched = Touched { before, saved, effect: Effect::Content, left: None, is_carried: false };
-                self.shared.entry((device, inode)).or_insert(touched);
+                self.shared.entry((device, inode)).or_insert(Touched::saved(before, saved_file(saved)));
             }
 
             Event::Renaming(rename) => self.open_renames.push(rename),
             Event::Renamed { from } => {
                 if let Some(rename) = self.close_rename(&from.0) {
-                    rename.apply_to(&mut self.paths);
+                    self.rename(&rename);
                 }
             }
             Event::NotRenamed { from } => drop(self.close_rename(&from.0)),
@@ -103,7 +111,14 @@ impl Replay {
 
     /// The first state that is known of a path is the one to go back to.
     pub fn touch(&mut self, path: &Path, mut new: Touched) {
-        let slot = self.at(path);
+        let id = self.paths.item(path);
+        if new.saved.is_some() && self.paths.original_path(id).is_none() {
+            // Someone else has made a file under a name that the command had moved something away from.
+            self.other_versions.insert(path.to_owned(), new.clone());
+            new = Touched { before: State::Absent, saved: None, ..new };
+        }
+
+        let slot = &mut self.paths[id];
         if let Some(old) = slot.take() {
             let has_all_it_needs = old.effect >= Effect::Content || !old.before.is_unread_file();
             if has_all_it_needs {
@@ -115,6 +130,28 @@ impl Replay {
             new.effect = new.effect.max(old.effect);
         }
         *slot = Some(new);
+    }
+
+    pub fn rename(&mut self, rename: &Rename) {
+        let target = self.paths.item(&rename.to.0);
+        if !rename.exchange && self.paths.original_path(target).as_ref() == Some(&rename.to.0) {
+            self.replaced.insert(rename.to.0.clone(), target);
+        }
+        rename.apply_to(&mut self.paths);
+    }
+
+    /// Makes someone else's version the one that an undo brings back, unless a move has the first claim to that path.
+    fn resave(&mut self, path: PathBuf, theirs: Touched) {
+        let id = self.paths.item(&path);
+        let unmoved = (self.paths.original_path(id).as_ref() == Some(&path)).then_some(id);
+        let Some(original) = unmoved.or(self.replaced.get(&path).copied()) else {
+            self.other_versions.insert(path, theirs);
+            return;
+        };
+
+        if let Some(first) = self.paths[original].replace(theirs).filter(|first| first.saved.is_some()) {
+            self.other_versions.entry(path).or_insert(first);
+        }
     }
 
     fn close_rename(&mut self, from: &Path) -> Option<Rename> {

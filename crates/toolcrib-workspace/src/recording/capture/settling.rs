@@ -4,19 +4,19 @@
 //! command's processes still has it open. If none has, the file has *settled*, and its fingerprint goes in the log. If the
 //! fold finds another fingerprint there, someone else has written.
 
-use std::collections::VecDeque;
+use std::collections::{HashMap, HashSet, VecDeque};
 use std::io;
 use std::time::{Duration, Instant};
 
 use toolcrib_core::files::Kind;
-use toolcrib_sys::fs::Stat;
+use toolcrib_sys::fs::{self as sys, Stat};
 
 use super::Processes;
 use super::log::{Effect, Event, Fingerprint};
-use super::recorder::{Found, Recorder};
+use super::recorder::{Found, Noted, Recorder};
 use super::saving::identity;
 use crate::change::Spot;
-use crate::git::Role;
+use crate::git::{self, Role};
 use crate::history::ItemId;
 use crate::stamp::{TICK, settled_stamp, stamp};
 use crate::store::hash;
@@ -28,13 +28,32 @@ const MAX_PAUSE: Duration = Duration::from_secs(1);
 const MAX_LOOK: Duration = Duration::from_millis(2);
 const MAX_HASHED_BYTES: u64 = 1 << 20;
 
-#[derive(PartialEq)]
+#[derive(Clone, PartialEq)]
 pub(super) enum Settled {
     NotYet,
     /// A path that the recorder does not follow, since only its name or its mode has changed.
     Unwatched,
-    /// With the stamp, if the file has one that can be trusted.
-    As(Fingerprint, Option<u64>),
+    As(Settlement),
+}
+
+#[derive(Clone, PartialEq)]
+pub(super) struct Settlement {
+    pub left: Fingerprint,
+    /// `None` if the file had changed too lately for its stamp to be trusted.
+    stamp: Option<u64>,
+}
+
+/// A command whose processes have all ended.
+struct Ended;
+
+impl Processes for Ended {
+    fn has_returned(&self, _: u32) -> bool {
+        true
+    }
+
+    fn files_open_for_writing(&self) -> Option<HashSet<(u64, u64)>> {
+        Some(HashSet::new())
+    }
 }
 
 /// The paths that the command has touched and may not have done with, oldest first.
@@ -73,7 +92,7 @@ impl Fingerprint {
             return Ok(large);
         }
         // Lifting the mode of an unreadable file would show to the running command.
-        let (file, stat) = toolcrib_sys::fs::open_file(&spot.directory, spot.name)?;
+        let (file, stat) = sys::open_file(&spot.directory, spot.name)?;
         Ok(Self::Hash(hash::to_hex(hash::of_file(&file, stat.size())?)))
     }
 
@@ -98,13 +117,20 @@ impl Recorder {
         self.unsettled.look_after(if has_settled_any { MIN_PAUSE } else { (self.unsettled.pause * 2).min(MAX_PAUSE) });
     }
 
+    /// For when the command has ended, and nobody is waiting to fold its capture. That may be hours later.
+    pub(super) fn settle_all(&mut self) {
+        while self.follow_renames(&[], &Ended).is_ok() && !self.unsettled.queue.is_empty() {
+            self.settle_some(&Ended);
+        }
+    }
+
     fn settle_some(&mut self, processes: &dyn Processes) {
         // The threads come first. A file that one opens after this is in a new call, which waits for the recorder.
-        let mut has_returned = std::collections::HashMap::new();
+        let mut has_returned = HashMap::new();
         for noted in self.unsettled.queue.iter().take(1000).filter_map(|id| self.noted(*id)) {
             has_returned.entry(noted.last_thread).or_insert_with(|| processes.has_returned(noted.last_thread));
         }
-        if !has_returned.values().any(|has_returned| *has_returned) {
+        if !has_returned.is_empty() && !has_returned.values().any(|has_returned| *has_returned) {
             return;
         }
         let Some(open) = processes.files_open_for_writing() else { return };
@@ -154,13 +180,27 @@ impl Recorder {
         };
         let left = Fingerprint::of(parts(&found))?;
         self.part.write(&Event::Settled { path: path.as_path().into(), left: left.clone(), saved })?;
-        Ok(Settled::As(left, file.and_then(|(_, stat)| settled_stamp(stat, TICK))))
+
+        let earlier_copy = self.paths[id].as_mut().and_then(|noted| std::mem::replace(&mut noted.settled_copy, saved));
+        if let Some(name) = earlier_copy {
+            let _ = sys::remove_file(&self.part.directory, name.to_string().as_ref());
+        }
+        Ok(Settled::As(Settlement { left, stamp: file.and_then(|(_, stat)| settled_stamp(stat, TICK)) }))
     }
 
-    /// Whether a path that had settled now holds something that the command did not put there.
+    /// Whether a file that had settled now holds something that the command did not put there.
     pub(super) fn was_saved_by_another(&self, id: ItemId, found: &Found) -> bool {
-        let Some(Settled::As(left, old_stamp)) = self.noted(id).map(|noted| &noted.settled) else { return false };
-        let Some((_, stat)) = found.as_ref().filter(|(_, stat)| stat.kind() == Kind::File) else { return false };
-        *old_stamp != Some(stamp(stat)) && Fingerprint::of(parts(found)).is_ok_and(|now| now != *left)
+        let Some(Noted { settled: Settled::As(settlement), settled_copy, .. }) = self.noted(id) else { return false };
+        let Some((spot, stat)) = found.as_ref().filter(|(_, stat)| stat.kind() == Kind::File) else { return false };
+        if settlement.stamp == Some(stamp(stat)) {
+            return false;
+        }
+
+        // A shell's prompt runs `git status`, which rewrites the index and changes nothing.
+        let is_only_refreshed = || {
+            let copy = std::fs::read(self.part.path.join(settled_copy.as_ref()?.to_string())).ok()?;
+            Some(spot.name == "index" && git::means_the_same(&copy, &spot.read().ok()?))
+        };
+        Fingerprint::of(parts(found)).is_ok_and(|now| now != settlement.left) && is_only_refreshed() != Some(true)
     }
 }

@@ -285,6 +285,44 @@ fn what_a_person_saves_after_the_command_stays_theirs() {
 }
 
 #[test]
+fn no_version_is_lost_when_a_person_and_a_command_write_in_turns() {
+    let project = Project::with(&[("twice", "old"), ("edited", "old"), ("aside", "old"), ("b", "old")], |_| {});
+    let mut command = project.start(Method::Broker);
+    for path in ["twice", "edited"] {
+        command.write("temporary", "the command's").and_then(|()| command.rename("temporary", path)).unwrap();
+    }
+    command.rename("aside", "aside.bak").and_then(|()| command.remove("b")).unwrap();
+    command.pause();
+    for path in ["twice", "edited", "aside"] {
+        fs::write(project.root.join(path), "the person's").unwrap();
+    }
+    command.write("temporary", "again").and_then(|()| command.rename("temporary", "twice")).unwrap();
+    command.rename("aside.bak", "aside").unwrap();
+    assert!(command.end().contains("someone else saved aside, twice"));
+
+    let texts = || ["twice", "edited", "aside", "b"].map(|path| project.text(path).unwrap());
+    project.undo(Undo::default()).unwrap();
+    assert_eq!(texts(), ["the person's", "the person's", "old", "old"]);
+    for (id, path) in [("chg_1", "twice"), ("chg_2", "edited"), ("chg_1", "aside")] {
+        project.undo(Undo::default().id(id.to_owned()).path(path.to_owned())).unwrap();
+    }
+    assert_eq!(texts(), ["old", "old", "the person's", "old"]);
+}
+
+#[test]
+fn a_save_after_a_background_process_has_ended_is_not_its_work() {
+    let project = Project::with(&[("notes", "old"), ("b", "old")], |_| {});
+    let mut command = project.start(Method::Broker);
+    command.write("notes", "the process's").and_then(|()| command.remove("b")).unwrap();
+    drop(command.recording);
+    drop(command.recorder);
+
+    fs::write(project.root.join("notes"), "the person's").unwrap();
+    project.undo(Undo::default()).unwrap();
+    assert_eq!(["notes", "b"].map(|path| project.text(path).unwrap()), ["the person's", "old"]);
+}
+
+#[test]
 fn a_write_past_the_limit_is_refused_and_the_rest_comes_back() {
     let large = "x".repeat(3 << 20);
     let project = Project::with(&[("one", &large), ("two", &large)], |config| {

@@ -128,8 +128,8 @@ impl Reader<'_> {
         let (hash, size) = match reading {
             Reading::OnlyHash => (hash::of_file(&file, stat.size())?, stat.size()),
             Reading::Save => {
-                // Git never writes to an object, so the store can share a large one.
-                let stored = if unread.is_git_object {
+                // Git never writes to a pack, so one that is too large to copy is shared with the store.
+                let stored = if unread.is_git_object && stat.size() > self.context.config.max_undo_bytes.bytes() {
                     objects.put_finished_file(&spot.directory, spot.name, &file, stat.size())?
                 } else {
                     objects.put_file(&file, stat.size())?
