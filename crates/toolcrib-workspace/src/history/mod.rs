@@ -37,6 +37,8 @@ const DRAFT: &str = "draft";
 const RECORDING_DRAFT: &str = "sweep";
 /// The record of the change that is being applied.
 const PENDING: &str = "pending";
+/// An empty file. While it is there, some files of a change may be back already.
+const UNSAVED_UNDO: &str = "unsaved-undo";
 /// Stands for the id of a change that awaits recovery.
 pub const PENDING_ID: &str = "pending";
 
@@ -193,6 +195,20 @@ impl History {
 
     pub fn discard_draft(&self) {
         let _ = fs::remove_file(self.directory.join(DRAFT));
+    }
+
+    /// Notes that an undo which cannot be rolled back has begun, or that it is over.
+    pub fn mark_unsaved_undo(&self, has_begun: bool) -> Result<()> {
+        let mark = self.directory.join(UNSAVED_UNDO);
+        if !has_begun {
+            let _ = fs::remove_file(mark);
+            return Ok(());
+        }
+        fs::File::create(mark).map(drop).map_err(|error| self.failure(error))
+    }
+
+    pub fn has_unfinished_unsaved_undo(&self) -> bool {
+        self.directory.join(UNSAVED_UNDO).exists()
     }
 
     /// Fails as a full disk does, unless there is room to finish a draft that will have these steps.

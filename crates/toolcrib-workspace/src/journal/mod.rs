@@ -25,7 +25,7 @@ use crate::jail::Jail;
 use crate::jail::locate::Lookup;
 use crate::recording::capture;
 use crate::state::StateDir;
-use crate::store::Objects;
+use crate::store::{Objects, reserve};
 use crate::tracker::Tracker;
 use crate::undo;
 use locked::{Locked, Memory};
@@ -118,6 +118,7 @@ impl Journal {
         plan.save_new_contents(context, &mut draft, locked.has_baseline())?;
         let header = Header::new(context.author(&change.tool, &gate.call), Vec::new());
         let committed = change::commit(context, &mut locked.history, plan, draft, header)?;
+        reserve::restore(locked.history.directory());
         Ok(locked.with_evictions(committed, u64::MAX))
     }
 

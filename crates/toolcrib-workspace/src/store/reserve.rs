@@ -13,8 +13,12 @@ const RESERVE_BYTES: u64 = 256 << 10;
 
 pub fn release_if_full(journal: &Path) {
     if free_bytes(journal).is_ok_and(|free| free < RESERVE_BYTES) {
-        let _ = fs::remove_file(journal.join(NAME));
+        release(journal);
     }
+}
+
+pub fn release(journal: &Path) {
+    let _ = fs::remove_file(journal.join(NAME));
 }
 
 pub fn restore(journal: &Path) {

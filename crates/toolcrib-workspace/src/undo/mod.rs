@@ -50,7 +50,8 @@ pub struct Outcome {
 
 pub fn undo(context: &Context, history: &mut History, request: &Request, gate: &Gate) -> Result<Outcome> {
     let listing = Listing { history, jail: &context.jail, session: context.session.id() };
-    let choice = Choice::of(&listing, request.undo, request.only)?;
+    let mut choice = Choice::of(&listing, request.undo, request.only)?;
+    choice.follows_partial_undo |= history.has_unfinished_unsaved_undo();
     let contents = Contents::of(&choice.records);
     let unlocker = Unlocker::new(&context.coverage);
 
@@ -124,7 +125,10 @@ fn carry_out(
     unlocker.relock();
 
     match drafted {
-        Ok(draft) => change::commit(context, history, plan.change, draft, header),
+        Ok(draft) => {
+            let committed = change::commit(context, history, plan.change, draft, header)?;
+            history.mark_unsaved_undo(false).map(|()| committed)
+        }
         Err(error) if is_full_disk(&error) && !saving.is_required => {
             history.objects.discard_unsynced();
             carry_out_without_saving(context, history, plan, header)
@@ -146,14 +150,22 @@ fn carry_out_without_saving(
     let change::Plan { steps, sources, mut notes } = plan.change;
     let header = Header { steps, cannot_redo: true, ..header };
 
+    // The undo must be able to enter the history, so that comes before any file is touched.
+    reserve::release(history.directory());
+    let draft = history.draft()?;
+    history.mark_unsaved_undo(true)?;
+
     let _writing = lock::delay_exit();
     let applied = apply::all(context, &header, None, &sources);
     apply::remove_temporaries(context, &header)?;
     applied.map_err(|stopped| stopped.error.context("the undo stopped partway, and can be asked for again"))?;
 
     notes.push(HistoryNote::NoRoomForRedo.into());
-    let record = history.draft().and_then(|draft| history.add(draft, header));
-    Ok(Committed::default().id(record.ok().map(|record| change_id(record.number))).notes(notes))
+    let record = history
+        .add(draft, header)
+        .map_err(|error| error.context("the files are back, but the history does not say so"))?;
+    history.mark_unsaved_undo(false)?;
+    Ok(Committed::default().id(change_id(record.number)).notes(notes))
 }
 
 fn is_full_disk(error: &Error) -> bool {

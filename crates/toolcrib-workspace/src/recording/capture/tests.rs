@@ -279,7 +279,7 @@ fn what_a_person_saves_after_the_command_stays_theirs() {
     let texts = ["kept", "again", "new", "plain"].map(|path| project.text(path).unwrap());
     assert_eq!(texts, ["the person's", "the person's", "the person's", "old"]);
     project
-        .undo(Undo::default().id("chg_1".to_owned()).path("kept".to_owned()))
+        .undo(Undo::default().id("chg_2".to_owned()).path("kept".to_owned()))
         .unwrap_or_else(|error| panic!("{error}"));
     assert_eq!(project.text("kept").as_deref(), Some("old"));
 }
