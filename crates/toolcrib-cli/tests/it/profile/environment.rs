@@ -72,7 +72,7 @@ fn a_stray_mark_lifts_no_mask_and_ends_no_cover() {
     );
     agent.ok("shell", json!({"command": "rm lib/pyvenv.cfg", "background": true}));
     let ended = agent.ok("process_output", json!({"id": "proc_1", "until": "never", "wait": 60}));
-    assert_contains(&ended, "this process or the user changed lib/pyvenv.cfg; undo id=chg_3");
+    assert_contains(&ended, "this process changed lib/pyvenv.cfg; undo id=chg_3");
 }
 
 #[test]
