@@ -4,6 +4,7 @@
 //! have the broker.
 
 mod blame;
+mod broker;
 mod coverage;
 mod full_disk;
 mod git;
