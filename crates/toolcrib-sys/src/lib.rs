@@ -38,6 +38,7 @@ pub mod map;
 pub mod memory;
 pub mod platform;
 pub mod process;
+pub mod quick_read;
 pub mod resource;
 pub mod sandbox;
 pub mod signal;

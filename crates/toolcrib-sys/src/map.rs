@@ -16,7 +16,6 @@ pub struct MappedFile {
 }
 
 impl MappedFile {
-    #[allow(unsafe_code)]
     pub fn new(file: File) -> io::Result<Self> {
         // SAFETY: callers map only files that are never written again, as the type's documentation demands.
         let map = unsafe { Mmap::map(&file) }?;
@@ -47,7 +46,6 @@ pub struct WritableMap(MmapMut);
 
 impl WritableMap {
     /// Nothing else may write to `file` or change its length while the mapping lasts.
-    #[allow(unsafe_code)]
     pub fn new(file: &File) -> io::Result<Self> {
         // SAFETY: the caller is the file's only writer, as this function's documentation demands.
         unsafe { MmapMut::map_mut(file) }.map(Self)

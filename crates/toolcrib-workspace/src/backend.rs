@@ -10,12 +10,13 @@ use toolcrib_core::files::{
 use toolcrib_core::{Bytes, Call, Ports, Result, blocking};
 
 use crate::Site;
+use crate::cancellation::{Cancellation, run_cancellable};
 use crate::gate::Gate;
 use crate::jail::locate::Lookup;
 use crate::journal::Journal;
+use crate::read::cached::CachedReads;
 use crate::read::{self, lines};
 use crate::search::{Tree, grep, listing};
-use crate::watch::{Watch, watched};
 
 /// Installs the backend. If the gate is open it first recovers an interrupted change. It returns what to say of one.
 pub fn install(site: &Site, ports: &mut Ports) -> Vec<String> {
@@ -23,14 +24,21 @@ pub fn install(site: &Site, ports: &mut Ports) -> Vec<String> {
     let warnings = journal.recover_at_start();
     let index = site.workspace.index(&site.jail, &site.config, &site.state);
     let tree = Arc::new(Tree { jail: site.jail.clone(), config: site.config.clone(), index });
+    let cached_reads = Arc::new(CachedReads::default());
     ports.set_per_call::<dyn FileBackend>(move |call| {
-        Arc::new(LocalFiles { tree: tree.clone(), journal: journal.clone(), call: call.clone() })
+        Arc::new(LocalFiles {
+            tree: tree.clone(),
+            cached_reads: cached_reads.clone(),
+            journal: journal.clone(),
+            call: call.clone(),
+        })
     });
     warnings
 }
 
 struct LocalFiles {
     tree: Arc<Tree>,
+    cached_reads: Arc<CachedReads>,
     journal: Journal,
     call: Call,
 }
@@ -38,11 +46,11 @@ struct LocalFiles {
 impl LocalFiles {
     async fn reading<T: Send + 'static>(
         &self,
-        work: impl FnOnce(&Tree, &Watch) -> Result<T> + Send + 'static,
+        work: impl FnOnce(&Tree, &Cancellation) -> Result<T> + Send + 'static,
     ) -> Result<T> {
         self.journal.settled().await;
         let tree = self.tree.clone();
-        watched(move |watch| work(&tree, watch)).await
+        run_cancellable(move |cancellation| work(&tree, cancellation)).await
     }
 
     async fn changing<T: Send + 'static>(
@@ -77,7 +85,18 @@ impl FileBackend for LocalFiles {
     }
 
     async fn read_lines(&self, request: ReadLines) -> Result<Lines> {
-        self.reading(move |tree, watch| lines::read(&tree.jail, &request, watch)).await
+        self.journal.settled().await;
+        if let Some(reply) = self.cached_reads.read_lines(&self.tree.jail, &request) {
+            return reply;
+        }
+
+        let jail = self.tree.jail.clone();
+        let cached_reads = self.cached_reads.clone();
+        run_cancellable(move |cancellation| {
+            cached_reads.prepare(&jail);
+            lines::read(&jail, &request, cancellation)
+        })
+        .await
     }
 
     async fn read_bytes(&self, request: ReadBytes) -> Result<FileBytes> {
@@ -92,11 +111,11 @@ impl FileBackend for LocalFiles {
     }
 
     async fn walk(&self, request: Walk) -> Result<Listing> {
-        self.reading(move |tree, watch| listing::list(tree, &request, watch)).await
+        self.reading(move |tree, cancellation| listing::list(tree, &request, cancellation)).await
     }
 
     async fn search(&self, request: Search) -> Result<Found> {
-        self.reading(move |tree, watch| grep::run(tree, &request, watch)).await
+        self.reading(move |tree, cancellation| grep::run(tree, &request, cancellation)).await
     }
 
     async fn commit(&self, change: ChangeSet) -> Result<Committed> {

@@ -19,6 +19,7 @@
 //! | `journal` | Runs those four under the workspace's lock: see [`Journal`] |
 
 mod backend;
+mod cancellation;
 mod change;
 pub mod classifier;
 mod failure;
@@ -38,7 +39,6 @@ mod store;
 mod testing;
 pub mod tracker;
 mod undo;
-mod watch;
 mod workspace;
 
 pub use backend::install;

@@ -37,7 +37,7 @@ impl Files {
     }
 
     fn whole(&self, path: &str) -> ReadBytes {
-        ReadBytes::default().path(path).max_bytes(self.config.max_file_bytes.bytes()).limit_name("max_file_bytes")
+        ReadBytes::default().path(path).max_bytes(self.config.max_file_bytes.bytes())
     }
 
     /// A whole file, up to `max_file_bytes`.

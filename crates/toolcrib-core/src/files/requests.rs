@@ -1,5 +1,6 @@
 use serde::{Deserialize, Serialize};
 
+use crate::report::Note;
 use crate::{Bytes, record};
 
 /// What a directory entry is.
@@ -32,6 +33,40 @@ pub enum Yield {
     Counts,
     /// The whole file, as for [`ReadBytes`].
     Contents,
+}
+
+/// The setting that limits how large a file may be read whole.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum SizeLimit {
+    /// `max_file_bytes`.
+    #[default]
+    File,
+    /// `max_media_bytes`.
+    Media,
+    /// A remote server's `max_file_bytes`, which is lower than its client's.
+    RemoteFile,
+    /// A remote server's `max_media_bytes`, which is lower than its client's.
+    RemoteMedia,
+}
+
+impl SizeLimit {
+    /// Whether it is `max_media_bytes`, on either side.
+    pub fn is_for_media(self) -> bool {
+        matches!(self, Self::Media | Self::RemoteMedia)
+    }
+}
+
+impl std::fmt::Display for SizeLimit {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(match self {
+            Self::File => "max_file_bytes",
+            Self::Media => "max_media_bytes",
+            Self::RemoteFile => "max_file_bytes of the remote workspace",
+            Self::RemoteMedia => "max_media_bytes of the remote workspace",
+        })
+    }
 }
 
 /// What must be at a path for an operation to go ahead.
@@ -117,7 +152,7 @@ record! {
         /// Roughly how much of the file follows the window.
         pub bytes_after: u64,
         /// What the reader should know, such as a guessed encoding.
-        pub notes: Vec<String>,
+        pub notes: Vec<Note>,
     }
 
     /// One line of a window.
@@ -138,8 +173,8 @@ record! {
         pub length: Option<u64>,
         /// A whole file over this size is `too_large`.
         pub max_bytes: u64,
-        /// The setting that `max_bytes` came from, for the message.
-        pub limit_name: String,
+        /// The setting that `max_bytes` came from.
+        pub limit: SizeLimit,
         /// The file is read in order to change it: no look-alike name is tried, and the reply has a version.
         pub for_change: bool,
         /// A link is read as the text of its target, not followed.
@@ -163,7 +198,7 @@ record! {
         /// Differs when the file does. Only that of a whole file, read for a change, suits [`Expect::Version`].
         pub version: String,
         /// What the reader should know, such as a look-alike name that was tried.
-        pub notes: Vec<String>,
+        pub notes: Vec<Note>,
     }
 
     /// Which files a walk or a search visits.

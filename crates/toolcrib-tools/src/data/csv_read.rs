@@ -74,7 +74,7 @@ async fn run(args: CsvRead, (files, worker, config): (Files, Worker, Arc<Config>
         table.remarks.extend((!args.sheet.is_empty()).then(|| "it is text, so `sheet` was ignored".to_owned()));
         table
     };
-    table.remarks.extend(notes);
+    table.remarks.extend(notes.iter().map(ToString::to_string));
     if window.is_some() {
         return Ok(page(table, args.offset));
     }

@@ -79,7 +79,7 @@ async fn load(format: Format, files: &Files, path: &str) -> Result<Document> {
         let decoded = text::decode(&file.path, &file.bytes, None)?;
         let mut document = format.read(&file.path, &decoded.text)?;
         let damage = decoded.lossy.then(|| format!("bytes that are not {} appear as U+FFFD", decoded.encoding.name()));
-        document.notes.extend(file.notes.iter().cloned().chain(decoded.encoding.note()).chain(damage));
+        document.notes.extend(file.notes.iter().map(ToString::to_string).chain(decoded.encoding.note()).chain(damage));
         Ok(document)
     })
     .await

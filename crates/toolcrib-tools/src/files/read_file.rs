@@ -6,6 +6,7 @@ use serde_json::{Map, Value, json};
 use toolcrib_core::config::LineNumbers;
 use toolcrib_core::files::{Files, Lines, ReadLines};
 use toolcrib_core::outputs::Outputs;
+use toolcrib_core::report::{FileNote, Note};
 use toolcrib_core::text::human_size;
 use toolcrib_core::text::notebook::is_notebook;
 use toolcrib_core::worker::Worker;
@@ -99,21 +100,32 @@ pub(super) async fn run(
         .max_bytes(config.max_read_bytes.bytes())
         .max_line_length(config.max_line_length);
     let first = request.clone().path(&args.path).start_line(start_line).end_line(end_line).tail(args.tail);
-    let (mut windows, mut notes) = (window::read(&files, &worker, first, args.raw).await?, Vec::new());
+
+    let mut windows = window::read(&files, &worker, first, args.raw).await?;
+    let mut notes: Vec<Note> = Vec::new();
     for given in &args.also {
         match window::read(&files, &worker, request.clone().path(given), args.raw).await {
             Ok(more) => windows.extend(more),
-            Err(error) => notes.push(format!("{} was not read: {error}", one_line(given))),
+            Err(error) => notes.push(FileNote::NotRead { path: one_line(given).into(), error }.into()),
         }
     }
     share_limits(&mut windows, &config);
+
     let is_alone = windows.len() == 1;
     for Window { lines, .. } in &windows {
-        let subject = if is_alone { String::new() } else { format!("{}: ", lines.path) };
-        notes.extend(lines.notes.iter().map(|note| format!("{subject}{note}")));
-        notes.extend((lines.lines.is_empty() && !is_alone).then(|| format!("{} is empty", lines.path)));
+        if is_alone {
+            notes.extend(lines.notes.iter().cloned());
+            continue;
+        }
+        for note in &lines.notes {
+            notes.push(FileNote::About { path: lines.path.clone(), note: Box::new(note.clone()) }.into());
+        }
+        if lines.lines.is_empty() {
+            notes.push(format!("{} is empty", lines.path).into());
+        }
     }
     notes.dedup();
+
     let named = windows.first().map(|window| window.lines.path.clone()).unwrap_or_default();
     let empty = windows.first().map(|window| &window.lines).filter(|first| first.lines.is_empty()).cloned();
     let with_first = |output: Output, windows: Vec<Window>| {

@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::json;
-use toolcrib_core::files::{Files, ReadBytes};
+use toolcrib_core::files::{Files, ReadBytes, SizeLimit};
 use toolcrib_core::text::notebook::{Notebook, is_notebook};
 use toolcrib_core::text::{Encoding, counted, decode, human_size};
 use toolcrib_core::{Config, ErrorCode, Media, Output, Result, Tool, arguments, blocking};
@@ -26,7 +26,7 @@ pub(super) fn tool() -> Tool {
 
 async fn run(args: ReadMediaFile, (files, config): (Files, Arc<Config>)) -> Result<Output> {
     let request = ReadBytes::default().path(args.path).max_bytes(config.max_media_bytes.bytes());
-    let file = files.read_bytes(request.limit_name("max_media_bytes")).await?;
+    let file = files.read_bytes(request.limit(SizeLimit::Media)).await?;
     let (path, bytes) = (file.path, file.bytes.0);
     let (path, bytes) = match args.image {
         number if is_notebook(&path) => blocking(move || notebook_image(&path, &bytes, number.unwrap_or(1))).await?,

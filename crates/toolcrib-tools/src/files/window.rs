@@ -1,6 +1,7 @@
 //! Gets the lines that a read asks for: of a text file, of a document's text, or of a notebook's cells.
 
 use toolcrib_core::files::{Files, Line, Lines, ReadBytes, ReadLines};
+use toolcrib_core::report::Note;
 use toolcrib_core::text::notebook::{Notebook, Outputs, is_notebook};
 use toolcrib_core::text::{counted, decode};
 use toolcrib_core::worker::Worker;
@@ -68,7 +69,7 @@ async fn read_one(files: &Files, worker: &Worker, request: &ReadLines, raw: bool
             lines => (lines?, None),
         },
     };
-    lines.notes.extend(as_json);
+    lines.notes.extend(as_json.map(Note::Text));
     match lines.total_lines {
         Some(total @ 1..) if lines.lines.is_empty() => Err(ErrorCode::BadArguments.with(format!(
             "`start_line` is {}, but {} has only {}",

@@ -5,6 +5,7 @@ use std::sync::Arc;
 use serde::Deserialize;
 use serde::de::IntoDeserializer;
 use toolcrib_core::files::{Changes, FileBytes, Files, Operation, Write};
+use toolcrib_core::report::{FileCause, FileNote, Note};
 use toolcrib_core::text::human_size;
 use toolcrib_core::{Bytes, Config, Error, ErrorCode, Media, Output, Result, Tool, arguments};
 
@@ -50,19 +51,20 @@ async fn run_read(args: ReadBytes, (files, config): (Files, Arc<Config>)) -> Res
 
 /// A model is helped to a name's look-alike, which a note then says. A program means the name that it gave.
 pub(super) fn exactly(path: &str, file: FileBytes) -> Result<FileBytes> {
-    if file.notes.iter().any(|note| note.contains("look-alike")) { Err(missing(path)) } else { Ok(file) }
+    let is_look_alike = file.notes.iter().any(|note| matches!(note, Note::File(FileNote::LookAlikeRead { .. })));
+    if is_look_alike { Err(missing(path)) } else { Ok(file) }
 }
 
 pub(super) fn missing(path: &str) -> Error {
-    ErrorCode::NotFound.with(format!("{path} does not exist"))
+    FileCause::Missing { path: path.to_owned() }.into()
 }
 
 pub(super) fn check_size(what: &str, size: u64, config: &Config) -> Result<()> {
     let limit = config.max_file_bytes.bytes();
-    match size > limit {
-        true => Err(ErrorCode::TooLarge.with(format!("{what} is over {} (max_file_bytes)", human_size(limit)))),
-        false => Ok(()),
+    if size > limit {
+        return Err(ErrorCode::TooLarge.with(format!("{what} is over {} (max_file_bytes)", human_size(limit))));
     }
+    Ok(())
 }
 
 async fn run_write(args: WriteBytes, (changes, config): (Changes, Arc<Config>)) -> Result<String> {

@@ -219,7 +219,7 @@ impl Setter<'_> {
         };
         match &self.source.content {
             Content::Given(bytes) => file.write_all(bytes)?,
-            Content::Spooled(spool) => drop(io::copy(&mut ReadFrom(spool, 0), &mut file)?),
+            Content::Spooled(spool) => drop(io::copy(&mut ReadFrom::new(spool, 0), &mut file)?),
             Content::Recorded(record) => restore(record, &file)?,
             Content::Saved => restore(self.record.ok_or_else(damaged)?, &file)?,
         }

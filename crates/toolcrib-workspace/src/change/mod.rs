@@ -143,7 +143,7 @@ impl<'a> Plan<'a> {
                 Content::Given(bytes) => Some(bytes.to_vec()),
                 Content::Spooled(file) => {
                     let mut bytes = Vec::new();
-                    ReadFrom(file, 0).read_to_end(&mut bytes).ok().map(|_| bytes)
+                    ReadFrom::new(file, 0).read_to_end(&mut bytes).ok().map(|_| bytes)
                 }
                 Content::Recorded(record) => record.read_to_vec(hash).ok(),
             }

@@ -39,7 +39,7 @@ pub fn stored(directory: BorrowedFd, name: &OsStr) -> Option<OsString> {
 }
 
 /// Enough other spellings of `name` that a file system which folds names will find the file under one of them.
-fn other_spellings(name: &str) -> Vec<String> {
+pub fn other_spellings(name: &str) -> Vec<String> {
     if name.is_ascii() {
         let has_lower_case = name.bytes().any(|byte| byte.is_ascii_lowercase());
         let other = if has_lower_case { name.to_ascii_uppercase() } else { name.to_ascii_lowercase() };

@@ -48,15 +48,10 @@ impl Settings {
         self.protected.iter().map(Path::new)
     }
 
-    /// A text that is equal for two classifiers that take the same files for secrets.
-    pub fn secrets_key(&self) -> String {
-        format!("{:?}", (&self.deny_lists[0], &self.deny_lists[1], &self.own_secrets))
-    }
-
     /// A text that is equal for two classifiers that let a search read the same files.
     pub fn search_key(&self) -> String {
         // A pattern can be anchored at any root.
-        format!("{:?}", (self.secrets_key(), &self.roots, &self.ignored_dirs))
+        format!("{:?}", (&self.deny_lists, &self.own_secrets, &self.roots, &self.ignored_dirs))
     }
 }
 

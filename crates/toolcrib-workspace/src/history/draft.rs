@@ -88,7 +88,7 @@ impl Draft {
             return self.save_file_in_store(file, size);
         }
         let mut bytes = Vec::with_capacity(size as usize + 1);
-        ReadFrom(file, 0).take(size).read_to_end(&mut bytes)?;
+        ReadFrom::new(file, 0).take(size).read_to_end(&mut bytes)?;
         self.save_bytes(&bytes)
     }
 

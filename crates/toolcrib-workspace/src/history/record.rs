@@ -203,7 +203,7 @@ impl Record {
         };
 
         let file = File::open(&self.path)?;
-        let mut blob = ReadFrom(&file, offset).take(length);
+        let mut blob = ReadFrom::new(&file, offset).take(length);
         let mut hasher = blake3::Hasher::new();
         let mut buffer = vec![0; length.min(64 << 10) as usize];
         while let count @ 1.. = blob.read(&mut buffer)? {

@@ -1,6 +1,19 @@
-//! The roots, and the rules on what beneath them may be read and written.
+//! Keeps tools inside the roots.
+//!
+//! A [`Jail`] holds each [`Root`] open. [`Jail::locate`] resolves a path that a model gave, one name at a time beneath
+//! those handles, and returns the handle of the directory that the file is in. Whoever then opens the file does so
+//! through that handle, so nothing that is renamed or linked meanwhile can lead outside.
+//!
+//! ```text
+//! let located = jail.locate("src/../README.md", Lookup::default())?;
+//! jail.check_changeable(&located, false)?;
+//! let (directory, name) = located.entry();
+//! ```
+//!
+//! What is secret, protected or git's is for the [`Classifier`] to say. The checks here turn its answers into refusals.
 
 pub mod locate;
+mod resolver;
 mod root;
 mod spelling;
 
@@ -8,7 +21,8 @@ use std::path::Path;
 use std::sync::Arc;
 
 use toolcrib_core::files::Kind;
-use toolcrib_core::{Config, Error, ErrorCode, Result};
+use toolcrib_core::report::FileCause;
+use toolcrib_core::{Config, Error, Result};
 
 use crate::classifier::{Classifier, Settings};
 use locate::Located;
@@ -18,6 +32,7 @@ pub struct Jail {
     /// The main root, then the writable ones, then the rest: where roots overlap, the first decides. Empty if no
     /// root was named and the current directory will not do.
     pub roots: Vec<Arc<Root>>,
+    /// The operator lets a call ask for a path outside the roots.
     pub allow_unsafe: bool,
     classifier: Arc<Classifier>,
 }
@@ -44,12 +59,7 @@ impl Jail {
     }
 
     pub fn main_root(&self) -> Result<&Arc<Root>> {
-        self.roots.first().ok_or_else(|| {
-            ErrorCode::PathDenied.with(
-                "toolcrib was started in / or the home directory, so it has no workspace. The operator must pass \
-                 --root DIR (or set fs_root)",
-            )
-        })
+        self.roots.first().ok_or_else(|| FileCause::NoWorkspace.into())
     }
 
     /// The main root, with links resolved.
@@ -62,13 +72,11 @@ impl Jail {
         self.roots.iter().any(|root| root.writable && real.starts_with(&root.path))
     }
 
-    /// How results show an absolute path.
+    /// How results show an absolute path: relative to the main root if it lies there.
     pub fn display(&self, absolute: &Path) -> String {
         let relative = self.roots.first().and_then(|main| absolute.strip_prefix(&main.path).ok());
-        match relative.unwrap_or(absolute).to_string_lossy() {
-            shown if shown.is_empty() => ".".to_owned(),
-            shown => shown.into_owned(),
-        }
+        let shown = relative.unwrap_or(absolute).to_string_lossy();
+        if shown.is_empty() { ".".to_owned() } else { shown.into_owned() }
     }
 
     /// Whether the content at an absolute path, or of a directory above it, must be neither read nor written.
@@ -76,36 +84,23 @@ impl Jail {
         self.classifier.is_secret(absolute, is_directory)
     }
 
-    /// As [`Jail::is_denied`], for a walk that has already asked about the directories above.
-    pub fn denies_entry(&self, absolute: &Path, is_directory: bool) -> bool {
-        self.classifier.is_secret_entry(absolute, is_directory)
-    }
-
-    /// Equal for two jails that deny the same files.
-    pub fn denials(&self) -> String {
-        self.classifier.settings().secrets_key()
-    }
-
     pub fn check_readable(&self, absolute: &Path, is_directory: bool) -> Result<()> {
-        match self.is_denied(absolute, is_directory) {
-            false => Ok(()),
-            true => {
-                Err(self.denial(absolute, "is on the deny list (`deny_paths`): its content is never read or written"))
-            }
+        if self.is_denied(absolute, is_directory) {
+            return Err(FileCause::Secret { path: self.display(absolute) }.into());
         }
+        Ok(())
     }
 
-    /// Whether a path is toolcrib's own configuration or state.
-    pub fn is_own(&self, absolute: &Path) -> bool {
-        self.classifier.is_protected(absolute)
+    /// As [`Jail::check_readable`], for a resolved path under each of its names.
+    pub fn check_located_readable(&self, located: &Located) -> Result<()> {
+        let is_directory = located.kind() == Some(Kind::Directory);
+        located.names().try_for_each(|name| self.check_readable(&name, is_directory))
     }
 
     /// Checks a path that is to be written. `whole` is for what would take or replace everything beneath it too.
     pub fn check_writable(&self, absolute: &Path, is_directory: bool, whole: bool) -> Result<()> {
         if self.classifier.is_protected(absolute) || (whole && self.classifier.holds_protected(absolute)) {
-            return Err(
-                self.denial(absolute, "is, or holds, toolcrib's own configuration or state, which tools never change")
-            );
+            return Err(FileCause::Protected { path: self.display(absolute) }.into());
         }
         if self.classifier.is_git(absolute) {
             return Err(self.inside_git(absolute));
@@ -121,16 +116,13 @@ impl Jail {
     /// As [`Jail::check_changeable`], for what is about to be put there.
     pub fn check_changeable_as(&self, located: &Located, is_directory: bool, whole: bool) -> Result<()> {
         if !located.root.writable {
-            return Err(self.denial(&located.absolute(), "is in one of the `extra_read_roots`, which are read-only"));
+            return Err(FileCause::InReadOnlyRoot { path: self.display(&located.absolute()) }.into());
         }
         located.names().try_for_each(|name| self.check_writable(&name, is_directory, whole))
     }
 
+    /// The refusal to change a path in git's own directory.
     pub fn inside_git(&self, absolute: &Path) -> Error {
-        self.denial(absolute, "belongs to git's own directory, which file tools never change; use the git tools")
-    }
-
-    fn denial(&self, absolute: &Path, reason: &str) -> Error {
-        ErrorCode::PathDenied.with(format!("{} {reason}", self.display(absolute)))
+        FileCause::InsideGit { path: self.display(absolute) }.into()
     }
 }

@@ -5,6 +5,7 @@ use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use toolcrib_core::report::FileCause;
 use toolcrib_core::{ErrorCode, Result};
 use toolcrib_sys::fs::{self as sys, Stat};
 
@@ -39,11 +40,7 @@ impl Root {
         if sys::stat_path(&self.path).is_ok_and(|now| self.stat.is_same_file(&now)) {
             return Ok(());
         }
-        Err(ErrorCode::Unavailable.with(format!(
-            "{} was moved, removed or replaced after toolcrib opened it. The operator must restart toolcrib, or \
-                 reload its settings",
-            self.path.display()
-        )))
+        Err(FileCause::RootMoved { root: self.path.display().to_string() }.into())
     }
 
     /// Opens a directory in this root for listing, by its absolute path. It fails if any name on the way is a link.

@@ -1,3 +1,5 @@
+//! Readers that adapt a file for a streamed read or search: from an offset, as UTF-8, and with LF for CRLF.
+
 use std::fs::File;
 use std::io::{self, BufRead, Read};
 use std::os::unix::fs::FileExt;
@@ -5,12 +7,21 @@ use std::os::unix::fs::FileExt;
 use toolcrib_core::text::Encoding;
 
 /// Reads a file from an offset, without moving its cursor.
-pub struct ReadFrom<'a>(pub &'a File, pub u64);
+pub struct ReadFrom<'a> {
+    file: &'a File,
+    offset: u64,
+}
+
+impl<'a> ReadFrom<'a> {
+    pub fn new(file: &'a File, offset: u64) -> Self {
+        Self { file, offset }
+    }
+}
 
 impl Read for ReadFrom<'_> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let count = self.0.read_at(buffer, self.1)?;
-        self.1 += count as u64;
+        let count = self.file.read_at(buffer, self.offset)?;
+        self.offset += count as u64;
         Ok(count)
     }
 }
@@ -48,6 +59,7 @@ impl<R: Read> Read for WithoutCrlf<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let count = self.0.read(buffer)?;
         let Some(first) = memchr::memchr(b'\r', &buffer[..count]) else { return Ok(count) };
+
         let mut kept = first;
         for at in first..count {
             if at + 1 == count || buffer[at..at + 2] != *b"\r\n" {
@@ -55,6 +67,8 @@ impl<R: Read> Read for WithoutCrlf<R> {
                 kept += 1;
             }
         }
+
+        // The LF of a CR at the end of this read is the first byte of the next.
         if buffer[kept - 1] == b'\r' && self.0.fill_buf()? == b"\n" {
             self.0.consume(1);
             buffer[kept - 1] = b'\n';
@@ -65,7 +79,7 @@ impl<R: Read> Read for WithoutCrlf<R> {
 
 /// A file's text after its BOM, as a stream of UTF-8.
 pub fn as_utf8(file: &File, encoding: Encoding) -> impl Read {
-    let mut raw = ReadFrom(file, encoding.bom().len() as u64);
+    let mut raw = ReadFrom::new(file, encoding.bom().len() as u64);
     let mut decoder = Some(encoding.decoder());
     let mut input = vec![0; 32 << 10];
     Chunks::new(move |text: &mut String| {

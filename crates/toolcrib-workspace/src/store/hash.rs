@@ -39,7 +39,7 @@ pub fn of_file(file: &File, size: u64) -> io::Result<Hash> {
 
 /// The BLAKE3 hash even of a sparse file. Tools, and journals before format 3, know no other.
 pub fn of_plain_file(file: &File, size: u64) -> io::Result<Hash> {
-    Ok(blake3::Hasher::new().update_reader(ReadFrom(file, 0).take(size))?.finalize().into())
+    Ok(blake3::Hasher::new().update_reader(ReadFrom::new(file, 0).take(size))?.finalize().into())
 }
 
 pub fn of_block_list(list: &[u8]) -> Hash {
@@ -137,7 +137,7 @@ fn blocks_with_data(file: &File, size: u64) -> impl Iterator<Item = u64> {
 fn read_block<'a>(file: &File, offset: u64, length: u64, buffer: &'a mut Vec<u8>) -> io::Result<&'a [u8]> {
     buffer.clear();
     buffer.reserve(length as usize);
-    ReadFrom(file, offset).take(length).read_to_end(buffer)?;
+    ReadFrom::new(file, offset).take(length).read_to_end(buffer)?;
     Ok(buffer)
 }
 

@@ -100,7 +100,7 @@ impl Objects {
             return Ok(stored);
         }
         if !hash::is_sparse(file, size)? {
-            return self.put(ReadFrom(file, 0).take(size), size);
+            return self.put(ReadFrom::new(file, 0).take(size), size);
         }
 
         let mut added_bytes = 0;

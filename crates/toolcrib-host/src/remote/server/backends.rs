@@ -10,7 +10,7 @@ use serde::Serialize;
 use toolcrib_core::authoring::AuthoringBackend;
 use toolcrib_core::config::Settings;
 use toolcrib_core::dispatch::is_enabled;
-use toolcrib_core::files::FileBackend;
+use toolcrib_core::files::{FileBackend, SizeLimit};
 use toolcrib_core::git::{GitReader, GitWriter};
 use toolcrib_core::process::{ProcessBackend, Service};
 use toolcrib_core::report::{PossibleEffect, RemoteCause};
@@ -115,11 +115,11 @@ impl Backends {
                 reply(files.read_lines(request).await?)
             }
             PortCall::ReadBytes(mut request) => {
-                let is_media = request.limit_name == "max_media_bytes";
+                let is_media = request.limit.is_for_media();
                 let limit = if is_media { config.max_media_bytes } else { config.max_file_bytes };
                 if limit.bytes() < request.max_bytes {
-                    let key = if is_media { "max_media_bytes" } else { "max_file_bytes" };
-                    (request.max_bytes, request.limit_name) = (limit.bytes(), format!("{key} of the remote workspace"));
+                    request.max_bytes = limit.bytes();
+                    request.limit = if is_media { SizeLimit::RemoteMedia } else { SizeLimit::RemoteFile };
                 }
                 reply(files.read_bytes(request).await?)
             }

@@ -1,8 +1,8 @@
 //! Keeps the first results in path order, in bounded memory, whatever order the threads find them in.
 
 use std::collections::BTreeMap;
-use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use parking_lot::Mutex;
 use toolcrib_core::Config;
 use toolcrib_core::files::{FileMatches, Found, FoundLine, Search, Yield};
 
@@ -21,18 +21,34 @@ pub struct Collector<'a> {
 struct State {
     /// The number tells apart names that are not UTF-8 and are shown alike.
     kept: BTreeMap<(String, usize), (Weight, FileMatches)>,
+    /// Of all that is kept.
     weight: Weight,
     totals: Found,
 }
 
+/// What a file's matches count for against the two limits.
 #[derive(Clone, Copy, Default)]
 struct Weight {
     items: usize,
     bytes: usize,
 }
 
+/// Sorts as [`path_order`] does.
 fn sort_key(path: &str) -> String {
     path.replace('/', "\0")
+}
+
+fn add_to_totals(totals: &mut Found, file: &FileMatches) {
+    totals.total_files += 1;
+    totals.total_matches += file.count;
+
+    let is_busier =
+        |other: &FileMatches| other.count.cmp(&file.count).then(path_order(&file.path, &other.path)).is_gt();
+    let rank = totals.busiest.partition_point(is_busier);
+    if rank < BUSIEST_FILES {
+        totals.busiest.insert(rank, FileMatches::default().path(&file.path).count(file.count));
+        totals.busiest.truncate(BUSIEST_FILES);
+    }
 }
 
 impl<'a> Collector<'a> {
@@ -42,16 +58,13 @@ impl<'a> Collector<'a> {
         Self { request, max_bytes, state: Mutex::default() }
     }
 
-    fn state(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     fn is_full(&self, weight: Weight) -> bool {
         weight.items >= self.request.limit || weight.bytes >= self.max_bytes
     }
 
+    /// Whether this file's lines could be among the first results, and so are worth keeping.
     pub fn has_room_for(&self, path: &str) -> bool {
-        let state = self.state();
+        let state = self.state.lock();
         !self.is_full(state.weight) || state.kept.last_key_value().is_some_and(|((last, _), _)| sort_key(path) < *last)
     }
 
@@ -64,18 +77,13 @@ impl<'a> Collector<'a> {
             items: if self.request.wanted == Yield::Lines { file.count } else { 1 },
             bytes: lines + file.content.as_ref().map_or(0, |content| content.bytes.len()),
         };
-        let State { kept, weight: held, totals } = &mut *self.state();
-        totals.total_files += 1;
-        totals.total_matches += file.count;
-        let busier =
-            |other: &FileMatches| other.count.cmp(&file.count).then(path_order(&file.path, &other.path)).is_gt();
-        let rank = totals.busiest.partition_point(busier);
-        if rank < BUSIEST_FILES {
-            totals.busiest.insert(rank, FileMatches::default().path(&file.path).count(file.count));
-            totals.busiest.truncate(BUSIEST_FILES);
-        }
+
+        let State { kept, weight: held, totals } = &mut *self.state.lock();
+        add_to_totals(totals, &file);
         *held = Weight { items: held.items + weight.items, bytes: held.bytes + weight.bytes };
         kept.insert((sort_key(&file.path), totals.total_files), (weight, file));
+
+        // The last file goes if the results are full without it.
         while let Some(last) = kept.last_entry() {
             let without = Weight { items: held.items - last.get().0.items, bytes: held.bytes - last.get().0.bytes };
             if !self.is_full(without) {
@@ -87,7 +95,7 @@ impl<'a> Collector<'a> {
     }
 
     pub fn finish(self) -> Found {
-        let State { kept, totals, .. } = std::mem::take(&mut *self.state());
+        let State { kept, totals, .. } = self.state.into_inner();
         totals.files(kept.into_values().map(|(_, file)| file).collect::<Vec<_>>())
     }
 }

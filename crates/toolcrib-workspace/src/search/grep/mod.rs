@@ -1,9 +1,13 @@
-//! Content search on ripgrep's matcher and searcher.
+//! Searches files' contents, with ripgrep's matcher and searcher.
+//!
+//! `pattern` compiles the request. Each thread of the walk has a `scan::Scanner`, which reads and decodes a file and hands
+//! its matches to a `sink`. One `collect::Collector` keeps the first results from all the threads.
 
 mod collect;
 mod pattern;
 mod scan;
 mod sink;
+mod timed;
 
 use toolcrib_core::Result;
 use toolcrib_core::files::{Found, Kind, Search, Skipped};
@@ -11,23 +15,23 @@ use toolcrib_core::files::{Found, Kind, Search, Skipped};
 use super::Tree;
 use super::index::Query;
 use super::walk::Plan;
+use crate::cancellation::Cancellation;
 use crate::read;
-use crate::watch::Watch;
 use collect::Collector;
 use pattern::Pattern;
 use scan::Scanner;
 
-pub fn run(tree: &Tree, request: &Search, watch: &Watch) -> Result<Found> {
+pub fn run(tree: &Tree, request: &Search, cancellation: &Cancellation) -> Result<Found> {
     let pattern = Pattern::compile(request)?;
     let mut plan = Plan::new(tree, &request.selection)?;
     plan.use_index &= !request.for_change;
     plan.query = Query::of(request);
-    let is_directory = plan.start.kind() == Some(Kind::Directory);
-    plan.start.names().try_for_each(|name| tree.jail.check_readable(&name, is_directory))?;
+    tree.jail.check_located_readable(&plan.start)?;
+
     let collector = Collector::new(request, &tree.config);
-    let scanner = || Scanner::new(tree, request, pattern.clone(), &collector, watch);
-    let skipped = if is_directory {
-        plan.run(watch, scanner)?.1
+    let scanner = || Scanner::new(tree, request, pattern.clone(), &collector, cancellation);
+    let skipped = if plan.start.kind() == Some(Kind::Directory) {
+        plan.run(cancellation, scanner)?.1
     } else {
         scanner().scan_named(&read::open(&plan.start)?, &plan.start.absolute())?;
         Skipped::default()

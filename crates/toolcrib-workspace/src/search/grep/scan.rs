@@ -1,53 +1,77 @@
 //! Searches one file after another on one thread.
+//!
+//! Each file starts with one read into a buffer that the thread keeps. Most files fit in it, and cost three system calls:
+//! open, read and close. A larger file is streamed on from there, unless the search needs all of it at once.
 
 use std::borrow::Cow;
 use std::fs::File;
 use std::io::{self, Read};
+use std::os::unix::fs::FileExt;
 use std::path::Path;
-use std::time::{Duration, Instant};
+use std::sync::Arc;
+use std::time::Duration;
 
 use grep_matcher::Matcher;
 use grep_searcher::{Searcher, SearcherBuilder};
-use toolcrib_core::files::{FileBytes, Search, Yield};
+use toolcrib_core::files::{FileBytes, Kind, Search, Yield};
+use toolcrib_core::report::FileCause;
 use toolcrib_core::text::notebook::{Notebook, Outputs, is_notebook};
-use toolcrib_core::text::{Encoding, binary_error, line_terminator};
+use toolcrib_core::text::{Encoding, SNIFF_BYTES, binary_error, line_terminator};
 use toolcrib_core::{Error, ErrorCode, Result};
-use toolcrib_sys::fs as sys;
-use toolcrib_sys::fs::Stat;
+use toolcrib_sys::fs::{self as sys, Stat};
+use toolcrib_sys::quick_read::open_listed_file;
 
 use super::collect::Collector;
 use super::pattern::Pattern;
 use super::sink::Matches;
+use super::timed::{BYTES_PER_TIMEOUT, Timed};
+use crate::cancellation::Cancellation;
 use crate::read;
 use crate::read::transcode::{AsciiOnly, NotAscii, ReadFrom, as_utf8, without_crlf};
 use crate::search::Tree;
 use crate::search::walk::{Visit, Visitor};
-use crate::watch::Watch;
 
 /// A larger file is streamed, when the search allows it.
-const WHOLE_FILE_BYTES: u64 = 256 << 10;
+const WHOLE_FILE_BYTES: usize = 256 << 10;
 /// A pattern that can match outside ASCII needs the encoding, which only the whole file may show. Up to this size it is read whole.
 const WHOLE_FOR_ENCODING_BYTES: u64 = 32 << 20;
 /// No pattern that compiles takes long on less than this, so such a file needs no deadline.
 const UNTIMED_BYTES: usize = 32 << 10;
-const BYTES_PER_TIMEOUT: u64 = 64 << 20;
+/// A read that a failing disk cuts short ends at a multiple of this.
+const SECTOR_BYTES: usize = 512;
 
 pub struct Scanner<'a> {
     tree: &'a Tree,
     request: &'a Search,
     pattern: Pattern,
     collector: &'a Collector<'a>,
-    watch: &'a Watch,
+    cancellation: &'a Cancellation,
     searcher: Searcher,
+    /// For the start of each file. It has one byte more than a whole file may, which shows that a file is larger.
     buffer: Vec<u8>,
+}
+
+/// The file that is being searched.
+#[derive(Clone, Copy)]
+struct Subject<'a> {
+    file: &'a File,
+    absolute: &'a Path,
+}
+
+/// How a streamed search ended.
+#[derive(PartialEq, Eq)]
+enum Streamed {
+    ToTheEnd,
+    /// It met a byte outside ASCII, so the whole file is needed to tell its encoding.
+    GaveUp,
 }
 
 impl Visitor for Scanner<'_> {
     const READS_CONTENT: bool = true;
 
     fn visit(&mut self, visit: &Visit) -> Result<()> {
-        match visit.directory().and_then(|directory| sys::open_file(directory, visit.name)) {
-            Ok((file, stat)) => self.scan(&file, &stat, visit.absolute),
+        match visit.directory().and_then(|directory| open_listed_file(directory, visit.name)) {
+            Ok(file) => self.scan(Subject { file: &file, absolute: visit.absolute }, visit.is_local()),
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
             Err(error) => Err(self.unreadable(visit.absolute, error)),
         }
@@ -60,7 +84,7 @@ impl<'a> Scanner<'a> {
         request: &'a Search,
         pattern: Pattern,
         collector: &'a Collector,
-        watch: &'a Watch,
+        cancellation: &'a Cancellation,
     ) -> Self {
         let with_lines = request.wanted == Yield::Lines;
         let searcher = SearcherBuilder::new()
@@ -71,201 +95,208 @@ impl<'a> Scanner<'a> {
             .bom_sniffing(false)
             .heap_limit(usize::try_from(tree.config.max_file_bytes.bytes().max(1 << 20)).ok())
             .build();
-        Self { tree, request, pattern, collector, watch, searcher, buffer: Vec::new() }
+        Self { tree, request, pattern, collector, cancellation, searcher, buffer: vec![0; WHOLE_FILE_BYTES + 1] }
     }
 
-    /// Searches a file that the caller named, and so deserves to hear that it is binary.
+    /// Searches a file that the caller named, and so deserves to hear what it is if it is binary.
     pub fn scan_named(&mut self, opened: &read::Opened, absolute: &Path) -> Result<()> {
-        self.scan(&opened.file, &opened.stat, absolute).map_err(|error| match error.code() {
-            ErrorCode::BinaryFile => binary_error(&opened.shown, &self.buffer),
-            _ => error,
+        self.scan(Subject { file: &opened.file, absolute }, false).map_err(|error| {
+            let length = opened.stat.size().min(SNIFF_BYTES as u64) as usize;
+            if error.code() == ErrorCode::BinaryFile {
+                binary_error(&opened.shown, &self.buffer[..length])
+            } else {
+                error
+            }
         })
     }
 
-    fn unreadable(&self, absolute: &Path, reason: impl std::fmt::Display) -> Error {
-        ErrorCode::IoError.with(format!("{}: {reason}", self.tree.jail.display(absolute)))
-    }
-
-    fn scan(&mut self, file: &File, stat: &Stat, absolute: &Path) -> Result<()> {
+    fn scan(&mut self, subject: Subject, is_local: bool) -> Result<()> {
         let mut buffer = std::mem::take(&mut self.buffer);
-        if buffer.capacity() as u64 > 4 * WHOLE_FILE_BYTES {
-            buffer = Vec::new();
-        }
-        let outcome = self.load_and_search(&mut buffer, file, stat, absolute);
+        let outcome = match fill(&mut buffer, subject.file, is_local) {
+            Ok(length) if length <= WHOLE_FILE_BYTES => self.search_loaded(subject, &buffer[..length]),
+            Ok(_) => self.search_large(subject, &buffer),
+            Err(error) => Err(self.unreadable(subject.absolute, error)),
+        };
         self.buffer = buffer;
         outcome
     }
 
-    fn load_and_search(&mut self, buffer: &mut Vec<u8>, file: &File, stat: &Stat, absolute: &Path) -> Result<()> {
-        let (size, max_file) = (stat.size(), self.tree.config.max_file_bytes);
-        let as_cells =
-            self.request.notebook_cells && size <= max_file.bytes() && is_notebook(&absolute.to_string_lossy());
-        if as_cells {
-            read::read_into(buffer, file, stat, 0, u64::MAX).map_err(|error| self.unreadable(absolute, error))?;
-            let encoding = detect(buffer)?;
-            if let Some(notebook) = Notebook::parse(&encoding.decode(&buffer[encoding.bom().len()..])) {
-                return self.search_timed(notebook.text(Outputs::Short).as_bytes(), stat, absolute);
-            }
-        }
+    /// Searches a file of which `head` is only the start.
+    fn search_large(&mut self, subject: Subject, head: &[u8]) -> Result<()> {
+        let stat = self.stat(subject)?;
+        let sample = &head[..SNIFF_BYTES];
+        let encoding = detect(sample)?;
+
         let needs_whole = self.request.multiline || self.request.wanted == Yield::Contents;
-        let first = if size <= WHOLE_FILE_BYTES { WHOLE_FILE_BYTES } else { toolcrib_core::text::SNIFF_BYTES as u64 };
-        read::read_into(buffer, file, stat, 0, first).map_err(|error| self.unreadable(absolute, error))?;
-        if size > WHOLE_FILE_BYTES {
-            let encoding = detect(buffer)?;
-            let may_load = size <= WHOLE_FOR_ENCODING_BYTES;
-            let ascii_only = may_load && !self.pattern.plain_ascii && buffer.is_ascii() && encoding.is_utf8();
-            let streams = !(needs_whole || (may_load && line_terminator(buffer) == b'\r'));
-            if streams && self.search_stream(file, encoding, ascii_only, absolute)? {
+        let may_load = stat.size() <= WHOLE_FOR_ENCODING_BYTES;
+        let has_lone_returns = may_load && line_terminator(sample) == b'\r';
+        if !needs_whole && !has_lone_returns && !self.wants_cells(subject, stat.size()) {
+            let ascii_only = may_load && !self.pattern.is_plain_ascii && sample.is_ascii() && encoding.is_utf8();
+            if self.search_stream(subject, head, encoding, ascii_only)? == Streamed::ToTheEnd {
                 return Ok(());
             }
-            if needs_whole && size > max_file.bytes() {
-                return Err(self.unreadable(absolute, format_args!("it is over {max_file} (max_file_bytes)")));
-            }
-            read::read_into(buffer, file, stat, 0, u64::MAX).map_err(|error| self.unreadable(absolute, error))?;
         }
-        self.search_timed(buffer, stat, absolute)
+
+        let limit = self.tree.config.max_file_bytes;
+        if needs_whole && stat.size() > limit.bytes() {
+            let path = self.tree.jail.display(subject.absolute);
+            return Err(FileCause::TooLargeToSearch { path, limit: limit.to_string() }.into());
+        }
+        let mut whole = Vec::new();
+        read::read_into(&mut whole, subject.file, &stat, 0, u64::MAX)
+            .map_err(|e| self.unreadable(subject.absolute, e))?;
+        self.search_loaded(subject, &whole)
     }
 
-    fn search_timed(&mut self, buffer: &[u8], stat: &Stat, absolute: &Path) -> Result<()> {
-        if buffer.len() <= UNTIMED_BYTES {
-            return self.search_whole(buffer, stat, absolute);
-        }
-        let allowance = self.timeout().mul_f64((buffer.len() as u64).div_ceil(BYTES_PER_TIMEOUT) as f64);
-        let clock = Clock::start(self.watch, allowance, self.timed_out(absolute));
-        self.search_whole(buffer, stat, absolute)?;
-        clock.stop().map(drop)
+    fn wants_cells(&self, subject: Subject, size: u64) -> bool {
+        self.request.notebook_cells
+            && size <= self.tree.config.max_file_bytes.bytes()
+            && is_notebook(&subject.absolute.to_string_lossy())
     }
 
-    fn search_whole(&mut self, bytes: &[u8], stat: &Stat, absolute: &Path) -> Result<()> {
-        let Self { pattern, request, .. } = &*self;
-        let sees_line_ends = request.multiline || !pattern.plain_ascii;
-        let spans_crlf = sees_line_ends && memchr::memchr(b'\r', bytes).is_some();
-        let marked = bytes.first().is_some_and(|first| *first >= 0xEF)
-            || bytes.starts_with(b"%PDF-")
-            || memchr::memchr(0, &bytes[..bytes.len().min(1024)]).is_some();
-        // Most files do not match, and most are plain enough to show that without being decoded.
-        if !marked
-            && !spans_crlf
-            && (pattern.plain_ascii || bytes.is_ascii())
-            && matches!(pattern.matcher.find_candidate_line(bytes), Ok(None))
-        {
+    /// Searches a file of which `bytes` is all.
+    fn search_loaded(&mut self, subject: Subject, bytes: &[u8]) -> Result<()> {
+        let mut cells = None;
+        if self.wants_cells(subject, bytes.len() as u64) {
+            let encoding = detect(bytes)?;
+            cells = Notebook::parse(&encoding.decode(&bytes[encoding.bom().len()..])).map(|it| it.text(Outputs::Short));
+        }
+        let bytes = cells.as_ref().map_or(bytes, |cells| cells.as_bytes());
+        if bytes.len() <= UNTIMED_BYTES {
+            return self.search_bytes(subject, bytes);
+        }
+
+        let allowance = self.timeout().mul_f64((bytes.len() as u64).div_ceil(BYTES_PER_TIMEOUT) as f64);
+        let deadline = self.cancellation.deadline(allowance, self.timeout_cause(subject));
+        self.search_bytes(subject, bytes)?;
+        deadline.stop().map(drop)
+    }
+
+    fn search_bytes(&mut self, subject: Subject, bytes: &[u8]) -> Result<()> {
+        if self.is_ruled_out_undecoded(bytes) {
             return Ok(());
         }
+
         let encoding = detect(bytes)?;
         let mut text = encoding.decode(&bytes[encoding.bom().len()..]);
-        if !pattern.seeks_returns {
+        if !self.pattern.seeks_returns {
             if line_terminator(text.as_bytes()) == b'\r' {
                 text = Cow::Owned(text.replace('\r', "\n"));
-            } else if sees_line_ends && text.contains('\r') {
+            } else if self.sees_line_ends() && text.contains('\r') {
                 text = Cow::Owned(text.replace("\r\n", "\n"));
             }
         }
-        let mut sink = Matches::new(&self.pattern, self.request, self.collector, self.tree.jail.display(absolute));
+
+        let mut sink =
+            Matches::new(&self.pattern, self.request, self.collector, self.tree.jail.display(subject.absolute));
         let outcome = self.searcher.search_slice(&self.pattern.matcher, text.as_bytes(), &mut sink);
         let mut found = sink.found;
-        outcome.map_err(|error| self.unreadable(absolute, error))?;
+        outcome.map_err(|error| self.unreadable(subject.absolute, error))?;
+
         if self.request.wanted == Yield::Contents && found.count > 0 {
-            let file = FileBytes::default().path(&found.path).size(bytes.len() as u64).mode(stat.permissions());
-            found.content = Some(file.version(read::content_version(bytes)).bytes(bytes.to_vec()));
+            let file = FileBytes::default().path(&found.path).size(bytes.len() as u64);
+            let file = file.mode(self.stat(subject)?.permissions()).version(read::content_version(bytes));
+            found.content = Some(file.bytes(bytes.to_vec()));
         }
         self.collector.add(found);
         Ok(())
     }
 
-    /// False means that it gave up at a byte outside ASCII, as `ascii_only` asks.
-    fn search_stream(&mut self, file: &File, encoding: Encoding, ascii_only: bool, absolute: &Path) -> Result<bool> {
-        let mut source: Box<dyn Read> = match encoding.is_utf8() {
-            _ if ascii_only => Box::new(AsciiOnly(ReadFrom(file, 0))),
-            true => Box::new(ReadFrom(file, encoding.bom().len() as u64)),
-            false => Box::new(as_utf8(file, encoding)),
+    /// Most files do not match, and most are plain enough to show that without being decoded.
+    fn is_ruled_out_undecoded(&self, bytes: &[u8]) -> bool {
+        let may_be_wide_or_binary = bytes.first().is_some_and(|first| *first >= 0xEF)
+            || bytes.starts_with(b"%PDF-")
+            || memchr::memchr(0, &bytes[..bytes.len().min(1024)]).is_some();
+        let has_other_line_ends = || self.sees_line_ends() && memchr::memchr(b'\r', bytes).is_some();
+
+        !may_be_wide_or_binary
+            && !has_other_line_ends()
+            && (self.pattern.is_plain_ascii || bytes.is_ascii())
+            && matches!(self.pattern.matcher.find_candidate_line(bytes), Ok(None))
+    }
+
+    /// Whether it could matter to the pattern that a line ends in CRLF.
+    fn sees_line_ends(&self) -> bool {
+        self.request.multiline || !self.pattern.is_plain_ascii
+    }
+
+    fn search_stream(
+        &mut self,
+        subject: Subject,
+        head: &[u8],
+        encoding: Encoding,
+        ascii_only: bool,
+    ) -> Result<Streamed> {
+        let after_bom = head[encoding.bom().len()..].chain(ReadFrom::new(subject.file, head.len() as u64));
+        let mut source: Box<dyn Read> = if ascii_only {
+            Box::new(AsciiOnly(after_bom))
+        } else if encoding.is_utf8() {
+            Box::new(after_bom)
+        } else {
+            Box::new(as_utf8(subject.file, encoding))
         };
-        if !self.pattern.seeks_returns && !self.pattern.plain_ascii {
+        if !self.pattern.seeks_returns && !self.pattern.is_plain_ascii {
             source = Box::new(without_crlf(source));
         }
-        let (allowance, error) = (self.timeout(), self.timed_out(absolute));
-        let mut timed = Timed { source, watch: self.watch, allowance, left: allowance, read: 0, error, clock: None };
-        let mut sink = Matches::new(&self.pattern, self.request, self.collector, self.tree.jail.display(absolute));
-        let outcome = self.searcher.search_reader(&self.pattern.matcher, &mut timed, &mut sink);
+
+        let timed = Timed::new(source, self.cancellation, self.timeout(), self.timeout_cause(subject));
+        let mut sink =
+            Matches::new(&self.pattern, self.request, self.collector, self.tree.jail.display(subject.absolute));
+        let outcome = self.searcher.search_reader(&self.pattern.matcher, timed, &mut sink);
         let found = sink.found;
-        if outcome.as_ref().is_err_and(|error| error.get_ref().is_some_and(|cause| cause.is::<NotAscii>())) {
-            return Ok(false);
+        let Err(error) = outcome else {
+            self.collector.add(found);
+            return Ok(Streamed::ToTheEnd);
+        };
+
+        if error.get_ref().is_some_and(|cause| cause.is::<NotAscii>()) {
+            return Ok(Streamed::GaveUp);
         }
-        outcome.map_err(|error| {
-            error.downcast::<Error>().unwrap_or_else(|error| match error.raw_os_error() {
-                Some(_) => self.unreadable(absolute, error),
-                None => self.unreadable(absolute, "it has a line longer than max_file_bytes"),
-            })
-        })?;
-        self.collector.add(found);
-        Ok(true)
+        Err(match error.downcast::<Error>() {
+            Ok(cancelled_or_late) => cancelled_or_late,
+            Err(error) if error.raw_os_error().is_some() => self.unreadable(subject.absolute, error),
+            // The searcher's only error of its own is that its buffer may not grow.
+            Err(_) => FileCause::LineTooLongToSearch { path: found.path }.into(),
+        })
+    }
+
+    fn stat(&self, subject: Subject) -> Result<Stat> {
+        let stat = sys::stat_open(subject.file).map_err(|error| self.unreadable(subject.absolute, error))?;
+        if stat.kind() != Kind::File {
+            return Err(self.unreadable(subject.absolute, io::Error::other("it is no longer a regular file")));
+        }
+        Ok(stat)
+    }
+
+    fn unreadable(&self, absolute: &Path, error: io::Error) -> Error {
+        FileCause::Io { path: self.tree.jail.display(absolute), reason: error.to_string() }.into()
     }
 
     fn timeout(&self) -> Duration {
         Duration::from_secs_f64(self.tree.config.regex_timeout)
     }
 
-    fn timed_out(&self, absolute: &Path) -> Error {
-        ErrorCode::RegexTimeout.with(format!(
-            "the pattern took over {} s (regex_timeout) on {}. Simplify it, or leave that file out with a `!` glob",
-            self.tree.config.regex_timeout,
-            self.tree.jail.display(absolute)
-        ))
+    fn timeout_cause(&self, subject: Subject) -> Arc<FileCause> {
+        let seconds = self.tree.config.regex_timeout.to_string();
+        Arc::new(FileCause::RegexTimeout { path: self.tree.jail.display(subject.absolute), seconds })
     }
 }
 
+/// Reads from the file's start until the buffer is full or the file ends, and returns how much it read.
+fn fill(buffer: &mut [u8], file: &File, is_local: bool) -> io::Result<usize> {
+    let mut length = 0;
+    while length < buffer.len() {
+        let count = file.read_at(&mut buffer[length..], length as u64)?;
+        length += count;
+        // On a local file system a short read means the end, which spares a second read to find that out.
+        if count == 0 || (is_local && !length.is_multiple_of(SECTOR_BYTES)) {
+            break;
+        }
+    }
+    Ok(length)
+}
+
+/// The walk only counts the error, and [`Scanner::scan_named`] words it, so it needs no message.
 fn detect(bytes: &[u8]) -> Result<Encoding> {
     Encoding::detect(bytes).ok_or_else(|| ErrorCode::BinaryFile.with(""))
-}
-
-/// Times a stretch of matching. The matcher cannot be interrupted, so the watch fails the call on its behalf.
-struct Clock<'a> {
-    watch: &'a Watch,
-    deadline: Instant,
-    error: Error,
-}
-
-impl<'a> Clock<'a> {
-    fn start(watch: &'a Watch, allowance: Duration, error: Error) -> Self {
-        let deadline = Instant::now() + allowance;
-        watch.set_deadline(Some((deadline, error.clone())));
-        Self { watch, deadline, error }
-    }
-
-    /// The time that is left.
-    fn stop(self) -> Result<Duration> {
-        self.deadline.checked_duration_since(Instant::now()).ok_or_else(|| self.error.clone())
-    }
-}
-
-impl Drop for Clock<'_> {
-    fn drop(&mut self) {
-        self.watch.set_deadline(None);
-    }
-}
-
-/// Runs the clock between reads, so that a slow disk does not count against the pattern.
-struct Timed<'a> {
-    source: Box<dyn Read + 'a>,
-    watch: &'a Watch,
-    allowance: Duration,
-    left: Duration,
-    read: u64,
-    error: Error,
-    clock: Option<Clock<'a>>,
-}
-
-impl Read for Timed<'_> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.watch.check().map_err(io::Error::other)?;
-        if let Some(clock) = self.clock.take() {
-            self.left = clock.stop().map_err(io::Error::other)?;
-        }
-        let count = self.source.read(buffer)?;
-        self.read += count as u64;
-        if self.read >= BYTES_PER_TIMEOUT {
-            (self.read, self.left) = (0, self.left + self.allowance);
-        }
-        self.clock = Some(Clock::start(self.watch, self.left, self.error.clone()));
-        Ok(count)
-    }
 }

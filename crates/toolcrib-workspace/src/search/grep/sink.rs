@@ -1,3 +1,5 @@
+//! Receives one file's matches from the searcher. It counts them all, and keeps the lines that a result has room for.
+
 use std::io;
 
 use grep_matcher::Matcher;
@@ -20,13 +22,13 @@ pub struct Matches<'a> {
     /// Whether lines are still worth keeping. It is first asked when there is a line to keep.
     keeping: Option<bool>,
     kept_bytes: usize,
-    dropped_some: bool,
+    has_excluded_lines: bool,
 }
 
 impl<'a> Matches<'a> {
     pub fn new(pattern: &'a Pattern, request: &'a Search, collector: &'a Collector, path: String) -> Self {
         let found = FileMatches::default().path(path);
-        Self { pattern, request, collector, found, keeping: None, kept_bytes: 0, dropped_some: false }
+        Self { pattern, request, collector, found, keeping: None, kept_bytes: 0, has_excluded_lines: false }
     }
 
     fn keep(&mut self, number: u64, line: &[u8], is_match: bool) {
@@ -49,6 +51,7 @@ impl<'a> Matches<'a> {
         if text.chars().nth(WINDOW_CHARS + WINDOW_CHARS / 4).is_none() {
             return text.into_owned();
         }
+
         let found = self.pattern.matcher.find(text.as_bytes()).ok().flatten().filter(|_| is_match);
         let at = text.floor_char_boundary(found.map_or(0, |found| found.start()));
         let start = text[..at].char_indices().rev().take(WINDOW_CHARS * 2 / 5).last().map_or(at, |(start, _)| start);
@@ -59,7 +62,8 @@ impl<'a> Matches<'a> {
     /// Drops the context of the matches that `exclude` removed.
     fn drop_orphans(&mut self) {
         let matches: Vec<u64> = self.found.lines.iter().filter(|line| line.is_match).map(|line| line.number).collect();
-        let (before, after) = (self.request.before as u64, self.request.after as u64);
+        let before = self.request.before as u64;
+        let after = self.request.after as u64;
         self.found.lines.retain(|line| {
             let nearest = matches.get(matches.partition_point(|number| number + after < line.number));
             nearest.is_some_and(|number| *number <= line.number + before)
@@ -76,13 +80,15 @@ impl Sink for Matches<'_> {
             exclude.is_match(text.strip_suffix(b"\r").unwrap_or(text)).unwrap_or(false)
         });
         if excluded {
-            self.dropped_some = true;
+            self.has_excluded_lines = true;
             return Ok(true);
         }
+
         for (number, line) in (found.line_number().unwrap_or(0)..).zip(found.lines()) {
             self.found.count += 1;
             self.keep(number, line, true);
         }
+        // For a path or a whole file, the first match is enough.
         Ok(matches!(self.request.wanted, Yield::Lines | Yield::Counts))
     }
 
@@ -92,7 +98,7 @@ impl Sink for Matches<'_> {
     }
 
     fn finish(&mut self, _: &Searcher, _: &grep_searcher::SinkFinish) -> io::Result<()> {
-        if self.dropped_some {
+        if self.has_excluded_lines {
             self.drop_orphans();
         }
         Ok(())

@@ -190,7 +190,8 @@ impl Builder<'_> {
             let path = directory.absolute.join(&entry.name);
             let is_directory = entry.kind == Kind::Directory;
             entry.matches_rules = Some(listed.rules.hide(&path, is_directory));
-            entry.is_readable = !directory.is_secret && !self.shared.jail.denies_entry(&path, is_directory);
+            entry.is_readable =
+                !directory.is_secret && !self.shared.jail.classifier().is_secret_entry(&path, is_directory);
             self.bytes += size_of::<(IndexEntry, Place)>() + entry.name.len();
 
             let mut filtered = Filtered::Nowhere;

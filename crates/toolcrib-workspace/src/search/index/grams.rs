@@ -1,4 +1,7 @@
 //! A Bloom filter of a file's 4-byte and 6-byte sequences, with ASCII case folded.
+//!
+//! Each sequence, or *gram*, sets one or two bits of one word. If a gram's bits are not all set, the file does not hold it.
+//! If they are, it may.
 
 use std::sync::Arc;
 
@@ -28,6 +31,7 @@ pub fn for_each_gram(bytes: &[u8], mut each: impl FnMut(Gram)) {
         let hash = (product >> 64) as u32 ^ (product >> 32) as u32 ^ product as u32;
         Gram { word: (hash >> 6) as usize, bits: 1 << (hash & 63) | second << (hash >> 26) }
     };
+
     let mut window = 0u64;
     for (index, byte) in bytes.iter().enumerate() {
         window = window << 8 | u64::from(byte.to_ascii_lowercase());
@@ -49,16 +53,19 @@ impl Filter {
     /// `None` if a search would look at other bytes than these, as it does in UTF-16 and legacy encodings.
     pub fn of(bytes: &[u8], scratch: &mut Vec<u64>) -> Option<Self> {
         let Some(encoding) = Encoding::detect(bytes) else {
+            // A search judges a large file by its start, so the file counts as binary only if that does.
             return Encoding::detect(&bytes[..bytes.len().min(SNIFF_BYTES)]).is_none().then(|| Self(Arc::new([])));
         };
         let plain = bytes.is_ascii() || str::from_utf8(bytes).is_ok_and(|text| !text.contains(ODD_FOLDS));
         if !encoding.is_utf8() || !plain {
             return None;
         }
+
         let length = (bytes.len() / 12).next_power_of_two().min(MAX_SCRATCH_WORDS);
         scratch.clear();
         scratch.resize(length, 0);
-        let (mut words, mask) = (scratch.as_mut_slice(), length - 1);
+        let mut words = scratch.as_mut_slice();
+        let mask = length - 1;
         for_each_gram(bytes, |gram| words[gram.word & mask] |= gram.bits);
 
         // Halving a filter keeps every answer true, so it shrinks for as long as enough bits stay clear.
@@ -69,7 +76,9 @@ impl Filter {
             if set > low.len() * most_set_in_64 {
                 return Some(Self(low.iter().chain(&*high).copied().collect()));
             }
-            low.iter_mut().zip(high).for_each(|(a, b)| *a |= *b);
+            for (low_word, high_word) in low.iter_mut().zip(high) {
+                *low_word |= *high_word;
+            }
             words = low;
         }
         Some(Self(words.into()))

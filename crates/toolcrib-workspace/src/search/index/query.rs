@@ -1,4 +1,6 @@
 //! Works out what a file must hold for a pattern to match in it.
+//!
+//! For `foo_bar(baz|quux_2)` that is the grams of `foo_bar`. The group adds nothing, since `baz` is too short for a gram.
 
 use regex_syntax::hir::{Class, Hir, HirKind};
 use toolcrib_core::files::Search;
@@ -49,6 +51,7 @@ impl Query {
     }
 }
 
+/// Gathers what a pattern requires, from left to right.
 #[derive(Default)]
 struct Needs {
     parts: Vec<Query>,
@@ -60,13 +63,23 @@ impl Needs {
     fn take(&mut self, pattern: &Hir) {
         match pattern.kind() {
             HirKind::Empty | HirKind::Look(_) => {}
-            HirKind::Literal(literal) => literal.0.iter().for_each(|byte| self.push(Some(*byte))),
+            HirKind::Literal(literal) => {
+                for byte in &literal.0 {
+                    self.push(Some(*byte));
+                }
+            }
             HirKind::Class(class) => self.push(one_letter(class)),
             HirKind::Capture(group) => self.take(&group.sub),
-            HirKind::Concat(parts) => parts.iter().for_each(|part| self.take(part)),
+            HirKind::Concat(parts) => {
+                for part in parts {
+                    self.take(part);
+                }
+            }
             HirKind::Repetition(repeated) => {
                 self.end_run();
-                self.parts.extend((repeated.min > 0).then(|| Query::required(&repeated.sub)).flatten());
+                if repeated.min > 0 {
+                    self.parts.extend(Query::required(&repeated.sub));
+                }
             }
             HirKind::Alternation(branches) => {
                 self.end_run();
@@ -75,6 +88,7 @@ impl Needs {
         }
     }
 
+    /// Extends the run by a byte that every match has next, or ends it if that byte is not known.
     fn push(&mut self, byte: Option<u8>) {
         // A search may see other line ends than the file has.
         match byte.filter(|byte| !b"\r\n".contains(byte)) {

@@ -18,11 +18,11 @@ use super::build::{FilterReader, MAX_INDEX_BYTES, SETTLING};
 use super::live::Shared;
 use super::store::{Store, Stored, Writer};
 use super::{Filter, Index};
+use crate::cancellation::Cancellation;
 use crate::search::Tree;
 use crate::search::walk::{Plan, Visit, Visitor};
 use crate::stamp::settled_stamp;
 use crate::state::note_root;
-use crate::watch::Watch;
 
 /// Writing the store again is worth it when it lacks one part in this many of the tree.
 const MISSING_SHARE: u64 = 32;
@@ -128,7 +128,7 @@ where
     let mut plan = Plan::new(&tree, &everything).ok()?;
     plan.use_index = false;
 
-    let outcome = plan.run(&Watch::default(), || SettledFiles { shared, action: make_action() });
+    let outcome = plan.run(&Cancellation::default(), || SettledFiles { shared, action: make_action() });
     if let Err(error) = &outcome {
         tracing::warn!(reason = error.message(), "the search index was not saved");
     }

@@ -4,7 +4,7 @@
 //! After a version line come 64-bit words: blocks of filters, a hash table of keys and places, and the table's length.
 //! A block has filters of one length as its columns. A search wants the same word of each, and so reads only a few rows.
 //! A row is in lines of up to seven words and a check, which is tested whenever the line is read.
-//! The table also has each file's standing, with no filter: a hash of its path and of the ignore rules that let it in.
+//! The table also has each file's path key, with no filter: a hash of its path and of the ignore rules that let it in.
 
 use std::collections::{BTreeMap, HashSet};
 use std::fs::{self, File};
@@ -49,7 +49,8 @@ pub struct Store {
     disproved: Mutex<HashSet<u64>>,
 }
 
-/// Where a filter is.
+/// Where a filter is. From the highest bits down: the start of its block (32), the columns in that block (12), its own
+/// column (12), and the logarithm of its length (8).
 #[derive(Clone, Copy, PartialEq)]
 pub struct Place(u64);
 
@@ -95,15 +96,17 @@ fn mix(a: u64, b: u64) -> u64 {
     product as u64 ^ (product >> 64) as u64
 }
 
+/// The check of the line that starts at this word of the file.
 fn check(start: usize, words: impl Iterator<Item = u64>) -> u64 {
     words.zip(start as u64..).fold(1, |sum, (word, at)| sum.wrapping_add(mix(word, at)))
 }
 
-/// It covers the place too, so a damaged slot is never found.
+/// A slot's key. It covers the place too, so a damaged slot is never found.
 fn key(stamp: u64, place: Place) -> u64 {
     mix(mix(place.0, 1), stamp) | 1
 }
 
+/// The slots that a stamp may be in, in the order in which they are tried.
 fn slots_for(stamp: u64, slots: usize) -> impl Iterator<Item = usize> {
     ((stamp >> 32) as usize..).take(slots.min(1000)).map(move |slot| slot & (slots - 1))
 }
@@ -193,7 +196,10 @@ impl Store {
     }
 }
 
-type Stamped = (u64, Arc<[u64]>);
+struct Column {
+    stamp: u64,
+    words: Arc<[u64]>,
+}
 
 /// A store that is being written. It takes the place of the old one only when it is finished.
 pub struct Writer {
@@ -201,7 +207,7 @@ pub struct Writer {
     file: BufWriter<File>,
     written: usize,
     /// The stamps and filters of the blocks that are not yet full, by the filters' length.
-    waiting: BTreeMap<usize, Vec<Stamped>>,
+    waiting: BTreeMap<usize, Vec<Column>>,
     places: Vec<(u64, Place)>,
 }
 
@@ -210,8 +216,13 @@ impl Writer {
     pub fn create(path: &Path) -> io::Result<Self> {
         let mut file = BufWriter::with_capacity(1 << 18, File::create(path.with_file_name("draft"))?);
         file.write_all(VERSION)?;
-        let (waiting, places) = Default::default();
-        Ok(Self { path: path.to_owned(), file, written: VERSION.len() / 8, waiting, places })
+        Ok(Self {
+            path: path.to_owned(),
+            file,
+            written: VERSION.len() / 8,
+            waiting: BTreeMap::new(),
+            places: Vec::new(),
+        })
     }
 
     pub fn bytes(&self) -> usize {
@@ -228,9 +239,10 @@ impl Writer {
             self.places.push((stamp, Place::UNFILTERED));
             return Ok(());
         };
+
         let rows = words.len();
         let block = self.waiting.entry(rows).or_default();
-        block.push((stamp, words));
+        block.push(Column { stamp, words });
         if block.len() == MAX_COLUMNS || (block.len().is_multiple_of(LINE_WORDS) && block.len() * rows >= BLOCK_WORDS) {
             let block = std::mem::take(block);
             self.put_block(rows, &block)?;
@@ -238,17 +250,23 @@ impl Writer {
         Ok(())
     }
 
-    fn put_block(&mut self, rows: usize, block: &[Stamped]) -> io::Result<()> {
+    fn put_block(&mut self, rows: usize, block: &[Column]) -> io::Result<()> {
         // So that each line is one of the processor's cache.
         while !self.written.is_multiple_of(LINE_WORDS + 1) {
             self.put(0)?;
         }
-        let place = |column| Place::new(self.written, block.len(), column, rows);
-        self.places.extend(block.iter().enumerate().map(|(column, (stamp, _))| (*stamp, place(column))));
-        for (row, line) in (0..rows).flat_map(|row| block.chunks(LINE_WORDS).map(move |line| (row, line))) {
-            let words = line.iter().map(|(_, words)| words[row]);
-            let checked = check(self.written, words.clone());
-            words.chain([checked]).try_for_each(|word| self.put(word))?;
+        for (number, column) in block.iter().enumerate() {
+            self.places.push((column.stamp, Place::new(self.written, block.len(), number, rows)));
+        }
+
+        for row in 0..rows {
+            for line in block.chunks(LINE_WORDS) {
+                let words = line.iter().map(|column| column.words[row]);
+                let checked = check(self.written, words.clone());
+                for word in words.chain([checked]) {
+                    self.put(word)?;
+                }
+            }
         }
         Ok(())
     }
@@ -258,6 +276,7 @@ impl Writer {
         for (rows, block) in std::mem::take(&mut self.waiting) {
             self.put_block(rows, &block)?;
         }
+
         let mut table = vec![[0, 0]; (self.places.len() * 3 / 2 + 1).next_power_of_two()];
         for (stamp, place) in std::mem::take(&mut self.places) {
             if let Some(free) = slots_for(stamp, table.len()).find(|slot| table[*slot][0] == 0) {
@@ -265,7 +284,10 @@ impl Writer {
             }
         }
         let length = table.len() as u64;
-        table.into_iter().flatten().chain([length]).try_for_each(|word| self.put(word))?;
+        for word in table.into_iter().flatten().chain([length]) {
+            self.put(word)?;
+        }
+
         self.file.flush()?;
         fs::rename(self.path.with_file_name("draft"), &self.path)
     }

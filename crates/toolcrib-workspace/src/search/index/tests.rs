@@ -14,12 +14,12 @@ use toolcrib_sys::map::WritableMap;
 
 use super::build::{self, Extent};
 use super::{Filter, Query, Sieve, Verdict, save};
+use crate::cancellation::Cancellation;
 use crate::jail::Jail;
 use crate::search::Tree;
 use crate::search::grep;
 use crate::search::listing;
 use crate::testing::lacks_inotify;
-use crate::watch::Watch;
 
 const WORDS: &[&str] = &[
     "alpha_one",
@@ -104,13 +104,13 @@ impl Pair {
     /// The number of files that match, given that both views agree on all of the result.
     #[track_caller]
     fn agree(&self, request: Search) -> usize {
-        let (request, watch) = (request.limit(1000), Watch::default());
+        let (request, cancellation) = (request.limit(1000), Cancellation::default());
         let walk = Walk::default().selection(request.selection.clone()).include_directories(true).limit(100_000);
         let [indexed, plain] = [&self.indexed, &self.plain].map(|tree| {
-            let found = grep::run(tree, &request, &watch);
+            let found = grep::run(tree, &request, &cancellation);
             (
                 found.as_ref().map_or(0, |found| found.total_files),
-                format!("{found:?} {:?}", listing::list(tree, &walk, &watch)),
+                format!("{found:?} {:?}", listing::list(tree, &walk, &cancellation)),
             )
         });
         assert_eq!(indexed, plain, "{request:?}");
@@ -225,7 +225,7 @@ fn a_tracked_file_is_searched_whatever_hides_it_and_only_while_it_is_tracked() {
     }
     let search = |pattern: &str| Search::default().pattern(pattern).limit(9);
 
-    let found = grep::run(&pair.plain, &search("a_rare_identifier"), &Watch::default()).unwrap();
+    let found = grep::run(&pair.plain, &search("a_rare_identifier"), &Cancellation::default()).unwrap();
     let paths: Vec<&str> = found.files.iter().map(|file| file.path.as_str()).collect();
     assert_eq!(paths, ["api.gen", "node_modules/patched/kept", "out/deep/kept", "plain", "tmp/kept"]);
     assert_eq!((found.skipped.ignored, found.skipped.first_ignored_dir.as_deref()), (4, Some("tmp")));
@@ -335,7 +335,7 @@ fn a_change_always_scans_and_a_denied_file_has_no_filter() {
     // The kernel does not report a write through a link made outside the tree, so this shows who trusts the index.
     fs::hard_link(&file, &outside).unwrap();
     fs::write(&outside, "a_new_identifier").unwrap();
-    let matches = |request: &Search| grep::run(&pair.indexed, request, &Watch::default()).unwrap().total_files;
+    let matches = |request: &Search| grep::run(&pair.indexed, request, &Cancellation::default()).unwrap().total_files;
     assert_eq!(matches(&request.clone().for_change(true)), 1);
     pair.indexed.index.0.cursor().unwrap().distrust_all();
     pair.refresh();
@@ -372,7 +372,7 @@ fn only_a_large_tree_starts_the_index_which_then_checks_itself() {
     let mut config = (*pair.plain.config).clone();
     config.search_index = true;
     let tree = tree_of(config, None);
-    let search = || grep::run(&tree, &Search::default().pattern("x"), &Watch::default()).unwrap();
+    let search = || grep::run(&tree, &Search::default().pattern("x"), &Cancellation::default()).unwrap();
     search();
     assert_eq!(Arc::strong_count(&tree.index.0), 1, "no thread should hold the index");
     (0..2000).for_each(|number| fs::write(pair.root.join(number.to_string()), "text").unwrap());
@@ -386,7 +386,7 @@ fn only_a_large_tree_starts_the_index_which_then_checks_itself() {
     tree.index.0.cursor().unwrap().renew_trust(Duration::from_secs(300) - half_a_minute);
     tree.index.0.wake();
     assert!(wait_until(&|| tree.index.0.cursor().unwrap().trust_left() > half_a_minute));
-    let found = grep::run(&tree, &Search::default().pattern("a_new_identifier").limit(9), &Watch::default());
+    let found = grep::run(&tree, &Search::default().pattern("a_new_identifier").limit(9), &Cancellation::default());
     assert_eq!(found.unwrap().total_files, 1);
 
     let shared = Arc::downgrade(&tree.index.0);

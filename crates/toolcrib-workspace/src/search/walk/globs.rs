@@ -1,11 +1,14 @@
 //! A selection's globs: which entries they include, and which directories are worth entering.
+//!
+//! Models write globs in many dialects, so each one that is given may become several readings, of which any may match.
 
 use std::path::{Path, PathBuf};
 
-use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
+use globset::{Glob, GlobBuilder, GlobSet, GlobSetBuilder};
 use ignore::types::{Types, TypesBuilder};
+use toolcrib_core::Result;
+use toolcrib_core::report::FileCause;
 use toolcrib_core::text::shorten;
-use toolcrib_core::{ErrorCode, Result};
 
 use super::spellings::other_readings;
 
@@ -14,6 +17,7 @@ const MAX_GLOB_BYTES: usize = 4096;
 /// The glob compiler recurses on braces.
 const MAX_BRACES: usize = 64;
 
+/// Whether a walk should enter a directory.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Descent {
     /// Nothing beneath the directory can match.
@@ -26,11 +30,27 @@ pub enum Descent {
 pub struct Globs {
     included: GlobSet,
     excluded: GlobSet,
-    /// For each including glob: the names that it starts with, and the depth past which it cannot match.
-    reaches: Vec<(PathBuf, usize)>,
+    /// One for each including glob.
+    reaches: Vec<Reach>,
     /// An including glob says where a file must be, and not only what it is called.
     pub is_anchored: bool,
     file_type: Option<Types>,
+}
+
+/// Where a glob can match. For `src/bin/*.rs`, beneath `src/bin` and down to depth 3.
+struct Reach {
+    /// The names before its first wildcard.
+    literal: PathBuf,
+    max_depth: usize,
+}
+
+impl Reach {
+    fn of(pattern: &str) -> Self {
+        Self {
+            literal: pattern.split('/').take_while(|name| !name.contains(WILDCARDS)).collect(),
+            max_depth: if pattern.contains("**") { usize::MAX } else { pattern.matches('/').count() + 1 },
+        }
+    }
 }
 
 /// Splits a glob after the directories that it spells out.
@@ -53,56 +73,45 @@ fn file_type(name: &str) -> Result<Types> {
         "shell" => "sh".to_owned(),
         other => other.to_owned(),
     };
-    let invalid = |_| ErrorCode::BadArguments.with("`type` must be one name, such as `py` or `rust`; or use `glob`");
+
+    let invalid = |_| FileCause::BadFileType;
     let mut types = TypesBuilder::new();
     types.add_defaults().add(&name, &format!("*.{name}")).map_err(invalid)?;
-    types.select(&name).build().map_err(invalid)
+    Ok(types.select(&name).build().map_err(invalid)?)
 }
 
 impl Globs {
     /// `start_names` are spellings of the walk's start, which a glob may repeat at its front.
     pub fn new(patterns: &[String], type_name: Option<&str>, start_names: &[&str]) -> Result<Self> {
-        let (mut included, mut excluded, mut reaches) = (GlobSetBuilder::new(), GlobSetBuilder::new(), Vec::new());
+        let mut included = GlobSetBuilder::new();
+        let mut excluded = GlobSetBuilder::new();
+        let mut reaches = Vec::new();
         let mut is_anchored = false;
-        let spellings = patterns.iter().filter(|given| !given.is_empty()).flat_map(|given| {
-            let others = if given.len() <= MAX_GLOB_BYTES { other_readings(given) } else { Vec::new() };
-            std::iter::once(given.clone()).chain(others)
-        });
-        for given in spellings {
-            let given = given.as_str();
-            let invalid = |reason: &dyn std::fmt::Display| {
-                ErrorCode::BadArguments.with(format!("the glob `{}` is invalid: {reason}", shorten(given, 100)))
-            };
+
+        for given in patterns.iter().filter(|given| !given.is_empty()).flat_map(|given| spellings(given)) {
             if given.len() > MAX_GLOB_BYTES || given.matches('{').count() > MAX_BRACES {
-                return Err(invalid(&"it is over 4096 bytes long, or has over 64 braces; split it"));
+                let glob = shorten(&given, 100).into();
+                return Err(FileCause::GlobTooLarge { glob, max_bytes: MAX_GLOB_BYTES, max_braces: MAX_BRACES }.into());
             }
-            let pattern = given.strip_prefix('!').unwrap_or(given);
-            let excludes = pattern.len() < given.len();
-            let repeated =
+            let pattern = given.strip_prefix('!').unwrap_or(&given);
+            let without_start =
                 start_names.iter().filter_map(|name| pattern.strip_prefix(name).filter(|rest| rest.starts_with('/')));
-            let anchored: Vec<String> = repeated.chain([pattern]).map(anchor).collect();
-            let compile =
-                |reading: &String| GlobBuilder::new(reading).literal_separator(true).backslash_escape(true).build();
-            let (valid, errors): (Vec<_>, Vec<_>) =
-                anchored.iter().flat_map(|one| readings(one)).map(|one| compile(&one)).partition(Result::is_ok);
-            if let (true, Some(Err(error))) = (valid.is_empty(), errors.first()) {
-                return Err(invalid(error.kind()));
-            }
-            for glob in valid.into_iter().flatten() {
-                if excludes {
-                    excluded.add(glob)
-                } else {
-                    included.add(glob)
-                };
-            }
-            if !excludes {
-                reaches.extend(anchored.iter().map(|one| reach(one)));
+            let anchored: Vec<String> = without_start.chain([pattern]).map(anchor).collect();
+
+            let set = if given.starts_with('!') {
+                &mut excluded
+            } else {
+                reaches.extend(anchored.iter().map(|one| Reach::of(one)));
                 is_anchored |= anchored.iter().any(|one| one.trim_start_matches("**/").contains('/'));
+                &mut included
+            };
+            for glob in compile_readings(&given, &anchored)? {
+                set.add(glob);
             }
         }
-        let build = |set: GlobSetBuilder| {
-            set.build().map_err(|error| ErrorCode::BadArguments.with(format!("bad globs: {error}")))
-        };
+
+        let build =
+            |set: GlobSetBuilder| set.build().map_err(|error| FileCause::BadGlobs { reason: error.to_string() });
         let file_type = type_name.map(file_type).transpose()?;
         Ok(Self { included: build(included)?, excluded: build(excluded)?, reaches, is_anchored, file_type })
     }
@@ -124,7 +133,7 @@ impl Globs {
 
     /// Whether a glob is this very path.
     pub fn names(&self, relative: &Path) -> bool {
-        self.reaches.iter().any(|(literal, _)| literal == relative)
+        self.reaches.iter().any(|reach| reach.literal == relative)
     }
 
     fn excludes_directory(&self, relative: &Path) -> bool {
@@ -132,7 +141,7 @@ impl Globs {
     }
 
     pub fn descent(&self, relative: &Path, depth: usize) -> Descent {
-        let reaching = || self.reaches.iter().filter(|(_, deepest)| depth < *deepest).map(|(literal, _)| literal);
+        let reaching = || self.reaches.iter().filter(|reach| depth < reach.max_depth).map(|reach| &reach.literal);
         if self.excludes_directory(relative) {
             Descent::Pointless
         } else if reaching().any(|literal| literal.starts_with(relative)) {
@@ -145,6 +154,34 @@ impl Globs {
     }
 }
 
+/// The glob as it was given, and what it would mean in other tools.
+fn spellings(given: &str) -> Vec<String> {
+    let mut all = vec![given.to_owned()];
+    if given.len() <= MAX_GLOB_BYTES {
+        all.extend(other_readings(given));
+    }
+    all
+}
+
+/// The readings that are valid. It fails only if none is.
+fn compile_readings(given: &str, anchored: &[String]) -> Result<Vec<Glob>> {
+    let mut valid = Vec::new();
+    let mut first_error = None;
+    for reading in anchored.iter().flat_map(|one| bracket_readings(one)) {
+        match GlobBuilder::new(&reading).literal_separator(true).backslash_escape(true).build() {
+            Ok(glob) => valid.push(glob),
+            Err(error) => first_error = first_error.or(Some(error)),
+        }
+    }
+
+    match first_error {
+        Some(error) if valid.is_empty() => {
+            Err(FileCause::BadGlob { glob: shorten(given, 100).into(), reason: error.kind().to_string() }.into())
+        }
+        _ => Ok(valid),
+    }
+}
+
 /// The glob from the walk's start: one without `/` matches at any depth, and one that ends in `/` all beneath.
 fn anchor(pattern: &str) -> String {
     let rooted = pattern.trim_start_matches("./").trim_start_matches('/');
@@ -154,7 +191,7 @@ fn anchor(pattern: &str) -> String {
 }
 
 /// Brackets may be a character class or, as in `app/[id]/*.[jt]s`, part of a name. Each reading gets its chance.
-fn readings(pattern: &str) -> Vec<String> {
+fn bracket_readings(pattern: &str) -> Vec<String> {
     let escaped = |text: &str| text.replace('[', "\\[").replace(']', "\\]");
     let (directories, name) = pattern.split_at(pattern.rfind('/').unwrap_or(0));
     let mut readings = vec![pattern.to_owned()];
@@ -163,9 +200,4 @@ fn readings(pattern: &str) -> Vec<String> {
         readings.dedup();
     }
     readings
-}
-
-fn reach(pattern: &str) -> (PathBuf, usize) {
-    let literal = pattern.split('/').take_while(|name| !name.contains(WILDCARDS)).collect();
-    (literal, if pattern.contains("**") { usize::MAX } else { pattern.matches('/').count() + 1 })
 }

@@ -29,11 +29,11 @@ use toolcrib_core::files::{Kind, Selection, Skipped};
 
 use super::Tree;
 use super::index::{IndexEntry, Query, Saved, Sieve};
+use crate::cancellation::Cancellation;
 use crate::classifier::Rules;
 use crate::classifier::names::relative_to;
 use crate::jail::Jail;
 use crate::jail::locate::{Located, Lookup};
-use crate::watch::Watch;
 use directory::{Directory, Inherited};
 use globs::{Descent, Globs};
 use queue::Queue;
@@ -102,7 +102,7 @@ pub struct Plan<'a> {
 
 /// What the threads of one walk share.
 struct Run<'a> {
-    watch: &'a Watch,
+    cancellation: &'a Cancellation,
     queue: Queue<Task>,
     /// The index has caught up with the disk, so its listings may be used.
     has_listings: bool,
@@ -131,7 +131,11 @@ impl<'a> Plan<'a> {
     }
 
     /// Walks the directory that the plan starts at. It returns the threads' visitors, and what was left out.
-    pub fn run<V: Visitor>(&self, watch: &Watch, make_visitor: impl Fn() -> V + Sync) -> Result<(Vec<V>, Skipped)> {
+    pub fn run<V: Visitor>(
+        &self,
+        cancellation: &Cancellation,
+        make_visitor: impl Fn() -> V + Sync,
+    ) -> Result<(Vec<V>, Skipped)> {
         let Tree { jail, index, .. } = self.tree;
         let inherited = Inherited {
             rules: if self.selection.no_ignore { Rules::default() } else { self.start.root.rules_above(&self.base) },
@@ -140,7 +144,7 @@ impl<'a> Plan<'a> {
         };
         let uses_index = self.use_index && jail.main_root().is_ok_and(|main| Arc::ptr_eq(main, &self.start.root));
         let run = Run {
-            watch,
+            cancellation,
             queue: Queue::new(Task::Directory { absolute: self.base.clone(), depth: 1, inherited }),
             has_listings: uses_index && index.catch_up(),
             saved: if uses_index && self.query.is_some() { index.saved() } else { None },

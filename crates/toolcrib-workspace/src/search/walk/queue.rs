@@ -1,5 +1,6 @@
-use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
+//! The tasks of a walk, shared among its threads.
 
+use parking_lot::{Condvar, Mutex};
 use toolcrib_core::Result;
 
 /// Tasks that make more tasks, shared among threads. The newest goes first, which keeps the backlog small.
@@ -10,7 +11,9 @@ pub struct Queue<T> {
 
 struct State<T> {
     waiting: Vec<T>,
+    /// How many threads are performing a task, and so may yet push more.
     running: usize,
+    /// How many threads are waiting for one.
     idle: usize,
     stopped: bool,
 }
@@ -23,12 +26,8 @@ impl<T> Queue<T> {
         }
     }
 
-    fn state(&self) -> MutexGuard<'_, State<T>> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     pub fn push(&self, tasks: Vec<T>) {
-        let mut state = self.state();
+        let mut state = self.state.lock();
         state.waiting.extend(tasks);
         if state.idle > 0 && !state.waiting.is_empty() {
             self.changed.notify_all();
@@ -38,19 +37,19 @@ impl<T> Queue<T> {
     /// Performs tasks until none is left anywhere. An error or a panic stops the other threads too.
     pub fn drain(&self, mut perform: impl FnMut(T) -> Result<()>) -> Result<()> {
         let _stop_on_exit = Stop(self);
-        let mut state = self.state();
+        let mut state = self.state.lock();
         while !state.stopped {
             if let Some(task) = state.waiting.pop() {
                 state.running += 1;
                 drop(state);
                 perform(task)?;
-                state = self.state();
+                state = self.state.lock();
                 state.running -= 1;
             } else if state.running == 0 {
                 break;
             } else {
                 state.idle += 1;
-                state = self.changed.wait(state).unwrap_or_else(PoisonError::into_inner);
+                self.changed.wait(&mut state);
                 state.idle -= 1;
             }
         }
@@ -58,11 +57,12 @@ impl<T> Queue<T> {
     }
 }
 
+/// Ends the walk for all threads, however the one that holds it leaves.
 struct Stop<'a, T>(&'a Queue<T>);
 
 impl<T> Drop for Stop<'_, T> {
     fn drop(&mut self) {
-        self.0.state().stopped = true;
+        self.0.state.lock().stopped = true;
         self.0.changed.notify_all();
     }
 }

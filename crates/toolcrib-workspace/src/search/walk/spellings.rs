@@ -1,4 +1,6 @@
-//! Globs as other tools spell them.
+//! Globs as other tools spell them: lists such as `*.ts,*.js`, a shell's `@(a|b)`, and Windows separators.
+//!
+//! These are further readings beside the literal one, so a glob that happens to look like them loses no match.
 
 /// What `given` may mean besides itself: the members of a list, each in this walk's own syntax.
 pub fn other_readings(given: &str) -> Vec<String> {
@@ -17,6 +19,7 @@ fn list_members(given: &str) -> Option<Vec<&str>> {
         });
         members.map(str::trim).filter(|member| !member.is_empty()).collect::<Vec<_>>()
     };
+
     let all_hold = |members: &[&str], marks: &[char]| members.len() > 1 && members.iter().all(|it| it.contains(marks));
     let by_space = Some(split(",;| ")).filter(|members| all_hold(members, &['*']));
     by_space.into_iter().chain([split(",;|")]).find(|members| all_hold(members, &['.', '/']))
@@ -26,9 +29,11 @@ fn respell(glob: &str) -> String {
     // With no `/` anywhere, `src\*.c` is a Windows path, and not an escaped star.
     let is_windows = !glob.contains('/') && !glob.contains(r"\.") && !glob.contains(r"\[") && !glob.contains(r"\ ");
     let mut glob = if is_windows { glob.trim().replace(r"\\", "/").replace('\\', "/") } else { glob.trim().to_owned() };
+
     if let Some(excluded) = glob.strip_prefix("!(").and_then(|rest| rest.strip_suffix(')')) {
         glob = format!("!{{{}}}", excluded.replace('|', ","));
     }
+
     // A shell's `@(a|b)` and `+(a|b)`, and a regex's `(a|b)`.
     while let Some(bar) = glob.find('|')
         && let Some((open, close)) = glob[..bar].rfind('(').zip(glob[bar..].find(')').map(|at| bar + at))
@@ -38,6 +43,7 @@ fn respell(glob: &str) -> String {
         let choices = format!("{{{}}}", glob[open + 1..close].replace('|', ","));
         glob.replace_range(start..=close, &choices);
     }
+
     if glob.contains('{') {
         glob = glob.replace(", ", ",");
     }

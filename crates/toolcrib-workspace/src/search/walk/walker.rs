@@ -57,7 +57,7 @@ impl<'a, V: Visitor> Walker<'a, V> {
     }
 
     pub fn perform(&mut self, task: Task) -> Result<()> {
-        self.run.watch.check()?;
+        self.run.cancellation.check()?;
         match task {
             Task::Files(directory, range) => self.visit_files(&directory, range),
             Task::Directory { absolute, depth, inherited } => self.enter(&absolute, depth, &inherited),
@@ -262,7 +262,7 @@ impl<'a, V: Visitor> Walker<'a, V> {
     }
 
     fn visit_file(&mut self, visit: &Visit) -> Result<()> {
-        self.run.watch.check()?;
+        self.run.cancellation.check()?;
         match self.visitor.visit(visit) {
             Err(error) if error.code() == ErrorCode::IoError => self.note_unreadable(error.message()),
             Err(error) if error.code() == ErrorCode::BinaryFile => self.note_binary(visit.absolute),
