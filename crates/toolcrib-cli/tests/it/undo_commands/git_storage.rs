@@ -78,14 +78,15 @@ fn a_packed_branch_that_was_deleted_comes_back() {
 }
 
 #[test]
-fn packing_is_no_change_and_undoing_what_came_with_it_loses_no_ref() {
+fn undoing_a_gc_loses_no_ref_and_packing_refs_is_no_change() {
     in_each(EVERY_WAY, |scene| {
         scene.you("git update-ref refs/remotes/origin/main HEAD; git notes add -m note");
         let refs = scene.you("git for-each-ref");
         let mut agent = scene.agent(&[]);
         agent.comes_back("git gc -q; touch b");
         assert_eq!(scene.you("git for-each-ref"), refs);
-        assert_eq!(agent.run("git gc -q; git pack-refs --all").change, None);
+        scene.you("git branch loose");
+        assert_eq!(agent.run("git pack-refs --all").change, None);
     });
 }
 

@@ -16,7 +16,7 @@ use crate::support::seeded;
 const PATHS: &[&str] =
     &["a", "b", "d", "d/a", "d/e", "d/e/f", "link", "new", "local.db", "out", "out/r", "out/tracked", ".env", "big.db"];
 
-const SETUP: &str = "printf '*.db\\n*.mine\\nout/\\n.env\\\n' > .gitignore; mkdir -p d/e out; ln -s a link
+const SETUP: &str = "printf '*.db\\n*.mine\\nout/\\n.env\\n' > .gitignore; mkdir -p d/e out; ln -s a link
     printf 'xx\\r\\n' > b; printf x1 > d/a; printf x2 > d/e/f; echo x3 > out/tracked; git add -A; git add -f out/tracked
     git commit -qm all; git checkout -qb side; echo side >> a; git commit -qam two; git checkout -q main
     echo main >> d/a; git commit -qam three; echo unsaved | tee -a b out/tracked; echo rows > local.db; echo x4 > out/r

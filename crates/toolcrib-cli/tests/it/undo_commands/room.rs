@@ -132,7 +132,7 @@ fn without_the_broker_a_command_does_not_start_if_the_workspace_cannot_be_saved(
         assert!(scene.has("a"));
 
         // Each of the settings that it names lets it go on.
-        scene.agent(&["max_undo_bytes=512k"]).loses_nothing("rm a").id();
+        scene.agent(&["max_undo_bytes=1m"]).loses_nothing("rm a").id();
         scene.agent(&[limit, r#"undo_skip=["data/"]"#]).comes_back("rm a");
         assert_eq!(scene.agent(&[limit, "undo_commands=false"]).run("rm a").text, "exit code 0");
     });

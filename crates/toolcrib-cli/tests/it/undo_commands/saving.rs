@@ -104,7 +104,7 @@ fn a_denied_file_comes_back_and_its_bytes_are_never_shown() {
                 agent.call("list_changes", json!({"id": id, "diff": true})).ok().says("+shown").text,
                 agent.call("undo", json!({"id": id, "dry_run": true})).ok().says("-shown").text,
                 scene.cli(&["changes", &id]).ok(),
-                scene.cli(&["undo", "--dry-run"]).ok(),
+                scene.cli(&["undo", &id, "--dry-run"]).ok(),
                 agent.call("list_changes", json!({"since": "chg_1", "diff": true})).ok().text,
             ];
             let undone = agent.undo(&id);

@@ -16,12 +16,16 @@ fn a_bare_undo_takes_the_newest_change_in_the_tool_and_on_the_command_line() {
         agent.call("undo", json!({})).ok().says(&removal).says("this session");
         assert_eq!(scene.you("ls"), "a\nb\nmine");
 
-        // The person is in no session, and a running agent's change is just what they want to take back.
+        // The command line too passes over a running session's change, and names it.
         let removal = agent.run("rm a").id();
         scene.you("echo more >> mine");
+        assert_contains(&scene.cli(&["undo"]).stderr, &removal);
+        assert_eq!(scene.you("ls"), "b\nmine");
+
+        drop(agent);
         assert_contains(&scene.cli(&["undo"]).ok(), &removal);
         assert_eq!(scene.you("ls"), "a\nb\nmine");
-        agent.call("undo", json!({})).ok();
+        scene.cli(&["undo"]).ok();
         assert_eq!(scene.you("ls"), "a\nmine");
     });
 }
