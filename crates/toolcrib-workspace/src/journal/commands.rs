@@ -124,8 +124,8 @@ impl Journal {
                 Ok(journal.report(locked, &id, Writer::BackgroundProcess, notes))
             })
         });
-        for note in report.await.into_iter().flat_map(|report| report.notes) {
-            call.note(note);
+        if let Ok(report) = report.await {
+            tell(call, report);
         }
     }
 
@@ -210,6 +210,15 @@ fn begin(locked: &mut Locked, id: &RecordingId, author: &Author) -> Result<(Mark
     Ok((marker, is_captured.then(|| CapturePlan::new(locked.context, journal, id.run, author.clone()))))
 }
 
+fn tell(call: &Call, report: Committed) {
+    if let Some(id) = report.id {
+        call.report(Event::Changed(id));
+    }
+    for note in report.notes {
+        call.note(note);
+    }
+}
+
 /// Whether a command's call has ended, and not all of its work is in the history.
 pub(super) fn has_abandoned_run(journal: &Path) -> bool {
     capture::runs(journal).into_iter().any(|run| !marker::is_call_active(journal, run))
@@ -232,14 +241,7 @@ impl Recording {
     pub async fn finish(self, call: &Call, exit_code: Option<i32>) {
         let Self { id, run: Some(run) } = self else { return };
         match blocking(move || run.finish(&id, exit_code)).await {
-            Ok(Committed { id, notes, .. }) => {
-                if let Some(id) = id {
-                    call.report(Event::Changed(id));
-                }
-                for note in notes {
-                    call.note(note);
-                }
-            }
+            Ok(report) => tell(call, report),
             Err(error) => call.note(HistoryNote::NotRecordedYet { reason: error.message().to_owned() }),
         }
     }
