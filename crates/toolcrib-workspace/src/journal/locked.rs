@@ -131,8 +131,7 @@ impl Locked<'_> {
     pub fn prepare_for_command(&mut self) -> Result<()> {
         self.history.mark_version()?;
         lock::announce_session(self.history.directory(), &self.context.session)?;
-        reserve::restore(self.history.directory());
-        Ok(())
+        reserve::restore(self.history.directory()).map_err(|error| self.history.failure(error))
     }
 
     /// Adds what a captured run has written so far to the history. After a failure its capture stays, for the next try.
@@ -142,7 +141,8 @@ impl Locked<'_> {
         capture::fold(self.context, &mut self.history, &mut self.memory.baseline, run, ending).unwrap_or_else(|error| {
             tracing::warn!(reason = error.message(), "a capture was not recorded");
             self.history.objects.discard_unsynced();
-            vec![HistoryNote::NotRecordedYet { reason: error.message().to_owned() }]
+            let unrecorded = HistoryNote::NotRecordedYet { reason: error.message().to_owned() };
+            capture::refusal(self.history.directory(), run).into_iter().chain([unrecorded]).collect()
         })
     }
 

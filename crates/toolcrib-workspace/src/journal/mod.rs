@@ -118,7 +118,7 @@ impl Journal {
         plan.save_new_contents(context, &mut draft, locked.has_baseline())?;
         let header = Header::new(context.author(&change.tool, &gate.call), Vec::new());
         let committed = change::commit(context, &mut locked.history, plan, draft, header)?;
-        reserve::restore(locked.history.directory());
+        let _ = reserve::restore(locked.history.directory());
         Ok(locked.with_evictions(committed, u64::MAX))
     }
 

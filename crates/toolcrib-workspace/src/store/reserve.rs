@@ -4,6 +4,7 @@
 //! few blocks, which they get by deleting this file. It is made again once there is room.
 
 use std::fs;
+use std::io;
 use std::path::Path;
 
 use toolcrib_sys::fs::free_bytes;
@@ -21,12 +22,18 @@ pub fn release(journal: &Path) {
     let _ = fs::remove_file(journal.join(NAME));
 }
 
-pub fn restore(journal: &Path) {
+/// Fails if the reserve is missing, and there is too little room to make it.
+pub fn restore(journal: &Path) -> io::Result<()> {
     let path = journal.join(NAME);
-    if !path.exists() && free_bytes(journal).is_ok_and(|free| free > 4 * RESERVE_BYTES) {
-        // Random bytes, since a file system that compresses would keep no room for zeros.
-        let mut bytes = vec![0; RESERVE_BYTES as usize];
-        fastrand::fill(&mut bytes);
-        let _ = fs::write(path, bytes);
+    if path.exists() {
+        return Ok(());
     }
+    if free_bytes(journal).is_ok_and(|free| free < 2 * RESERVE_BYTES) {
+        return Err(io::ErrorKind::StorageFull.into());
+    }
+
+    // Random bytes, since a file system that compresses would keep no room for zeros.
+    let mut bytes = vec![0; RESERVE_BYTES as usize];
+    fastrand::fill(&mut bytes);
+    fs::write(path, bytes).inspect_err(|_| release(journal))
 }

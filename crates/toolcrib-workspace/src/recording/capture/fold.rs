@@ -54,10 +54,16 @@ pub(crate) fn fold(
     }
     parts.retain(|part| !log::is_being_written(part));
 
-    let mut notes = Vec::from_iter(parts.iter().find_map(|part| log::refusal_in(part)).map(HistoryNote::WriteRefused));
+    let is_recorded = |part: &Path| {
+        let record = log::noted_change(part).and_then(|number| history.read(number).ok().flatten());
+        record.is_some_and(|record| record.header.author.run == Some(run))
+    };
+    let unrecorded: Vec<PathBuf> = parts.iter().filter(|part| !is_recorded(part)).cloned().collect();
+
+    let mut notes = Vec::from_iter(refusal(&journal, run));
     let _writing = lock::delay_exit();
     let context = &context.also_covering(parts.first().map(|part| log::areas_of(part)).unwrap_or_default());
-    notes.extend(add_change(context, history, baseline, &parts, ending)?);
+    notes.extend(add_change(context, history, baseline, &unrecorded, ending)?);
 
     for part in &parts {
         // Without its log, what is left of a part cannot be recorded twice.
@@ -69,6 +75,12 @@ pub(crate) fn fold(
         sys::remove_tree(&capture);
     }
     Ok(notes)
+}
+
+/// Why one of a run's writes was refused, if one was since it was last folded.
+pub(crate) fn refusal(journal: &Path, run: u32) -> Option<HistoryNote> {
+    let parts = log::parts_in(&directory_of(journal, run));
+    parts.iter().find_map(|part| log::refusal_in(part)).map(HistoryNote::WriteRefused)
 }
 
 /// Whether a run has touched any of `paths`, or anything above or beneath one, since it was last folded.
@@ -129,6 +141,9 @@ fn add_change(
     if let Some(header) = header_for(context, &draft, author, steps.clone(), Blame::Exact) {
         let kept = header.steps.iter().map(Step::path).filter(|path| superseded.contains(*path));
         let header = Header { superseded: kept.map(Into::into).collect(), ..header };
+        for part in parts {
+            log::note_change(part, history.next_number());
+        }
         notes.extend(saved_by_another(context, &history.add(draft, header)?));
     }
 

@@ -4,6 +4,7 @@
 //! captures/RUN/TIME-PID/log        the version line, then one `Event` in JSON on each line
 //!                       0, 1, …    the saved files
 //!                       refusal    why a write was refused, if one was
+//!                       change     the number of its change, written just before that is added
 //!                       socket     where the recorder takes requests to cut the part
 //! ```
 //!
@@ -235,6 +236,16 @@ pub(super) fn areas_of(part: &Path) -> Vec<PathBuf> {
         Some(Ok(Event::Began { areas, .. })) => areas.into_iter().map(|(top, _)| top.0).collect(),
         _ => Vec::new(),
     }
+}
+
+/// Notes which change a part is about to become. Then a server that is killed before it has removed the part does not
+/// leave it to be recorded twice.
+pub(super) fn note_change(part: &Path, number: u64) {
+    let _ = fs::write(part.join("change"), number.to_string());
+}
+
+pub(super) fn noted_change(part: &Path) -> Option<u64> {
+    fs::read_to_string(part.join("change")).ok()?.parse().ok()
 }
 
 pub(super) fn refusal_in(part: &Path) -> Option<Unsaved> {

@@ -28,7 +28,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-pub(crate) use fold::{Ending, fold, has_touched};
+pub(crate) use fold::{Ending, fold, has_touched, refusal};
 pub use recorder::Recorder;
 #[cfg(fuzzing)]
 pub use replay::replay_log;
