@@ -31,17 +31,21 @@ impl Layout {
     /// The repository whose working tree starts at `top`, if there is one. `top` is in `root` or above it, and both
     /// are absolute and free of links.
     pub fn of(top: &Path, root: &Path) -> Option<Self> {
-        let dot_git = top.join(".git");
-        let real = dot_git.canonicalize().ok()?;
+        let real = top.join(".git").canonicalize().ok()?;
         let git_dir = if real.is_dir() { real } else { follow(&real, "gitdir:", top)? };
         let common_dir = follow(&git_dir.join("commondir"), "", &git_dir).unwrap_or_else(|| git_dir.clone());
         // Git passes over a `.git` that has no HEAD.
         git_dir.join("HEAD").symlink_metadata().ok()?;
 
         let layout = Self { top: top.to_owned(), git_dir, common_dir };
-        let is_own = |directory: &Path| directory == dot_git || directory.starts_with(root);
-        let is_believed = (is_own(&layout.git_dir) && is_own(&layout.common_dir)) || layout.points_back();
-        is_believed.then_some(layout)
+        layout.is_believed(|directory| directory.starts_with(root)).then_some(layout)
+    }
+
+    /// Whether the git directories really are this working tree's: they are its own `.git`, or are in the workspace
+    /// anyway, or point back.
+    pub fn is_believed(&self, is_in_workspace: impl Fn(&Path) -> bool) -> bool {
+        let is_own = |directory: &Path| directory == self.top.join(".git") || is_in_workspace(directory);
+        (is_own(&self.git_dir) && is_own(&self.common_dir)) || self.points_back()
     }
 
     /// The nearest repository that `root` is the top of, or lies in.

@@ -4,7 +4,7 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use super::files::Disk;
-use super::index::Index;
+use super::index::{Names, read_names};
 use super::layout::Layout;
 
 /// The names in an index. Paths are relative to the top of the working tree.
@@ -13,30 +13,14 @@ use super::layout::Layout;
 /// in such a directory counts as tracked.
 #[derive(Default)]
 pub struct Tracked {
-    /// All the names, sorted, with nothing between them.
-    text: Vec<u8>,
-    /// Where each name starts and ends in `text`.
-    spans: Vec<(usize, usize)>,
-    is_sparse: bool,
+    names: Names,
 }
 
 impl Tracked {
     /// Reads the index. One that is missing, or that git could not read either, tracks nothing.
     pub fn of(layout: &Layout) -> Self {
-        let index = layout.hash_kind().and_then(|hash| Index::read(&layout.git_dir, hash, &Disk));
-        let entries = index.map(|index| index.entries).unwrap_or_default();
-
-        let mut tracked = Self {
-            text: Vec::with_capacity(entries.iter().map(|entry| entry.name.len()).sum()),
-            spans: Vec::with_capacity(entries.len()),
-            is_sparse: false,
-        };
-        for entry in entries {
-            tracked.spans.push((tracked.text.len(), tracked.text.len() + entry.name.len()));
-            tracked.text.extend_from_slice(&entry.name);
-            tracked.is_sparse |= entry.name.ends_with(b"/");
-        }
-        tracked
+        let names = layout.hash_kind().and_then(|hash| read_names(&layout.git_dir, hash, &Disk));
+        Self { names: names.unwrap_or_default() }
     }
 
     /// Whether the path is a tracked file, link or submodule.
@@ -51,20 +35,15 @@ impl Tracked {
         if prefix.last().is_some_and(|last| *last != b'/') {
             prefix.push(b'/');
         }
-        self.first_from(&prefix).is_some_and(|name| name.starts_with(&prefix)) || self.is_in_sparse_directory(&prefix)
+        self.names.first_from(&prefix).is_some_and(|name| name.starts_with(&prefix))
+            || self.is_in_sparse_directory(&prefix)
     }
 
     fn is_in_sparse_directory(&self, name: &[u8]) -> bool {
-        self.is_sparse && memchr::memchr_iter(b'/', name).any(|slash| self.has(&name[..=slash]))
+        self.names.is_sparse && memchr::memchr_iter(b'/', name).any(|slash| self.has(&name[..=slash]))
     }
 
     fn has(&self, name: &[u8]) -> bool {
-        self.first_from(name) == Some(name)
-    }
-
-    /// The first name that does not sort before `name`.
-    fn first_from(&self, name: &[u8]) -> Option<&[u8]> {
-        let text_of = |&(start, end): &(usize, usize)| &self.text[start..end];
-        self.spans.get(self.spans.partition_point(|span| text_of(span) < name)).map(text_of)
+        self.names.first_from(name) == Some(name)
     }
 }

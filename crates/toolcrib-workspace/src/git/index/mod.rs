@@ -8,6 +8,7 @@ mod split;
 mod write;
 
 use std::io;
+use std::ops::Range;
 use std::path::Path;
 
 use serde::{Deserialize, Serialize};
@@ -72,6 +73,35 @@ struct IndexFile<'a> {
     index: Index,
     /// The extension that says how to combine it with the other half.
     link: Option<&'a [u8]>,
+}
+
+/// What a file has apart from its entries.
+struct Frame<'a> {
+    version: u32,
+    link: Option<&'a [u8]>,
+}
+
+/// The entries' names, in order and in one piece of memory.
+#[derive(Default)]
+pub struct Names {
+    text: Vec<u8>,
+    spans: Vec<Range<usize>>,
+    /// Some name ends in a slash.
+    pub is_sparse: bool,
+}
+
+impl Names {
+    fn push(&mut self, name: &[u8]) {
+        self.spans.push(self.text.len()..self.text.len() + name.len());
+        self.text.extend_from_slice(name);
+        self.is_sparse |= name.ends_with(b"/");
+    }
+
+    /// The first name that does not sort before `name`.
+    pub fn first_from(&self, name: &[u8]) -> Option<&[u8]> {
+        let text_of = |span: &Range<usize>| &self.text[span.clone()];
+        self.spans.get(self.spans.partition_point(|span| text_of(span) < name)).map(text_of)
+    }
 }
 
 impl Index {
@@ -150,21 +180,41 @@ impl Entry {
     }
 }
 
-/// The checksum is not checked. Git does not check it either, and may leave it out.
+/// Only the names in the index in `git_dir`. A first search waits for this, so it makes no copy of each entry.
+pub fn read_names(git_dir: &Path, hash: HashKind, files: &dyn Files) -> io::Result<Names> {
+    let Some(bytes) = files.read(&git_dir.join("index"))? else { return Ok(Names::default()) };
+    let mut names = Names::default();
+    let frame = scan(&bytes, hash, |name, _, _| names.push(name)).ok_or_else(|| malformed("index"))?;
+
+    if frame.link.is_some() {
+        names = Names::default();
+        for entry in Index::read(git_dir, hash, files)?.entries {
+            names.push(&entry.name);
+        }
+    }
+    Ok(names)
+}
+
 fn parse(bytes: &[u8], hash: HashKind) -> Option<IndexFile<'_>> {
+    let mut entries = Vec::new();
+    let frame = scan(bytes, hash, |name, staged, stat| entries.push(Entry { name: name.to_vec(), staged, stat }))?;
+    Some(IndexFile { index: Index { version: frame.version, entries }, link: frame.link })
+}
+
+/// Calls `visit` with each entry of one file. The checksum is not checked: git does not check it either, and may leave
+/// it out.
+fn scan(bytes: &[u8], hash: HashKind, mut visit: impl FnMut(&[u8], Staged, CachedStat)) -> Option<Frame<'_>> {
     let without_checksum = &bytes[..bytes.len().checked_sub(hash.width())?];
     let mut reader = Reader::new(without_checksum.strip_prefix(SIGNATURE)?);
     let version = reader.u32().filter(|version| (2..=4).contains(version))?;
-    let count = reader.u32()? as usize;
+    let count = reader.u32()?;
 
-    // No entry is shorter than 64 bytes.
-    let mut entries: Vec<Entry> = Vec::with_capacity(count.min(bytes.len() / 64));
+    let mut name = Vec::new();
     let mut room_for_names = bytes.len().saturating_mul(MAX_NAME_GROWTH);
     for _ in 0..count {
-        let previous_name = entries.last().map_or(&[][..], |previous| &previous.name);
-        let entry = parse_entry(&mut reader, version, hash, previous_name)?;
-        room_for_names = room_for_names.checked_sub(entry.name.len())?;
-        entries.push(entry);
+        let (staged, stat) = parse_entry(&mut reader, version, hash, &mut name)?;
+        room_for_names = room_for_names.checked_sub(name.len())?;
+        visit(&name, staged, stat);
     }
 
     let mut link = None;
@@ -179,10 +229,11 @@ fn parse(bytes: &[u8], hash: HashKind) -> Option<IndexFile<'_>> {
             _ => return None,
         }
     }
-    Some(IndexFile { index: Index { version, entries }, link })
+    Some(Frame { version, link })
 }
 
-fn parse_entry(reader: &mut Reader, version: u32, hash: HashKind, previous_name: &[u8]) -> Option<Entry> {
+/// `name` comes in as that of the entry before, and leaves as this one's.
+fn parse_entry(reader: &mut Reader, version: u32, hash: HashKind, name: &mut Vec<u8>) -> Option<(Staged, CachedStat)> {
     let length_at_start = reader.rest.len();
     let before_mode = reader.array()?;
     let mode = reader.u32()?;
@@ -191,15 +242,13 @@ fn parse_entry(reader: &mut Reader, version: u32, hash: HashKind, previous_name:
     let flags = reader.u16()?;
     let more_flags = if flags & HAS_SECOND_WORD == 0 { 0 } else { reader.u16()? };
 
-    let name = if version == 4 {
-        let kept = previous_name.len().checked_sub(reader.length()?)?;
-        [&previous_name[..kept], reader.until_nul()?].concat()
-    } else {
-        let name = reader.until_nul()?;
+    let kept = if version == 4 { name.len().checked_sub(reader.length()?)? } else { 0 };
+    name.truncate(kept);
+    name.extend_from_slice(reader.until_nul()?);
+    if version < 4 {
         let length = length_at_start - reader.rest.len();
-        reader.take(length.next_multiple_of(8) - length)?;
-        name.to_vec()
-    };
+        let _padding = reader.take(length.next_multiple_of(8) - length)?;
+    }
     if name.len().min(NAME_LENGTH.into()) != usize::from(flags & NAME_LENGTH) {
         return None;
     }
@@ -212,5 +261,5 @@ fn parse_entry(reader: &mut Reader, version: u32, hash: HashKind, previous_name:
         skip_worktree: more_flags & SKIP_WORKTREE != 0,
         intent_to_add: more_flags & INTENT_TO_ADD != 0,
     };
-    Some(Entry { name, staged, stat: CachedStat { before_mode, after_mode } })
+    Some((staged, CachedStat { before_mode, after_mode }))
 }

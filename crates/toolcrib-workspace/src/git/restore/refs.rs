@@ -88,9 +88,10 @@ impl<'a> RefRestore<'a> {
         }
 
         for (name, rewound) in self.logs.iter().filter(|(_, log)| log.differs()) {
-            // A deleted ref has no log, as in git, or that would stand in the way of another ref's.
-            let is_gone = name.starts_with(b"refs/") && !self.will_exist(name, &update).map_err(failed)?;
-            let lines = if is_gone { Vec::new() } else { final_lines(name, rewound, objects) };
+            // The log of a deleted ref gives way to a ref that has taken its place, as `a/b` may that of `a`.
+            let is_displaced = !self.will_exist(name, &update).map_err(failed)?
+                && self.in_the_way_of(name, &update).map_err(failed)?.is_some();
+            let lines = if is_displaced { Vec::new() } else { final_lines(name, rewound, objects) };
             update.logs.insert(name.clone(), lines);
         }
 

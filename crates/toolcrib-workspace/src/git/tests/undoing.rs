@@ -111,7 +111,7 @@ fn each_kind_of_index_comes_back() {
         ("git update-index --index-version 4", "git rm -rq d; touch d; git add d; git mv a ab", ""),
         (split, "echo 2 > a; git add a; git rm -q b", "touch a; git status; git update-index --split-index"),
         ("git sparse-checkout set --sparse-index", "git rm -q a; git commit -qm gone", ""),
-        ("git sparse-checkout set --sparse-index", "git sparse-checkout add d", ""),
+        ("git sparse-checkout set --sparse-index", "git sparse-checkout add d", "rm -r d"),
         ("", "rm .git/index", ""),
     ];
     for format in formats().into_iter().take(2) {
