@@ -1,7 +1,23 @@
 use serde::{Deserialize, Serialize};
 
 use crate::files::{Entry, FileMatches};
+use crate::report::Note;
 use crate::{Bytes, record};
+
+/// Why a diff names a file without showing how it changed.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Withheld {
+    /// It is on the deny list.
+    Denied,
+    /// Its hunks did not fit in what is kept of one patch.
+    PatchFull {
+        /// How much that is.
+        limit_bytes: u64,
+    },
+    /// Another reason, in words.
+    Other(String),
+}
 
 /// What happened to a file.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -41,7 +57,7 @@ record! {
         pub unstaged: Vec<ChangedFile>,
         /// A directory with nothing tracked in it is one entry that ends in `/`.
         pub untracked: Vec<String>,
-        pub notes: Vec<String>,
+        pub notes: Vec<Note>,
     }
 
     /// Asks for a diff. With no revision it is against the index, or with `staged` against HEAD.
@@ -61,7 +77,7 @@ record! {
         pub files: Vec<FileDiff>,
         /// Untracked files, when the working tree is one side.
         pub untracked: Vec<Entry>,
-        pub notes: Vec<String>,
+        pub notes: Vec<Note>,
     }
 
     /// The changes to one file.
@@ -74,8 +90,8 @@ record! {
         pub added: u64,
         pub removed: u64,
         pub binary: bool,
-        /// Why the hunks are missing, such as the deny list.
-        pub withheld: Option<String>,
+        /// Why the hunks are missing.
+        pub withheld: Option<Withheld>,
     }
 
     /// Asks for commits.
@@ -100,7 +116,7 @@ record! {
         /// The branch has no commits yet.
         pub unborn: bool,
         /// What the reader should know, such as history that is missing.
-        pub notes: Vec<String>,
+        pub notes: Vec<Note>,
     }
 
     /// One commit. Ids are abbreviated.
@@ -138,7 +154,7 @@ record! {
         pub bytes: Bytes,
         /// A directory's names. Those of directories end in `/`.
         pub entries: Option<Vec<String>>,
-        pub notes: Vec<String>,
+        pub notes: Vec<Note>,
     }
 
     /// Asks who changed a file's lines.
@@ -159,7 +175,7 @@ record! {
         /// More of the lines that were asked for follow the window.
         pub more: bool,
         /// What the reader should know, such as history that is missing.
-        pub notes: Vec<String>,
+        pub notes: Vec<Note>,
     }
 
     /// A commit that a blame names.
@@ -199,7 +215,7 @@ record! {
         /// Files that the deny list kept out of the search.
         pub denied: usize,
         /// What else was not searched.
-        pub notes: Vec<String>,
+        pub notes: Vec<Note>,
     }
 
     /// A branch.
@@ -227,7 +243,7 @@ record! {
         /// Changed files that the deny list kept out.
         pub denied: Vec<String>,
         /// What the reader should know, such as conflict markers that were staged.
-        pub notes: Vec<String>,
+        pub notes: Vec<Note>,
     }
 
     /// Asks for a commit.
@@ -246,7 +262,7 @@ record! {
         pub commit: Commit,
         /// Without hunks.
         pub diff: Diff,
-        pub notes: Vec<String>,
+        pub notes: Vec<Note>,
     }
 
     /// Asks to switch.
@@ -266,6 +282,6 @@ record! {
         pub upstream: Option<String>,
         /// `None` before the first commit.
         pub commit: Option<Commit>,
-        pub notes: Vec<String>,
+        pub notes: Vec<Note>,
     }
 }

@@ -1,119 +1,158 @@
 //! Switching branches.
+//!
+//! Git is never left to guess what a name means: it is resolved here, and the files that would change are checked
+//! against the jail before git changes any.
 
 use std::path::Path;
 
+use toolcrib_core::Result;
 use toolcrib_core::git::{CheckoutRequest, Switched};
-use toolcrib_core::{ErrorCode, Result};
+use toolcrib_core::report::{GitAction, GitCause, GitNote, Note};
+use toolcrib_workspace::gate::Gate;
 
 use super::config::GitConfig;
 use super::decode::{self, records};
 use super::repository::Repository;
 use super::revision::check_spelling;
-use super::write::name_list;
-use toolcrib_workspace::gate::Gate;
 
+/// Where HEAD is to go. An `id` is that of the commit there.
 enum Target {
-    Branch(String),
-    /// A new branch, at HEAD or tracking a remote one.
+    Branch {
+        name: String,
+        id: String,
+    },
+    Detached {
+        id: String,
+    },
+    /// A new branch at HEAD.
     New {
         name: String,
-        upstream: Option<String>,
     },
-    Detached,
+    /// A new branch that follows a remote one, such as `origin/fix`.
+    Tracking {
+        name: String,
+        upstream: String,
+        id: String,
+    },
+}
+
+impl Target {
+    /// `None` if no file changes.
+    fn commit(&self) -> Option<&str> {
+        match self {
+            Self::Branch { id, .. } | Self::Detached { id } | Self::Tracking { id, .. } => Some(id),
+            Self::New { .. } => None,
+        }
+    }
+
+    fn new_branch(&self) -> Option<&str> {
+        match self {
+            Self::New { name } | Self::Tracking { name, .. } => Some(name),
+            Self::Branch { .. } | Self::Detached { .. } => None,
+        }
+    }
+
+    /// What `git switch` is told.
+    fn arguments(&self) -> Vec<String> {
+        match self {
+            Self::Branch { name, .. } => vec!["--".into(), name.clone()],
+            Self::Detached { id } => vec!["--detach".into(), id.clone()],
+            Self::New { name } => vec![format!("--create={name}")],
+            Self::Tracking { name, upstream, .. } => {
+                vec![format!("--create={name}"), "--track".into(), format!("refs/remotes/{upstream}")]
+            }
+        }
+    }
 }
 
 impl Repository {
     pub async fn checkout(&self, request: &CheckoutRequest, gate: &Gate) -> Result<Switched> {
         let given = if request.revision == "-" && !request.create { "@{-1}" } else { request.revision.trim() };
         check_spelling(given)?;
-        let (target, id) = match request.create {
-            true => (Target::New { name: given.to_owned(), upstream: None }, None),
-            false => self.target(given).await.map(|(target, id)| (target, Some(id)))?,
-        };
-        if let Some(id) = &id {
+        let target = if request.create { Target::New { name: given.to_owned() } } else { self.target(given).await? };
+
+        if let Some(id) = target.commit() {
             self.check_switch(id).await?;
         }
-        gate.pass(|| {
-            id.as_ref().map_or(format!("git switch --create {given}"), |id| format!("git switch {given} ({id})"))
+        gate.pass(|| match target.commit() {
+            Some(id) => format!("git switch {given} ({id})"),
+            None => format!("git switch --create {given}"),
         })?;
+
         let detached_at = if self.current_branch().await?.is_none() { self.find_commit("HEAD").await? } else { None };
         // Without `--quiet`, git would list local changes, and look inside submodules for them.
-        let command = self.git("switch").args(["--quiet", "--no-guess", "--no-recurse-submodules"]);
-        let command = command.arg("--no-overwrite-ignore");
-        let (command, upstream) = match &target {
-            Target::Branch(name) => (command.args(["--", name]), None),
-            Target::Detached => (command.arg("--detach").args(&id), None),
-            Target::New { name, upstream } => {
-                let start = upstream.iter().flat_map(|name| ["--track".to_owned(), format!("refs/remotes/{name}")]);
-                (command.arg(format!("--create={name}")).args(start), upstream.clone())
-            }
-        };
-        command.output().await?;
-        if let Target::New { name, .. } = &target {
-            self.keep_branch_settings(name).await?;
+        let options = ["--quiet", "--no-guess", "--no-recurse-submodules", "--no-overwrite-ignore"];
+        self.git("switch").args(options).args(target.arguments()).output().await?;
+        if let Some(branch) = target.new_branch() {
+            self.keep_branch_settings(branch).await?;
         }
-        let commit = match self.find_commit("HEAD").await? {
-            Some(head) => Some(self.describe_commit(&head).await?),
-            None => None,
-        };
-        let switched = Switched::default().branch(self.current_branch().await?).commit(commit).upstream(upstream);
-        let mut notes = Vec::from_iter(self.skipped_hooks(&["post-checkout"]));
+
+        let mut switched = Switched::default().branch(self.current_branch().await?);
+        switched.created = target.new_branch().is_some();
+        if let Target::Tracking { upstream, .. } = target {
+            switched.upstream = Some(upstream);
+        }
+        if let Some(head) = self.find_commit("HEAD").await? {
+            switched.commit = Some(self.describe_commit(&head).await?);
+        }
+        switched.notes.extend(self.skipped_hooks(&["post-checkout"]).map(Note::from));
         if let Some(id) = detached_at {
-            let command = self.git("rev-list").args(["--max-count=1", "--abbrev-commit", &id, "--not", "--all"]);
-            let stranded = command.text().await?;
-            notes.extend(
-                (!stranded.is_empty()).then(|| {
-                    format!("commit {stranded} is left on no branch; to keep it, switch to it and `create` one")
-                }),
-            );
+            switched.notes.extend(self.left_behind(&id).await?.map(Note::from));
         }
-        Ok(switched.created(matches!(target, Target::New { .. })).notes(notes))
+        Ok(switched)
     }
 
-    /// What `given` means, and its commit: a branch, else any commit, else the one remote branch of that name.
-    async fn target(&self, given: &str) -> Result<(Target, String)> {
+    /// What `given` means: a branch, else any commit, else the one remote branch of that name.
+    async fn target(&self, given: &str) -> Result<Target> {
         if given.is_empty() {
-            return Err(ErrorCode::BadArguments.with("`ref` is empty; give a branch, a tag or a commit"));
+            return Err(GitCause::EmptyRevision.into());
         }
-        let name = match given.starts_with("@{-") {
-            true => self.git("rev-parse").args(["--symbolic-full-name", given]).text().await?,
-            false => given.to_owned(),
+        let spelled_out = if given.starts_with("@{-") {
+            self.git("rev-parse").args(["--symbolic-full-name", given]).text().await?
+        } else {
+            given.to_owned()
         };
-        let name = name.strip_prefix("refs/heads/").unwrap_or(&name);
+        let name = spelled_out.strip_prefix("refs/heads/").unwrap_or(&spelled_out).to_owned();
+
         let refs = self.git("for-each-ref").args(["--format=%(refname)", "refs/heads", "refs/remotes"]).text().await?;
-        if let Some(local) = refs.lines().find(|full| full.strip_prefix("refs/heads/") == Some(name)) {
-            return Ok((Target::Branch(name.to_owned()), self.commit_id(Some(local)).await?));
+        if let Some(local) = refs.lines().find(|full| full.strip_prefix("refs/heads/") == Some(&name)) {
+            return Ok(Target::Branch { name, id: self.commit_id(Some(local)).await? });
         }
+
         if let Some(id) = self.find_commit(given).await? {
-            let stay = if matches!(given, "HEAD" | "@") { self.current_branch().await? } else { None };
-            return Ok((stay.map_or(Target::Detached, Target::Branch), id));
+            // To switch to HEAD is to stay, not to detach it.
+            let current = if matches!(given, "HEAD" | "@") { self.current_branch().await? } else { None };
+            return Ok(match current {
+                Some(name) => Target::Branch { name, id },
+                None => Target::Detached { id },
+            });
         }
-        let remotes = refs.lines().filter_map(|full| full.strip_prefix("refs/remotes/"));
-        let remotes: Vec<&str> = remotes.filter(|short| short.split_once('/').is_some_and(|it| it.1 == name)).collect();
-        match remotes[..] {
-            [] if self.top.join(&self.scope).join(given).exists() => Err(ErrorCode::BadArguments
-                .with(format!("{given} is a path; git_checkout only switches"))
-                .suggest("git_show", ". git_show gives a file as it was")),
+
+        let remote = refs.lines().filter_map(|full| full.strip_prefix("refs/remotes/"));
+        let has_name = |short: &&str| short.split_once('/').is_some_and(|(_, branch)| branch == name);
+        let branches: Vec<String> = remote.filter(has_name).map(str::to_owned).collect();
+        let cause = match &branches[..] {
+            [upstream] => {
+                let id = self.commit_id(Some(&format!("refs/remotes/{upstream}"))).await?;
+                return Ok(Target::Tracking { name, upstream: upstream.clone(), id });
+            }
+            [] if self.top.join(&self.scope).join(given).exists() => GitCause::PathIsNoBranch { path: given.into() },
             [] => {
-                let id = self.commit_id(Some(given)).await.map_err(|error| {
-                    error.code().with(format!("{} (pass `create` for a new branch)", error.message()))
-                })?;
-                Ok((Target::Detached, id))
+                let hint = self.hint_for_unknown(given).await?;
+                GitCause::UnknownRevision { revision: given.into(), hint, could_create: true }
             }
-            [only] => {
-                let id = self.commit_id(Some(&format!("refs/remotes/{only}"))).await?;
-                Ok((Target::New { name: name.to_owned(), upstream: Some(only.to_owned()) }, id))
-            }
-            _ => Err(ErrorCode::Ambiguous.with(format!("`{name}` could be {}; name one", remotes.join(" or ")))),
-        }
+            _ => GitCause::SeveralRemoteBranches { name, branches },
+        };
+        Err(cause.into())
     }
 
     /// Fails if going to commit `id` would write what tools may not, or would need a filter that is not run.
     async fn check_switch(&self, id: &str) -> Result<()> {
         let command = self.git("diff-tree").args(["-r", "-z", "--name-only", "--ignore-submodules=all"]);
-        let changed = command.arg(self.head_or_nothing().await?).args([id, "--"]).output().await?;
+        let changed = command.arg(self.head_or_empty_tree().await?).args([id, "--"]).output().await?;
         let names: Vec<&Path> = records(&changed).map(decode::path).collect();
-        self.refuse_hidden("switching", names.iter().copied())?;
+
+        self.refuse_hidden(GitAction::Switching, names.iter().copied())?;
         for name in &names {
             let writable = self.jail().check_writable(&self.top.join(name), false, false);
             writable.map_err(|error| error.context("switching would change a protected file, so ask the user to"))?;
@@ -121,11 +160,12 @@ impl Repository {
         if self.config.own_filters().is_empty() {
             return Ok(());
         }
+
         // The attributes that count are those of the commit, which a throw-away index can hold.
         let index = self.stand_in.join("trial-index");
         self.git("read-tree").env("GIT_INDEX_FILE", &index).args(["--no-recurse-submodules", id]).output().await?;
         let check_attr = self.git("check-attr").env("GIT_INDEX_FILE", &index).arg("--cached");
-        self.refuse_own_filters(check_attr, name_list(names.into_iter())).await
+        self.refuse_own_filters(check_attr, &names).await
     }
 
     /// Git recorded a new branch's upstream in the stand-in's configuration, which is about to go.
@@ -138,5 +178,12 @@ impl Repository {
             }
         }
         Ok(())
+    }
+
+    /// A note if no ref leads to the commit that HEAD was detached at.
+    async fn left_behind(&self, id: &str) -> Result<Option<GitNote>> {
+        let short =
+            self.git("rev-list").args(["--max-count=1", "--abbrev-commit", id, "--not", "--all"]).text().await?;
+        Ok((!short.is_empty()).then_some(GitNote::CommitLeftBehind { id: short }))
     }
 }

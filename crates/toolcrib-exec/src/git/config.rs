@@ -1,4 +1,15 @@
 //! Which of a repository's settings git gets to see, and the stand-in directory that shows it only those.
+//!
+//! A repository's configuration can name programs for git to run: a pager, a filter, a file monitor, and more with
+//! each release. Git has no switch to ignore it. But it reads that file from the common directory, which a variable can
+//! move. So git is pointed at a private directory that has a filtered `config`, and links to everything else:
+//!
+//! ```text
+//! GIT_COMMON_DIR=/tmp/toolcrib-git-x/.git
+//!     config                      only the keys in HARMLESS
+//!     objects -> /work/.git/objects
+//!     refs    -> /work/.git/refs  …
+//! ```
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
@@ -48,6 +59,7 @@ impl GitConfig {
             if scope == b"command" {
                 continue;
             }
+
             let mut parts = entry.splitn(2, |byte| *byte == b'\n');
             settings.push(Setting {
                 from_repository: !matches!(scope, b"system" | b"global"),
@@ -85,7 +97,7 @@ impl GitConfig {
     }
 
     pub fn is_partial_clone(&self) -> bool {
-        self.0.iter().any(|setting| setting.key.ends_with(".promisor") || setting.key == UNWANTED_EXTENSIONS[0])
+        self.0.iter().any(|setting| setting.key.ends_with(".promisor") || setting.key == "extensions.partialclone")
     }
 
     /// A configuration file with the repository's harmless settings.
@@ -93,10 +105,11 @@ impl GitConfig {
         let may_sign = !self.has_own_signer();
         let mut file = Vec::new();
         for Setting { key, value, .. } in self.0.iter().filter(|setting| setting.from_repository) {
-            let Some((section, subsection, name)) = split(key) else { continue };
+            let Some(Key { section, subsection, name }) = Key::parse(key) else { continue };
             if !(is_harmless(key) || (may_sign && SIGNING.contains(&key.as_str()))) {
                 continue;
             }
+
             file.extend(format!("[{section}").bytes());
             if let Some(subsection) = subsection {
                 file.push(b' ');
@@ -112,26 +125,44 @@ impl GitConfig {
         file
     }
 
-    /// Fills `stand_in` so that it can be `GIT_COMMON_DIR` in place of `common`: the same data, other settings.
+    /// Makes `stand_in`, so that it can be `GIT_COMMON_DIR` in place of `common`: the same data, other settings.
     pub fn write_stand_in(&self, stand_in: &Path, common: &Path) -> std::io::Result<()> {
+        std::fs::create_dir(stand_in)?;
         std::fs::write(stand_in.join("config"), self.harmless_file())?;
-        SHARED.iter().try_for_each(|name| std::os::unix::fs::symlink(common.join(name), stand_in.join(name)))
+        for name in SHARED {
+            std::os::unix::fs::symlink(common.join(name), stand_in.join(name))?;
+        }
+        Ok(())
     }
 }
 
-fn split(key: &str) -> Option<(&str, Option<&str>, &str)> {
-    let (section, rest) = key.split_once('.')?;
-    Some(rest.rsplit_once('.').map_or((section, None, rest), |(subsection, name)| (section, Some(subsection), name)))
+/// The parts of `section.name` or `section.subsection.name`. Only the subsection may hold dots.
+struct Key<'a> {
+    section: &'a str,
+    subsection: Option<&'a str>,
+    name: &'a str,
+}
+
+impl<'a> Key<'a> {
+    fn parse(key: &'a str) -> Option<Self> {
+        let (section, rest) = key.split_once('.')?;
+        Some(match rest.rsplit_once('.') {
+            Some((subsection, name)) => Self { section, subsection: Some(subsection), name },
+            None => Self { section, subsection: None, name: rest },
+        })
+    }
+
+    fn fits(&self, pattern: &Key) -> bool {
+        self.section == pattern.section
+            && self.subsection.is_some() == pattern.subsection.is_some()
+            && (self.name == pattern.name || pattern.name == "*")
+    }
 }
 
 fn is_harmless(key: &str) -> bool {
-    let Some((section, subsection, name)) = split(key) else { return false };
-    let fits = |(wanted_section, wanted_subsection, wanted_name): (&str, Option<&str>, &str)| {
-        wanted_section == section
-            && wanted_subsection.is_some() == subsection.is_some()
-            && (wanted_name == name || wanted_name == "*")
-    };
-    !UNWANTED_EXTENSIONS.contains(&key) && HARMLESS.split_whitespace().filter_map(split).any(fits)
+    let Some(parts) = Key::parse(key) else { return false };
+    let mut patterns = HARMLESS.split_whitespace().filter_map(Key::parse);
+    !UNWANTED_EXTENSIONS.contains(&key) && patterns.any(|pattern| parts.fits(&pattern))
 }
 
 fn push_quoted(file: &mut Vec<u8>, text: &[u8]) {

@@ -1,4 +1,4 @@
-//! Git prints bytes: names and content in whatever encoding they were stored.
+//! Splits and decodes what git prints, which is names and content in whatever encoding they were stored.
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;

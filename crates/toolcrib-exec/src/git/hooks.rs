@@ -1,16 +1,21 @@
 //! A repository's hooks are its own code, so they run in the sandbox or not at all.
+//!
+//! Git itself runs outside the sandbox, and is never allowed to start one. A small script starts them in the sandbox
+//! instead, before and after `git commit`, with the arguments and variables that git would give them.
 
 use std::os::unix::fs::PermissionsExt;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use toolcrib_core::config::GitHooks;
 use toolcrib_core::process::Finished;
-use toolcrib_core::{Call, ErrorCode, Result};
+use toolcrib_core::report::{GitCause, GitNote};
+use toolcrib_core::{Call, Result};
 
 use super::decode;
-use super::repository::{Repository, limited_to};
+use super::repository::Repository;
 
-const COMMIT_HOOKS: [&str; 4] = ["pre-commit", "prepare-commit-msg", "commit-msg", "post-commit"];
+const HOOKS_BEFORE_COMMIT: [&str; 3] = ["pre-commit", "prepare-commit-msg", "commit-msg"];
+const HOOKS_AFTER_COMMIT: [&str; 1] = ["post-commit"];
 
 /// Runs one hook as git would, with all that it prints on stderr.
 const RUN_HOOK: &str = r#"GIT_INDEX_FILE=$(git rev-parse --git-path index) || exit; export GIT_INDEX_FILE GIT_EDITOR=:
@@ -40,9 +45,9 @@ impl Repository {
     }
 
     /// A note on those of `hooks` that plain git would have run.
-    pub fn skipped_hooks(&self, hooks: &[&str]) -> Option<String> {
-        let present = self.present(hooks);
-        (!present.is_empty()).then(|| format!("hooks were skipped: {}", present.join(", ")))
+    pub fn skipped_hooks(&self, hooks: &[&str]) -> Option<GitNote> {
+        let hooks: Vec<String> = self.present(hooks).into_iter().map(str::to_owned).collect();
+        (!hooks.is_empty()).then_some(GitNote::HooksSkipped { hooks })
     }
 
     /// The sandbox shows only the workspace, and none of the user's own git settings that name a directory of hooks.
@@ -58,50 +63,42 @@ impl Repository {
 
     /// Returns the message as the hooks leave it, if any ran and none objects.
     pub async fn run_hooks_before_commit(&self, message: &str, call: &Call) -> Result<Option<String>> {
-        if !self.runs_hooks() || self.present(&COMMIT_HOOKS[..3]).is_empty() {
+        if !self.runs_hooks() || self.present(&HOOKS_BEFORE_COMMIT).is_empty() {
             return Ok(None);
         }
         let finished = self.run_hooks(BEFORE_COMMIT, &format!("{}\n", message.trim_end()), call).await?;
         call.check()?;
-        match complaint(&finished) {
-            Some(said) => Err(ErrorCode::GitFailed.with(format!(
-                "a hook stopped the commit. Fix what it reports, stage that, and commit again:\n{said}"
-            ))),
-            None => Ok(Some(String::from_utf8_lossy(&finished.stdout.into_bytes()).into_owned())),
-        }
-    }
 
-    /// A hook may have emptied the index, or staged a denied file's mask.
-    pub async fn check_what_hooks_staged(&self, before: &[&Path]) -> Result<()> {
-        let (_, entries) = self.entries(&["--untracked-files=no", "--no-renames"], limited_to(Path::new(""))).await?;
-        let mut staged = entries.iter().filter(|entry| entry.staged.is_some()).map(|entry| &*entry.name).peekable();
-        let problem = match staged.peek().is_none() && !before.is_empty() {
-            true => Some("left nothing staged".to_owned()),
-            false => (staged.find(|name| self.is_denied(name) && !before.contains(name)))
-                .map(|name| format!("staged {}, which is on the deny list", self.shown(name))),
-        };
-        problem.map_or(Ok(()), |problem| {
-            Err(ErrorCode::GitFailed.with(format!("a hook {problem}, so nothing was committed")))
-        })
+        if let Some(output) = output_if_failed(&finished) {
+            return Err(GitCause::HookRefused { output }.into());
+        }
+        Ok(Some(String::from_utf8_lossy(&finished.stdout.into_bytes()).into_owned()))
     }
 
     /// Returns what to say of the commit's hooks.
-    pub async fn run_hook_after_commit(&self, call: &Call) -> Option<String> {
+    pub async fn run_hook_after_commit(&self, call: &Call) -> Option<GitNote> {
         if !self.runs_hooks() {
-            return self.skipped_hooks(&COMMIT_HOOKS);
+            return self.skipped_hooks(&[&HOOKS_BEFORE_COMMIT[..], &HOOKS_AFTER_COMMIT].concat());
         }
-        self.present(&COMMIT_HOOKS[3..]).first()?;
-        let finished = self.run_hooks("hook post-commit", "", call).await;
-        let said = finished.map_or_else(|error| Some(error.message().to_owned()), |finished| complaint(&finished))?;
-        Some(format!("the commit stands, but its last hook failed: {said}"))
+        if self.present(&HOOKS_AFTER_COMMIT).is_empty() {
+            return None;
+        }
+
+        let output = match self.run_hooks("hook post-commit", "", call).await {
+            Ok(finished) => output_if_failed(&finished)?,
+            Err(error) => error.message().to_owned(),
+        };
+        Some(GitNote::PostCommitHookFailed { output })
     }
 }
 
-fn complaint(finished: &Finished) -> Option<String> {
-    let late = finished.timed_out.map(|seconds| format!("it was stopped after {seconds} s"));
-    let said = [finished.stderr.text().trim().to_owned()]
-        .into_iter()
-        .chain(late)
-        .chain(finished.exit.notes.iter().map(ToString::to_string));
-    (finished.exit.code != 0).then(|| said.collect::<Vec<_>>().join("\n"))
+/// What a hook printed, and what is known of why it ended. `None` if it succeeded.
+fn output_if_failed(finished: &Finished) -> Option<String> {
+    if finished.exit.code == 0 {
+        return None;
+    }
+    let mut lines = vec![finished.stderr.text().trim().to_owned()];
+    lines.extend(finished.timed_out.map(|seconds| format!("it was stopped after {seconds} s")));
+    lines.extend(finished.exit.notes.iter().map(ToString::to_string));
+    Some(lines.join("\n"))
 }

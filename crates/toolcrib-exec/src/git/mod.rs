@@ -1,24 +1,39 @@
-//! The git backend.
+//! The git backend: the ports that the git tools call, answered by running the real git.
 //!
-//! Git runs only through [`runner`]. It reads a repository's configuration only to report it: all other work is done
-//! against a private copy that holds an allowlist of keys, so no key, known or future, can name a program.
+//! A repository in the workspace may have been made by anyone, and git runs outside the sandbox. So two rules hold:
+//! reading a repository runs nothing that it names, and nothing that git prints gets past the jail or the deny list.
+//!
+//! | Module | What it does |
+//! | --- | --- |
+//! | [`repository`] | Opens the repository for one call, and turns the model's paths into git's names and back |
+//! | [`config`] | Shows git only the repository's harmless settings, so that no key can name a program |
+//! | [`runner`] | Starts git. [`stderr`] recognises its errors, and [`decode`] and [`names`] read its output |
+//! | [`revision`] | Turns the model's revisions into ids |
+//! | [`status`], [`diff`], [`log`], [`show`], [`blame`], [`grep`], [`branches`] | The reads |
+//! | [`stage`], [`commit`], [`checkout`] | The writes, which undo records. [`hooks`] run in the sandbox |
 
 mod blame;
+mod branches;
 mod checkout;
+mod commit;
 mod config;
 mod decode;
 mod diff;
-mod gaps;
 mod grep;
-mod history;
 mod hooks;
+mod log;
 mod markers;
+mod names;
+mod nested;
 mod patch;
 mod repository;
 mod revision;
 mod runner;
+mod shallow;
+mod show;
+mod stage;
 mod status;
-mod write;
+mod stderr;
 
 use std::sync::Arc;
 
@@ -27,15 +42,16 @@ use toolcrib_core::git::{
     AddRequest, Added, Blame, BlameRequest, Branch, CheckoutRequest, CommitRequest, Diff, DiffRequest, GitReader,
     GitWriter, Grep, GrepRequest, Log, LogRequest, NewCommit, ShowRequest, ShownCommit, ShownPath, Status, Switched,
 };
+use toolcrib_core::report::Note;
 use toolcrib_core::{Call, Ports, Result};
+use toolcrib_workspace::gate::Gate;
+use toolcrib_workspace::{Journal, Site};
 
+use self::nested::SubmoduleTop;
+use self::repository::{Purpose, Repository};
+use self::runner::Runner;
 use crate::environment::Environment;
 use crate::sandbox::Sandbox;
-use repository::{Purpose, Repository};
-use runner::Runner;
-use toolcrib_workspace::Journal;
-use toolcrib_workspace::Site;
-use toolcrib_workspace::gate::Gate;
 
 pub fn install(
     site: &Site,
@@ -98,25 +114,21 @@ impl GitReader for LocalGit {
     }
 
     async fn diff(&self, request: DiffRequest) -> Result<Diff> {
-        let (holder, note) = self
-            .open(&request.repo)
-            .await?
-            .holding(request.path.as_deref(), request.revision.as_deref(), false)
-            .await?;
-        let mut reply = holder.diff(request).await?;
-        reply.notes.extend(note);
-        Ok(reply)
+        let named = self.open(&request.repo).await?;
+        let (owner, note) =
+            named.owner_of(request.path.as_deref(), request.revision.as_deref(), SubmoduleTop::Outer).await?;
+        let mut diff = owner.diff(request).await?;
+        diff.notes.extend(note.map(Note::from));
+        Ok(diff)
     }
 
     async fn log(&self, request: LogRequest) -> Result<Log> {
-        let (holder, note) = self
-            .open(&request.repo)
-            .await?
-            .holding(request.path.as_deref(), request.revision.as_deref(), false)
-            .await?;
-        let mut reply = holder.log(request).await?;
-        reply.notes.extend(note);
-        Ok(reply)
+        let named = self.open(&request.repo).await?;
+        let (owner, note) =
+            named.owner_of(request.path.as_deref(), request.revision.as_deref(), SubmoduleTop::Outer).await?;
+        let mut log = owner.log(request).await?;
+        log.notes.extend(note.map(Note::from));
+        Ok(log)
     }
 
     async fn show_commit(&self, request: ShowRequest) -> Result<ShownCommit> {
@@ -124,26 +136,29 @@ impl GitReader for LocalGit {
     }
 
     async fn show_path(&self, request: ShowRequest) -> Result<ShownPath> {
-        let (holder, note) =
-            self.open(&request.repo).await?.holding(Some(&request.path), request.revision.as_deref(), false).await?;
-        let mut reply = holder.show_path(request).await?;
-        reply.notes.extend(note);
-        Ok(reply)
+        let named = self.open(&request.repo).await?;
+        let (owner, note) =
+            named.owner_of(Some(&request.path), request.revision.as_deref(), SubmoduleTop::Outer).await?;
+        let mut shown = owner.show_path(request).await?;
+        shown.notes.extend(note.map(Note::from));
+        Ok(shown)
     }
 
     async fn blame(&self, request: BlameRequest) -> Result<Blame> {
-        let (holder, note) = self.open(&request.repo).await?.holding(Some(&request.path), None, false).await?;
-        let mut reply = holder.blame(request).await?;
-        reply.notes.extend(note);
-        Ok(reply)
+        let named = self.open(&request.repo).await?;
+        let (owner, note) = named.owner_of(Some(&request.path), None, SubmoduleTop::Outer).await?;
+        let mut blame = owner.blame(request).await?;
+        blame.notes.extend(note.map(Note::from));
+        Ok(blame)
     }
 
     async fn grep(&self, request: GrepRequest) -> Result<Grep> {
-        let (holder, note) =
-            self.open(&request.repo).await?.holding(request.path.as_deref(), request.revision.as_deref(), true).await?;
-        let mut reply = Arc::new(holder).grep(request).await?;
-        reply.notes.extend(note);
-        Ok(reply)
+        let named = self.open(&request.repo).await?;
+        let (owner, note) =
+            named.owner_of(request.path.as_deref(), request.revision.as_deref(), SubmoduleTop::Inner).await?;
+        let mut found = Arc::new(owner).grep(request).await?;
+        found.notes.extend(note.map(Note::from));
+        Ok(found)
     }
 
     async fn branches(&self, repo: String, remotes: bool) -> Result<Vec<Branch>> {

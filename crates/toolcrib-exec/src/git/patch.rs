@@ -1,9 +1,11 @@
-//! Splits git's patch output into files.
+//! Splits git's patch output into files, and counts each file's lines.
+//!
+//! The deny list is applied to the names found here, so a file's content must never pass for a header. It cannot:
+//! every line of content has a margin of `+`, `-` or a space.
 
 use std::path::PathBuf;
 
-use toolcrib_core::git::unquote;
-use toolcrib_core::git::{ChangeKind, FileDiff};
+use toolcrib_core::git::{ChangeKind, FileDiff, unquote};
 
 use super::decode;
 
@@ -20,56 +22,65 @@ pub struct Section {
     margin: Option<usize>,
 }
 
-pub struct PatchReader {
-    pub sections: Vec<Section>,
-    /// How many more bytes of hunks may be kept.
-    room: usize,
-}
-
-impl PatchReader {
-    pub fn new(room: usize) -> Self {
-        Self { sections: Vec::new(), room }
-    }
-
-    /// Takes a line with its ending. Every line of content has a margin, so none can pass for a header.
-    pub fn read(&mut self, line: &[u8]) {
+/// Keeps at most `room` bytes of hunks. A file whose hunks do not fit keeps none, which leaves room for later files.
+pub fn split_patch(patch: &[u8], mut room: usize) -> Vec<Section> {
+    let mut sections: Vec<Section> = Vec::new();
+    for line in decode::lines(patch) {
         let bare = line.strip_suffix(b"\n").unwrap_or(line);
-        let conflict = [&b"diff --cc "[..], b"* Unmerged path "].iter().find_map(|start| bare.strip_prefix(*start));
-        if let Some(name) = conflict {
-            return self.begin(Some(name_from(name)), ChangeKind::Conflicted);
+        if let Some(started) = Section::started_by(bare) {
+            sections.push(started);
+            continue;
         }
-        if let Some(rest) = bare.strip_prefix(b"diff ") {
-            return self.begin(rest.strip_prefix(b"--git ").and_then(repeated_name), ChangeKind::Modified);
-        }
-        let Some(section) = self.sections.last_mut() else { return };
+        let Some(section) = sections.last_mut() else { continue };
+
+        // A hunk starts with one `@` more than its margin has columns. A conflict's margin has two.
         if line.starts_with(b"@@") {
             section.margin = Some(line.iter().take_while(|byte| **byte == b'@').count() - 1);
         }
-        let Some(width) = section.margin else { return section.read_header(bare) };
-        let margin = if line.starts_with(b"@") { &[] } else { &line[..width.min(line.len())] };
-        section.summary.added += u64::from(margin.contains(&b'+'));
-        section.summary.removed += u64::from(margin.contains(&b'-'));
-        match &mut section.hunks {
-            Some(hunks) if line.len() <= self.room => {
-                self.room -= line.len();
-                hunks.extend(line);
-            }
-            too_long => self.room += too_long.take().map_or(0, |hunks| hunks.len()),
+        match section.margin {
+            Some(width) => section.read_hunk_line(line, width, &mut room),
+            None => section.read_header(bare),
         }
     }
-
-    fn begin(&mut self, name: Option<PathBuf>, kind: ChangeKind) {
-        let mut summary = FileDiff::default();
-        summary.file.kind = kind;
-        self.sections.push(Section { name, old_name: None, summary, hunks: Some(Vec::new()), margin: None });
-    }
+    sections
 }
 
 impl Section {
+    /// A new section, if this line is the first of one.
+    fn started_by(line: &[u8]) -> Option<Self> {
+        let mut summary = FileDiff::default();
+        let name = match line.strip_prefix(b"diff --cc ").or_else(|| line.strip_prefix(b"* Unmerged path ")) {
+            Some(conflicted) => {
+                summary.file.kind = ChangeKind::Conflicted;
+                Some(name_from(conflicted))
+            }
+            None => line.strip_prefix(b"diff ")?.strip_prefix(b"--git ").and_then(repeated_name),
+        };
+        Some(Self { name, old_name: None, summary, hunks: Some(Vec::new()), margin: None })
+    }
+
+    fn read_hunk_line(&mut self, line: &[u8], margin_width: usize, room: &mut usize) {
+        if !line.starts_with(b"@") {
+            let margin = &line[..margin_width.min(line.len())];
+            self.summary.added += u64::from(margin.contains(&b'+'));
+            self.summary.removed += u64::from(margin.contains(&b'-'));
+        }
+
+        let Some(hunks) = &mut self.hunks else { return };
+        if line.len() <= *room {
+            *room -= line.len();
+            hunks.extend(line);
+        } else {
+            *room += hunks.len();
+            self.hunks = None;
+        }
+    }
+
     fn read_header(&mut self, line: &[u8]) {
         let summary = &mut self.summary;
         if let Some(old) = line.strip_prefix(b"rename from ") {
-            (self.old_name, summary.file.kind) = (Some(name_from(old)), ChangeKind::Renamed);
+            self.old_name = Some(name_from(old));
+            summary.file.kind = ChangeKind::Renamed;
         } else if let Some(new) = line.strip_prefix(b"rename to ") {
             self.name = Some(name_from(new));
         } else if line.starts_with(b"Binary files ") {
@@ -92,7 +103,9 @@ fn name_from(printed: &[u8]) -> PathBuf {
 
 /// The name in `a/NAME b/NAME`. The two differ only for a rename, whose names have lines of their own.
 fn repeated_name(names: &[u8]) -> Option<PathBuf> {
-    let (old, new) = (unquote(names.get(..names.len() / 2)?), unquote(names.get(names.len() / 2 + 1..)?));
+    let middle = names.len() / 2;
+    let old = unquote(names.get(..middle)?);
+    let new = unquote(names.get(middle + 1..)?);
     let name = old.strip_prefix(b"a/")?;
     (Some(name) == new.strip_prefix(b"b/")).then(|| decode::path(name).to_owned())
 }
@@ -102,9 +115,7 @@ mod tests {
     use super::*;
 
     fn read(patch: &str, room: usize) -> Vec<Section> {
-        let mut reader = PatchReader::new(room);
-        decode::lines(patch.as_bytes()).for_each(|line| reader.read(line));
-        reader.sections
+        split_patch(patch.as_bytes(), room)
     }
 
     #[test]

@@ -1,9 +1,9 @@
 //! Turns what a model calls a revision into ids of commits. Only such ids reach a command line.
 
-use toolcrib_core::text::{did_you_mean, shorten};
-use toolcrib_core::{ErrorCode, Result};
+use toolcrib_core::Result;
+use toolcrib_core::report::{GitCause, RevisionHint};
+use toolcrib_core::text::{nearest, shorten};
 
-use super::gaps::SHALLOW;
 use super::repository::Repository;
 
 pub enum Revisions {
@@ -18,33 +18,28 @@ pub enum Revisions {
 
 /// Refuses what git could take for an option or for a second line.
 pub fn check_spelling(revision: &str) -> Result<()> {
-    match revision.starts_with('-') || revision.len() > 1000 || revision.contains(char::is_control) {
-        true => Err(ErrorCode::BadArguments
-            .with(format!("{:?} is not a revision; give a branch, a tag or a commit", shorten(revision, 80)))),
-        false => Ok(()),
+    if revision.starts_with('-') || revision.len() > 1000 || revision.contains(char::is_control) {
+        return Err(GitCause::NotARevision { given: shorten(revision, 80).into() }.into());
     }
+    Ok(())
 }
 
 impl Repository {
     /// The commit that `revision` names, or `None` if it names nothing.
     pub async fn find_commit(&self, revision: &str) -> Result<Option<String>> {
         check_spelling(revision)?;
-        // A suffix peels a tag, but would become part of the text in `:/text`. So both are asked.
+        // A suffix peels a tag, but would become part of the text in `:/text`. So both forms are asked for.
         let question = format!("{revision}\n{revision}^{{commit}}\n");
-        let answer =
-            self.git("cat-file").arg("--batch-check=%(objecttype) %(objectname)").stdin(question).text().await?;
+        let command = self.git("cat-file").arg("--batch-check=%(objecttype) %(objectname)");
+        let answer = command.stdin(question).text().await?;
+
         if let Some(id) = answer.lines().find_map(|line| line.strip_prefix("commit ").filter(|id| is_id(id))) {
             return Ok(Some(id.to_owned()));
         }
         match answer.lines().next().and_then(|line| line.rsplit(' ').next()) {
             Some("missing") => Ok(None),
-            Some("ambiguous") => {
-                Err(ErrorCode::Ambiguous.with(format!("several ids start with {revision}; give more")))
-            }
-            _ => Err(ErrorCode::BadArguments.with(format!("`{revision}` is not a commit")).suggest(
-                "git_show",
-                ". For a file as it was, give git_show the commit as `ref` and the file as `path`",
-            )),
+            Some("ambiguous") => Err(GitCause::AmbiguousId { revision: revision.into() }.into()),
+            _ => Err(GitCause::NotACommit { revision: revision.into() }.into()),
         }
     }
 
@@ -54,33 +49,36 @@ impl Repository {
         if let Some(id) = self.find_commit(revision).await? {
             return Ok(id);
         }
-        let names = self.git("for-each-ref").args(["--format=%(refname:lstrip=2)", "--count=5000"]).text().await?;
-        let hint = match did_you_mean(revision, names.lines()) {
-            _ if revision == "HEAD" => " The branch has no commits yet".to_owned(),
-            _ if revision.contains("..") => " This tool takes one commit, not a range".to_owned(),
-            near if !self.cut_off_commits().is_empty() => format!("{near} It may not have been fetched: {SHALLOW}"),
-            near if near.is_empty() => {
-                let error = ErrorCode::GitFailed.with(format!("unknown revision `{revision}`."));
-                return Err(error
-                    .suggest("git_log", " See git_log")
-                    .suggest("git_branch", " See git_branch")
-                    .otherwise(" Name a branch, a tag or a commit"));
-            }
-            near => near,
-        };
-        Err(ErrorCode::GitFailed.with(format!("unknown revision `{revision}`.{hint}")))
+        let hint = self.hint_for_unknown(revision).await?;
+        Err(GitCause::UnknownRevision { revision: revision.into(), hint, could_create: false }.into())
     }
 
+    pub async fn hint_for_unknown(&self, revision: &str) -> Result<RevisionHint> {
+        if revision == "HEAD" {
+            return Ok(RevisionHint::NoCommitsYet);
+        }
+        if revision.contains("..") {
+            return Ok(RevisionHint::IsRange);
+        }
+        let names = self.git("for-each-ref").args(["--format=%(refname:lstrip=2)", "--count=5000"]).text().await?;
+        let nearest = nearest(revision, names.lines()).map(str::to_owned);
+        Ok(RevisionHint::NotFound { nearest, is_shallow: self.is_shallow() })
+    }
+
+    /// One commit, or a range.
     pub async fn revisions(&self, given: &str) -> Result<Revisions> {
-        let range = given.split_once("..").filter(|_| !given.starts_with(":/"));
-        let Some((from, to)) = range else { return Ok(Revisions::One(self.commit_id(Some(given)).await?)) };
-        let (to, symmetric) = to.strip_prefix('.').map_or((to, false), |to| (to, true));
+        // `:/text` searches the messages, and its text may hold dots.
+        let Some((from, to)) = given.split_once("..").filter(|_| !given.starts_with(":/")) else {
+            return Ok(Revisions::One(self.commit_id(Some(given)).await?));
+        };
+        let symmetric = to.starts_with('.');
+        let to = to.strip_prefix('.').unwrap_or(to);
         let (from, to) = futures::try_join!(self.commit_id(Some(from)), self.commit_id(Some(to)))?;
         Ok(Revisions::Range { from, to, symmetric })
     }
 
-    /// HEAD, or before the first commit the empty tree.
-    pub async fn head_or_nothing(&self) -> Result<String> {
+    /// What the index is compared with. Before the first commit that is the empty tree.
+    pub async fn head_or_empty_tree(&self) -> Result<String> {
         match self.find_commit("HEAD").await? {
             Some(head) => Ok(head),
             None => self.git("hash-object").args(["-t", "tree", "--stdin"]).text().await,

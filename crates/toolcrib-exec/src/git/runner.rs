@@ -1,32 +1,40 @@
 //! The one place where git is started.
+//!
+//! Every git gets the same few variables and the same overriding settings, a time limit and a limit on its output.
+//!
+//! ```text
+//! let id = repository.git("rev-parse").args(["--verify", "HEAD"]).text().await?;
+//! ```
 
 use std::ffi::{OsStr, OsString};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
-use toolcrib_core::text::human_size;
-use toolcrib_core::{Config, Error, ErrorCode, Result};
-
-use super::decode;
-use crate::command::Variables;
-use crate::environment::{Environment, path_directories};
-use crate::sandbox::Sandbox;
+use tokio::sync::Semaphore;
+use toolcrib_core::report::GitCause;
+use toolcrib_core::{Config, Result};
 use toolcrib_workspace::Site;
 use toolcrib_workspace::jail::Jail;
 use toolcrib_workspace::state::{StateDir, state_error};
+
+use super::{decode, stderr};
+use crate::command::{Command, Variables};
+use crate::environment::{Environment, path_directories};
+use crate::sandbox::Sandbox;
 
 /// The most output of a command that is read whole: the names of a few million files.
 const MAX_OUTPUT_BYTES: usize = 256 << 20;
 
 /// Each running git takes a dozen descriptors, of which a process often has only 1,024.
-static PLACES: tokio::sync::Semaphore = tokio::sync::Semaphore::const_new(16);
+static RUNNING: Semaphore = Semaphore::const_new(16);
 
 /// Who the user is, where their configuration is, and how their signing program finds its keys.
 const INHERITED: &str = "GIT_AUTHOR_NAME GIT_AUTHOR_EMAIL GIT_AUTHOR_DATE GIT_COMMITTER_NAME GIT_COMMITTER_EMAIL \
     GIT_COMMITTER_DATE EMAIL XDG_CONFIG_HOME GIT_CONFIG_GLOBAL GIT_CONFIG_SYSTEM GIT_CONFIG_NOSYSTEM GNUPGHOME \
     SSH_AUTH_SOCK";
 
+/// Variables that keep git from prompting, fetching, or writing when it only has to read.
 const FIXED: [(&str, &str); 6] = [
     // Messages in English, since some are recognised.
     ("LANGUAGE", "en"),
@@ -51,6 +59,7 @@ const OVERRIDES: [&str; 10] = [
     "i18n.commitEncoding=UTF-8",
 ];
 
+/// Git is looked for, and its variables are gathered, when the first command needs them.
 pub struct Runner {
     pub config: Arc<Config>,
     pub jail: Arc<Jail>,
@@ -84,17 +93,17 @@ impl Runner {
 
     /// A command that obeys the configuration of whatever repository holds `directory`. For one that somebody else
     /// may have made, use `Repository::git`.
-    pub fn command(&self, directory: &Path, subcommand: &'static str) -> Command<'_> {
-        Command {
+    pub fn command(&self, directory: &Path, subcommand: &'static str) -> GitCommand<'_> {
+        GitCommand {
             runner: self,
             directory: directory.to_owned(),
             subcommand,
             arguments: Vec::new(),
-            environment: self.variables.get_or_init(|| variables(&self.environment, &self.config)).clone(),
+            variables: self.variables.get_or_init(|| variables(&self.environment, &self.config)).clone(),
             stdin: Vec::new(),
             stand_in: None,
-            hint: None,
-            patient: false,
+            in_partial_clone: false,
+            long_timeout: false,
             may_find_nothing: false,
         }
     }
@@ -106,11 +115,18 @@ impl Runner {
             let private = std::fs::Permissions::from_mode(0o700);
             tempfile::Builder::new().prefix("toolcrib-git-").permissions(private).tempdir_in(parent)
         };
+
         let system = std::env::temp_dir().canonicalize().ok().filter(|parent| !self.jail.is_writable_area(parent));
-        system.and_then(|parent| make(&parent).ok()).map(Ok).unwrap_or_else(|| {
-            let parent = self.state.make("git")?;
-            make(&parent).map_err(|error| state_error(&parent, &error))
-        })
+        if let Some(made) = system.and_then(|parent| make(&parent).ok()) {
+            return Ok(made);
+        }
+        let parent = self.state.make("git")?;
+        make(&parent).map_err(|error| state_error(&parent, &error))
+    }
+
+    fn program(&self) -> Result<&Path> {
+        let found = self.program.get_or_init(|| self.environment.trusted_program("git"));
+        found.as_deref().ok_or_else(|| GitCause::NotInstalled.into())
     }
 }
 
@@ -139,21 +155,32 @@ fn variables(environment: &Environment, config: &Config) -> Variables {
 }
 
 #[must_use]
-pub struct Command<'a> {
+pub struct GitCommand<'a> {
     runner: &'a Runner,
     directory: PathBuf,
     subcommand: &'static str,
     arguments: Vec<OsString>,
-    environment: Variables,
+    variables: Variables,
     stdin: Vec<u8>,
-    /// The stand-in for the common directory, and the real one.
-    stand_in: Option<(&'a Path, &'a Path)>,
-    hint: Option<&'static str>,
-    patient: bool,
+    stand_in: Option<StandIn<'a>>,
+    in_partial_clone: bool,
+    long_timeout: bool,
     may_find_nothing: bool,
 }
 
-impl<'a> Command<'a> {
+/// The directory that git is told is the common one, and the one that is.
+struct StandIn<'a> {
+    given: &'a Path,
+    real: &'a Path,
+}
+
+pub struct Output {
+    pub bytes: Vec<u8>,
+    /// Git had more to print, and was stopped.
+    pub is_cut: bool,
+}
+
+impl<'a> GitCommand<'a> {
     pub fn arg(self, argument: impl AsRef<OsStr>) -> Self {
         self.args([argument])
     }
@@ -164,7 +191,7 @@ impl<'a> Command<'a> {
     }
 
     pub fn env(mut self, name: &str, value: &Path) -> Self {
-        self.environment.insert(name.into(), value.into());
+        self.variables.insert(name.into(), value.into());
         self
     }
 
@@ -172,18 +199,19 @@ impl<'a> Command<'a> {
         Self { stdin: input.into(), ..self }
     }
 
-    pub fn stand_in(self, stand_in: &'a Path, real: &'a Path) -> Self {
-        Self { stand_in: Some((stand_in, real)), ..self.env("GIT_COMMON_DIR", stand_in) }
+    /// Has git use `given` in place of the common directory `real`. Its errors still name the real one.
+    pub fn stand_in(self, given: &'a Path, real: &'a Path) -> Self {
+        Self { stand_in: Some(StandIn { given, real }), ..self.env("GIT_COMMON_DIR", given) }
     }
 
-    /// A sentence for the end of an error.
-    pub fn hint(self, hint: Option<&'static str>) -> Self {
-        Self { hint, ..self }
+    /// Has a failure say that missing objects are never fetched.
+    pub fn in_partial_clone(self, in_partial_clone: bool) -> Self {
+        Self { in_partial_clone, ..self }
     }
 
     /// Allows `max_command_timeout` in place of `command_timeout`.
-    pub fn patient(self, patient: bool) -> Self {
-        Self { patient, ..self }
+    pub fn long_timeout(self, long_timeout: bool) -> Self {
+        Self { long_timeout, ..self }
     }
 
     /// Exit code 1 is not a failure.
@@ -200,60 +228,68 @@ impl<'a> Command<'a> {
         self.output_up_to(MAX_OUTPUT_BYTES).await
     }
 
+    /// Fails if there is more than `limit` bytes.
     pub async fn output_up_to(self, limit: usize) -> Result<Vec<u8>> {
         let subcommand = self.subcommand;
-        match self.start_of_output(limit).await? {
-            (output, false) => Ok(output),
-            (_, true) => Err(ErrorCode::TooLarge
-                .with(format!("git {subcommand} printed over {}; ask for less", human_size(limit as u64)))),
+        let output = self.start_of_output(limit).await?;
+        if output.is_cut {
+            return Err(GitCause::TooMuchOutput { subcommand: subcommand.into(), limit_bytes: limit as u64 }.into());
         }
+        Ok(output.bytes)
     }
 
-    /// At most `limit` bytes of the output, and whether git was stopped there.
-    pub async fn start_of_output(mut self, limit: usize) -> Result<(Vec<u8>, bool)> {
-        let Runner { config, processes, environment, program, .. } = self.runner;
-        let program = program.get_or_init(|| environment.trusted_program("git"));
-        let missing = || ErrorCode::Unavailable.with("git is not installed, or not on toolcrib's PATH");
-        let (seconds, setting) = match self.patient {
-            true => (config.max_command_timeout, "max_command_timeout"),
-            false => (config.command_timeout, "command_timeout"),
+    /// Stops git after `limit` bytes.
+    pub async fn start_of_output(mut self, limit: usize) -> Result<Output> {
+        let config = &self.runner.config;
+        let (seconds, setting) = if self.long_timeout {
+            (config.max_command_timeout, "max_command_timeout")
+        } else {
+            (config.command_timeout, "command_timeout")
         };
-        let program = crate::command::Command::new(program.as_ref().ok_or_else(missing)?)
+        let command = Command::new(self.runner.program()?)
             .args(OVERRIDES.iter().flat_map(|setting| ["-c", setting]))
             .args(["--no-pager", self.subcommand])
             .args(&self.arguments)
-            .env(&self.environment)
+            .env(&self.variables)
             .cwd(&self.directory)
-            .stdin(std::mem::take(&mut self.stdin));
-        let _place = PLACES.acquire().await;
-        let finished = processes.run(program.timeout(seconds).stdout_limit(limit)).await?;
-        let (code, stopped) = (finished.exit.code, finished.stdout.dropped > 0);
+            .stdin(std::mem::take(&mut self.stdin))
+            .timeout(seconds)
+            .stdout_limit(limit);
+
+        let _permit = RUNNING.acquire().await;
+        let finished = self.runner.processes.run(command).await?;
         if finished.timed_out.is_some() {
-            let subcommand = self.subcommand;
-            return Err(
-                ErrorCode::Timeout.with(format!("git {subcommand} took over {seconds} s (`{setting}`); ask for less"))
-            );
+            let milliseconds = (seconds * 1000.0).round() as u64;
+            return Err(GitCause::TimedOut {
+                subcommand: self.subcommand.into(),
+                milliseconds,
+                setting: setting.into(),
+            }
+            .into());
         }
-        match stopped || code == 0 || (self.may_find_nothing && code == 1) {
-            true => Ok((finished.stdout.into_bytes(), stopped)),
-            false => Err(self.failure(finished.stderr.text(), code)),
+
+        let code = finished.exit.code;
+        let is_cut = finished.stdout.dropped > 0;
+        if is_cut || code == 0 || (self.may_find_nothing && code == 1) {
+            return Ok(Output { bytes: finished.stdout.into_bytes(), is_cut });
         }
+        Err(self.failure(&finished.stderr.text(), code).into())
     }
 
-    fn failure(&self, mut said: String, code: i32) -> Error {
-        if let Some((stand_in, real)) = self.stand_in {
+    fn failure(&self, printed: &str, code: i32) -> GitCause {
+        let mut message = stderr::tidy(printed);
+        if let Some(StandIn { given, real }) = self.stand_in {
             let above = |directory: &Path| directory.parent().unwrap_or(directory).display().to_string();
-            said = said
-                .replace(&*stand_in.to_string_lossy(), &real.to_string_lossy())
-                .replace(&above(stand_in), &above(real));
+            message = message.replace(&*given.to_string_lossy(), &real.to_string_lossy());
+            message = message.replace(&above(given), &above(real));
         }
-        let lines = said.lines().filter(|line| !line.is_empty() && !line.starts_with("hint:"));
-        let lines = lines.map(|line| line.trim_start_matches("fatal: ").trim_start_matches("error: "));
-        let said = lines.chain(self.hint).collect::<Vec<_>>().join("\n");
-        ErrorCode::GitFailed.with(if said.is_empty() {
-            format!("git {} failed with exit code {code}", self.subcommand)
-        } else {
-            said
-        })
+
+        GitCause::Failed {
+            subcommand: self.subcommand.into(),
+            code,
+            complaint: stderr::recognise(self.subcommand, &message),
+            stderr: message,
+            is_partial_clone: self.in_partial_clone,
+        }
     }
 }

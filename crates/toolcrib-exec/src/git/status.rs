@@ -1,15 +1,20 @@
+//! What is staged, changed and untracked, from `git status --porcelain=v2`. Staging and committing read the same entries.
+
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use toolcrib_core::Result;
 use toolcrib_core::git::{ChangeKind, ChangedFile, Status};
+use toolcrib_core::report::Note;
 
 use super::decode::{self, records};
-use super::repository::{Repository, limited_to};
+use super::names::limited_to;
+use super::repository::Repository;
 
 /// Looking inside a submodule would start a git that obeys the submodule's configuration.
 pub const NOT_INSIDE_SUBMODULES: &str = "--ignore-submodules=dirty";
 
+/// A file in the git directory, and the operation that is under way while it exists.
 const OPERATIONS: [(&str, &str); 6] = [
     ("rebase-merge", "rebase"),
     ("rebase-apply", "rebase"),
@@ -35,32 +40,38 @@ impl Entry {
         self.unstaged == Some(ChangeKind::Conflicted)
     }
 
-    pub fn names(&self) -> impl Iterator<Item = &PathBuf> {
+    fn names(&self) -> impl Iterator<Item = &PathBuf> {
         self.old_name.iter().chain([&self.name])
     }
 }
 
 impl Repository {
-    /// The branch headers and the entries of a `git status` with these arguments, whether visible or not.
-    pub async fn entries(&self, options: &[&str], paths: Vec<OsString>) -> Result<(Status, Vec<Entry>)> {
+    /// The branch headers and the entries of a `git status` with these arguments, also those outside the jail.
+    pub async fn entries(&self, options: &[&str], pathspecs: &[OsString]) -> Result<(Status, Vec<Entry>)> {
         let command = self.git("status").args(["--porcelain=v2", "-z", NOT_INSIDE_SUBMODULES]);
-        Ok(parse(&command.args(options).args(paths).output().await?))
+        Ok(parse(&command.args(options).args(pathspecs).output().await?))
     }
 
     pub async fn status(&self) -> Result<Status> {
         let options = ["--branch", "--ahead-behind", "--untracked-files=normal", "--find-renames"];
-        let (mut status, entries) = self.entries(&options, limited_to(&self.scope)).await?;
-        for entry in entries.iter().filter(|entry| entry.names().all(|name| self.is_visible(name))) {
-            status.staged.extend(entry.staged.map(|kind| self.changed(kind, entry)));
-            let unstaged = if entry.is_conflicted() { &mut status.conflicted } else { &mut status.unstaged };
-            unstaged.extend(entry.unstaged.map(|kind| self.changed(kind, entry)));
-            status.untracked.extend(entry.untracked.then(|| self.shown_untracked(&entry.name)));
-        }
-        Ok(status.operation(self.operation().map(str::to_owned)).notes(self.working_tree_notes()))
-    }
+        let (mut status, entries) = self.entries(&options, &limited_to(&self.scope)).await?;
 
-    pub fn operation(&self) -> Option<&'static str> {
-        OPERATIONS.iter().find(|(marker, _)| self.git_dir.join(marker).exists()).map(|(_, name)| *name)
+        for entry in entries.iter().filter(|entry| entry.names().all(|name| self.is_visible(name))) {
+            if let Some(kind) = entry.staged {
+                status.staged.push(self.changed(kind, entry));
+            }
+            match entry.unstaged {
+                Some(kind @ ChangeKind::Conflicted) => status.conflicted.push(self.changed(kind, entry)),
+                Some(kind) => status.unstaged.push(self.changed(kind, entry)),
+                None if entry.untracked => status.untracked.push(self.shown_untracked(&entry.name)),
+                None => {}
+            }
+        }
+
+        let operation = OPERATIONS.into_iter().find(|(marker, _)| self.git_dir.join(marker).exists());
+        status.operation = operation.map(|(_, name)| name.to_owned());
+        status.notes.extend(self.working_tree_notes().into_iter().map(Note::from));
+        Ok(status)
     }
 
     pub fn changed(&self, kind: ChangeKind, entry: &Entry) -> ChangedFile {
@@ -68,14 +79,18 @@ impl Repository {
         ChangedFile::default().kind(kind).path(self.shown(&entry.name)).old_path(old_name.map(|old| self.shown(old)))
     }
 
+    /// As [`Repository::shown`], but a directory keeps its slash.
     pub fn shown_untracked(&self, name: &Path) -> String {
         let slash = if name.as_os_str().as_encoded_bytes().ends_with(b"/") { "/" } else { "" };
         format!("{}{slash}", self.shown(name).trim_end_matches('/'))
     }
 }
 
+/// A record's first letter says how many fields come before its name: `1` is a change, `2` a rename, whose old name is
+/// the next record, `u` a conflict and `?` an untracked path.
 fn parse(output: &[u8]) -> (Status, Vec<Entry>) {
-    let (mut status, mut entries) = (Status::default(), Vec::new());
+    let mut status = Status::default();
+    let mut entries = Vec::new();
     let mut records = records(output);
     while let Some(record) = records.next() {
         let name_after = |fields: usize| {
@@ -87,6 +102,7 @@ fn parse(output: &[u8]) -> (Status, Vec<Entry>) {
             unstaged: kind(record.get(3)),
             ..Entry::default()
         };
+
         match record.first() {
             Some(b'#') => read_header(&String::from_utf8_lossy(record), &mut status),
             Some(b'1') => entries.push(tracked(8)),

@@ -3,7 +3,7 @@ use std::sync::Arc;
 use crate::results;
 use serde_json::json;
 use toolcrib_core::files::{Files, Kind, ReadBytes};
-use toolcrib_core::git::{ChangeKind, ChangedFile, DiffRequest, FileDiff, Git};
+use toolcrib_core::git::{ChangeKind, ChangedFile, DiffRequest, FileDiff, Git, Withheld};
 use toolcrib_core::{Config, ErrorCode, Output, Result, Tool, arguments, text};
 
 use super::render;
@@ -45,8 +45,8 @@ async fn run(args: GitDiff, (git, files, config): (Git, Files, Arc<Config>)) -> 
     for (index, entry) in diff.untracked.iter().enumerate() {
         let added = FileDiff::default().file(ChangedFile::default().kind(ChangeKind::Added).path(&entry.path));
         diff.files.push(match entry.kind {
-            Kind::Directory => added.withheld("another repository"),
-            _ if index >= MAX_UNTRACKED_FILES => added.withheld("one of many untracked files"),
+            Kind::Directory => added.withheld(Withheld::Other("another repository".into())),
+            _ if index >= MAX_UNTRACKED_FILES => added.withheld(Withheld::Other("one of many untracked files".into())),
             kind => with_content(added, kind, &files).await,
         });
     }
@@ -68,9 +68,11 @@ async fn with_content(added: FileDiff, kind: Kind, files: &Files) -> FileDiff {
     let request = ReadBytes::default().path(&added.file.path).max_bytes(MAX_UNTRACKED_BYTES).link_itself(true);
     let file = match files.read_bytes(request).await {
         Ok(file) => file,
-        Err(error) if error.code() == ErrorCode::PathDenied => return added.withheld("on the deny list"),
-        Err(error) if error.code() == ErrorCode::TooLarge => return added.withheld("too large to show here"),
-        Err(error) => return added.withheld(error.message()),
+        Err(error) if error.code() == ErrorCode::PathDenied => return added.withheld(Withheld::Denied),
+        Err(error) if error.code() == ErrorCode::TooLarge => {
+            return added.withheld(Withheld::Other("too large to show here".into()));
+        }
+        Err(error) => return added.withheld(Withheld::Other(error.message().into())),
     };
     let mode = match kind {
         Kind::Link => "120000",

@@ -43,7 +43,7 @@ async fn run(args: GitGrep, (git, config): (Git, Arc<Config>)) -> Result<Output>
     let mut found = git.reader()?.grep(request.clone()).await?;
     let denied =
         (found.denied > 0).then(|| format!("{} not searched: denied or behind a link", counted(found.denied, "file")));
-    let notes: Vec<String> = found.notes.drain(..).chain(denied).collect();
+    let notes = Vec::from_iter(found.notes.drain(..).chain(denied.map(Into::into)));
     if found.files.is_empty() {
         let hint = other_reading(&git, &request).await;
         return Ok(Output::new("No matches.")

@@ -1,8 +1,8 @@
 //! Changed files, patches and commits as text.
 
 use toolcrib_core::Config;
-use toolcrib_core::git::{ChangeKind, ChangedFile, Commit, FileDiff, quoted};
-use toolcrib_core::text::counted;
+use toolcrib_core::git::{ChangeKind, ChangedFile, Commit, FileDiff, Withheld, quoted};
+use toolcrib_core::text::{counted, human_size};
 
 /// The most files in a stat that leads a patch.
 const LEADING_STAT_FILES: usize = 100;
@@ -33,7 +33,7 @@ pub(super) fn totals(files: &[FileDiff]) -> String {
 
 /// The totals, then a line for each of the first `limit` files.
 pub(super) fn stat(files: &[FileDiff], limit: usize) -> String {
-    let describe = |diff: &FileDiff| match &diff.withheld {
+    let describe = |diff: &FileDiff| match diff.withheld.as_ref().map(reason) {
         Some(reason) if diff.added + diff.removed == 0 => format!("{} ({reason})", change(&diff.file)),
         _ if diff.binary => format!("{} (binary)", change(&diff.file)),
         _ => format!("{} +{} -{}", change(&diff.file), diff.added, diff.removed),
@@ -64,7 +64,7 @@ fn file_patch(diff: &FileDiff) -> String {
     if old_path.is_some() {
         lines.push(format!("rename from {}\nrename to {}", quoted(old_name), quoted(path)));
     }
-    if let Some(reason) = &diff.withheld {
+    if let Some(reason) = diff.withheld.as_ref().map(reason) {
         lines.push(format!("[content not shown: {reason}]"));
     } else if diff.binary {
         lines.push("Binary file differs".to_owned());
@@ -73,6 +73,16 @@ fn file_patch(diff: &FileDiff) -> String {
         lines.push(format!("--- {}\n+++ {}", or_nothing(old, ChangeKind::Added), or_nothing(new, ChangeKind::Deleted)));
     }
     format!("{}\n{}", lines.join("\n"), diff.hunks)
+}
+
+fn reason(withheld: &Withheld) -> String {
+    match withheld {
+        Withheld::Denied => "on the deny list".into(),
+        Withheld::PatchFull { limit_bytes } => {
+            format!("too large, as a patch keeps {}; give its `path`, or use read_file", human_size(*limit_bytes))
+        }
+        Withheld::Other(reason) => reason.clone(),
+    }
 }
 
 /// ` (HEAD -> main, tag: v1)`, or nothing.
