@@ -82,7 +82,7 @@ impl Repository {
         let detached_at = if self.current_branch().await?.is_none() { self.find_commit("HEAD").await? } else { None };
         // Without `--quiet`, git would list local changes, and look inside submodules for them.
         let options = ["--quiet", "--no-guess", "--no-recurse-submodules", "--no-overwrite-ignore"];
-        self.git("switch").args(options).args(target.arguments()).output().await?;
+        self.writing_git("switch").args(options).args(target.arguments()).output().await?;
         if let Some(branch) = target.new_branch() {
             self.keep_branch_settings(branch).await?;
         }
@@ -173,7 +173,7 @@ impl Repository {
         let config = GitConfig::parse(&self.git("config").args(["--list", "--show-scope", "-z"]).output().await?);
         for key in ["remote", "merge", "rebase"].map(|name| format!("branch.{branch}.{name}")) {
             if let Some(value) = config.get(&key).filter(|value| Some(*value) != self.config.get(&key)) {
-                let command = self.git("config").arg("--file").arg(self.common_dir.join("config"));
+                let command = self.writing_git("config").arg("--file").arg(self.common_dir.join("config"));
                 command.args(["--replace-all", "--", &key]).arg(decode::path(value)).output().await?;
             }
         }

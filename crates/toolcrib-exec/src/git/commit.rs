@@ -114,7 +114,7 @@ impl Repository {
     async fn run_git_commit(&self, message: &str) -> Result<()> {
         // Without `--allow-empty`, a git that finds nothing staged after all would report on submodules.
         let options = ["--quiet", "--no-verify", "--allow-empty", "--cleanup=whitespace", "--file=-"];
-        let committed = self.git("commit").args(options).stdin(message).output().await;
+        let committed = self.writing_git("commit").args(options).stdin(message).output().await;
         committed.map(drop).map_err(|error| match complaint_of(&error) {
             Some(GitComplaint::UnknownIdentity) => GitCause::UnknownIdentity.into(),
             _ => error,

@@ -14,8 +14,9 @@ use toolcrib_core::{Call, Result};
 use super::decode;
 use super::repository::Repository;
 
-const HOOKS_BEFORE_COMMIT: [&str; 3] = ["pre-commit", "prepare-commit-msg", "commit-msg"];
-const HOOKS_AFTER_COMMIT: [&str; 1] = ["post-commit"];
+const COMMIT_HOOKS: [&str; 4] = ["pre-commit", "prepare-commit-msg", "commit-msg", "post-commit"];
+const HOOKS_BEFORE_COMMIT: &[&str] = COMMIT_HOOKS.split_at(3).0;
+const HOOKS_AFTER_COMMIT: &[&str] = COMMIT_HOOKS.split_at(3).1;
 
 /// Runs one hook as git would, with all that it prints on stderr.
 const RUN_HOOK: &str = r#"GIT_INDEX_FILE=$(git rev-parse --git-path index) || exit; export GIT_INDEX_FILE GIT_EDITOR=:
@@ -51,19 +52,21 @@ impl Repository {
     }
 
     /// The sandbox shows only the workspace, and none of the user's own git settings that name a directory of hooks.
-    fn runs_hooks(&self) -> bool {
+    pub fn has_runnable_hooks(&self) -> bool {
         let named = self.config.0.iter().rfind(|setting| setting.key == "core.hookspath");
         let is_seen = named.is_none_or(|named| named.from_repository && self.hooks_directory().starts_with(&self.top));
-        self.runner.config.git_hooks == GitHooks::Confined && self.scope == *"" && is_seen
+        let may_run = self.runner.config.git_hooks == GitHooks::Confined && !self.is_partly_hidden() && is_seen;
+        may_run && !self.present(&COMMIT_HOOKS).is_empty()
     }
 
     async fn run_hooks(&self, script: &str, stdin: &str, call: &Call) -> Result<Finished> {
-        self.runner.sandbox.run_script(&format!("{RUN_HOOK}{script}"), stdin.into(), &self.top, call, None).await
+        let script = format!("{RUN_HOOK}{script}");
+        self.runner.sandbox.run_script(&script, stdin.into(), &self.top, call, self.capture.clone()).await
     }
 
     /// Returns the message as the hooks leave it, if any ran and none objects.
     pub async fn run_hooks_before_commit(&self, message: &str, call: &Call) -> Result<Option<String>> {
-        if !self.runs_hooks() || self.present(&HOOKS_BEFORE_COMMIT).is_empty() {
+        if !self.runs_hooks || self.present(HOOKS_BEFORE_COMMIT).is_empty() {
             return Ok(None);
         }
         let finished = self.run_hooks(BEFORE_COMMIT, &format!("{}\n", message.trim_end()), call).await?;
@@ -77,10 +80,10 @@ impl Repository {
 
     /// Returns what to say of the commit's hooks.
     pub async fn run_hook_after_commit(&self, call: &Call) -> Option<GitNote> {
-        if !self.runs_hooks() {
-            return self.skipped_hooks(&[&HOOKS_BEFORE_COMMIT[..], &HOOKS_AFTER_COMMIT].concat());
+        if !self.runs_hooks {
+            return self.skipped_hooks(&COMMIT_HOOKS);
         }
-        if self.present(&HOOKS_AFTER_COMMIT).is_empty() {
+        if self.present(HOOKS_AFTER_COMMIT).is_empty() {
             return None;
         }
 

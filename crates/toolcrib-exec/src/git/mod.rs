@@ -45,11 +45,13 @@ use toolcrib_core::git::{
 use toolcrib_core::report::Note;
 use toolcrib_core::{Call, Ports, Result};
 use toolcrib_workspace::gate::Gate;
+use toolcrib_workspace::recording::{Method, Subject};
 use toolcrib_workspace::{Journal, Site};
 
 use self::nested::SubmoduleTop;
 use self::repository::{Purpose, Repository};
 use self::runner::Runner;
+use crate::broker;
 use crate::environment::Environment;
 use crate::sandbox::Sandbox;
 
@@ -61,7 +63,7 @@ pub fn install(
     ports: &mut Ports,
 ) -> Result<()> {
     let runner = Arc::new(Runner::new(site, environment, processes, sandbox));
-    let journal = Journal::new(site);
+    let journal = site.journal();
     let git = LocalGit { runner, journal, writing: site.session.state(), call: Call::default() };
     let writer = git.clone();
     ports.set::<dyn GitReader>(Arc::new(git));
@@ -83,27 +85,54 @@ struct Writing(tokio::sync::Mutex<()>);
 
 impl LocalGit {
     async fn open(&self, repo: &str) -> Result<Repository> {
-        self.journal.settled().await;
-        Repository::open(self.runner.clone(), repo, Purpose::Read).await
+        self.open_for(repo, Purpose::Read).await
     }
 
-    /// Once `work` has passed its gate it runs to its end: a git that is killed leaves a lock or half a checkout.
+    async fn open_for(&self, repo: &str, purpose: Purpose) -> Result<Repository> {
+        self.journal.settled().await;
+        Repository::open(self.runner.clone(), repo, purpose).await
+    }
+
+    /// Does `work` as one change that undo can take back. If it needs approval, it is begun again once it has that.
+    ///
+    /// Once it has passed its gate it runs to its end: a git that is killed leaves a lock or half a checkout.
     async fn write<T, F: Future<Output = Result<T>>>(
         &self,
         repo: &str,
+        purpose: Purpose,
         work: impl Fn(Repository, Gate) -> F,
     ) -> Result<T> {
         let _hold = self.call.hold()?;
         let work = &work;
         let attempt = |gate| async move {
-            let _turn = self.writing.0.lock().await;
-            let locked = async {
-                let _lock = self.journal.exclude_changes(&self.call).await?;
-                work(Repository::open(self.runner.clone(), repo, Purpose::Write).await?, gate).await
+            let _only_writer = self.writing.0.lock().await;
+            let mut repository = self.open_for(repo, purpose).await?;
+
+            let method = self.recording_method(&repository).await?;
+            let subject = Subject { command: None, method, in_background: false };
+            let recording = self.journal.begin_recording(&self.call, subject).await?;
+            repository.capture = recording.capture_plan();
+
+            // No file tool may change what was checked before git acts on it. The recording needs the same lock to finish.
+            let outcome = match self.journal.exclude_changes(&self.call).await {
+                Ok(_lock) => work(repository, gate).await,
+                Err(error) => Err(error),
             };
-            self.journal.recording(&self.call, locked).await
+            recording.finish(&self.call, None).await;
+            outcome
         };
         Gate::run(&self.call, attempt).await
+    }
+
+    /// The broker needs no copy of the tree. It serves if it can follow git, and the hooks that are to run.
+    async fn recording_method(&self, repository: &Repository) -> Result<Method> {
+        let can_follow_git = broker::is_available(self.runner.program()?);
+        // If there is no sandbox at all, no hook will run.
+        let can_follow_hooks = !repository.runs_hooks || self.runner.sandbox.allows_broker().await.unwrap_or(true);
+        if can_follow_git && can_follow_hooks {
+            return Ok(Method::Broker);
+        }
+        Ok(Method::Sweep { confined: repository.runs_hooks })
     }
 }
 
@@ -170,16 +199,19 @@ impl GitReader for LocalGit {
 impl GitWriter for LocalGit {
     async fn add(&self, request: AddRequest) -> Result<Added> {
         let request = &request;
-        self.write(&request.repo, |repository, gate| async move { repository.add(request, &gate).await }).await
+        let work = |repository: Repository, gate| async move { repository.add(request, &gate).await };
+        self.write(&request.repo, Purpose::Write, work).await
     }
 
     async fn commit(&self, request: CommitRequest) -> Result<NewCommit> {
         let request = &request;
-        self.write(&request.repo, |repository, gate| async move { repository.commit(request, &gate).await }).await
+        let work = |repository: Repository, gate| async move { repository.commit(request, &gate).await };
+        self.write(&request.repo, Purpose::Commit, work).await
     }
 
     async fn checkout(&self, request: CheckoutRequest) -> Result<Switched> {
         let request = &request;
-        self.write(&request.repo, |repository, gate| async move { repository.checkout(request, &gate).await }).await
+        let work = |repository: Repository, gate| async move { repository.checkout(request, &gate).await };
+        self.write(&request.repo, Purpose::Write, work).await
     }
 }

@@ -11,6 +11,7 @@ use toolcrib_core::Result;
 use toolcrib_core::report::{GitAction, GitCause, GitComplaint, GitNote};
 use toolcrib_workspace::git::Layout;
 use toolcrib_workspace::jail::Jail;
+use toolcrib_workspace::recording::CapturePlan;
 use toolcrib_workspace::state::state_error;
 
 use super::config::GitConfig;
@@ -22,6 +23,8 @@ use super::stderr::complaint_of;
 pub enum Purpose {
     Read,
     Write,
+    /// A write that may run hooks.
+    Commit,
 }
 
 pub struct Repository {
@@ -38,6 +41,10 @@ pub struct Repository {
     pub config: GitConfig,
     /// What git is told is the common directory.
     pub stand_in: PathBuf,
+    /// Whether this call runs hooks. It is settled at the start, since how the call is recorded depends on it.
+    pub runs_hooks: bool,
+    /// Has the broker save what git and the hooks are about to overwrite.
+    pub capture: Option<CapturePlan>,
     /// Holds `stand_in`, and removes it when dropped.
     _scratch: tempfile::TempDir,
 }
@@ -50,7 +57,7 @@ impl Repository {
         if jail.is_denied(&named, true) {
             return Err(GitCause::Denied { path: repo }.into());
         }
-        if purpose == Purpose::Write && !jail.is_writable_area(&named) {
+        if purpose != Purpose::Read && !jail.is_writable_area(&named) {
             return Err(GitCause::ReadOnlyRoot { repo }.into());
         }
 
@@ -64,7 +71,7 @@ impl Repository {
 
         let is_reachable = |directory: &Path| match purpose {
             Purpose::Read => directory.to_str().is_some_and(|directory| jail.absolute_path(directory).is_ok()),
-            Purpose::Write => jail.is_writable_area(directory),
+            Purpose::Write | Purpose::Commit => jail.is_writable_area(directory),
         };
         let reachable = named.ancestors().take_while(|above| is_reachable(above));
         let Some(scope) = reachable.map_while(|above| above.strip_prefix(&layout.top).ok()).last() else {
@@ -81,8 +88,21 @@ impl Repository {
         let stand_in = scratch.path().join(".git");
         config.write_stand_in(&stand_in, &common_dir).map_err(|error| state_error(&stand_in, &error))?;
 
-        let opened =
-            Self { runner, purpose, named, top, scope, git_dir, common_dir, config, stand_in, _scratch: scratch };
+        let mut opened = Self {
+            runner,
+            purpose,
+            named,
+            top,
+            scope,
+            git_dir,
+            common_dir,
+            config,
+            stand_in,
+            runs_hooks: false,
+            capture: None,
+            _scratch: scratch,
+        };
+        opened.runs_hooks = purpose == Purpose::Commit && opened.has_runnable_hooks();
         opened.refuse_absent_submodule(opened.named.strip_prefix(&opened.top).unwrap_or(Path::new(""))).await?;
         Ok(opened)
     }
@@ -95,7 +115,12 @@ impl Repository {
             .env("GIT_WORK_TREE", &self.top)
             .stand_in(&self.stand_in, &self.common_dir)
             .in_partial_clone(self.config.is_partial_clone())
-            .long_timeout(self.purpose == Purpose::Write)
+            .long_timeout(self.purpose != Purpose::Read)
+    }
+
+    /// As [`Repository::git`], for a command that writes to the repository or the working tree.
+    pub fn writing_git(&self, subcommand: &'static str) -> GitCommand<'_> {
+        self.git(subcommand).capture(self.capture.clone())
     }
 
     pub fn jail(&self) -> &Jail {

@@ -16,6 +16,7 @@ use toolcrib_core::report::GitCause;
 use toolcrib_core::{Config, Result};
 use toolcrib_workspace::Site;
 use toolcrib_workspace::jail::Jail;
+use toolcrib_workspace::recording::CapturePlan;
 use toolcrib_workspace::state::{StateDir, state_error};
 
 use super::{decode, stderr};
@@ -102,6 +103,7 @@ impl Runner {
             variables: self.variables.get_or_init(|| variables(&self.environment, &self.config)).clone(),
             stdin: Vec::new(),
             stand_in: None,
+            capture: None,
             in_partial_clone: false,
             long_timeout: false,
             may_find_nothing: false,
@@ -124,7 +126,7 @@ impl Runner {
         make(&parent).map_err(|error| state_error(&parent, &error))
     }
 
-    fn program(&self) -> Result<&Path> {
+    pub fn program(&self) -> Result<&Path> {
         let found = self.program.get_or_init(|| self.environment.trusted_program("git"));
         found.as_deref().ok_or_else(|| GitCause::NotInstalled.into())
     }
@@ -163,6 +165,7 @@ pub struct GitCommand<'a> {
     variables: Variables,
     stdin: Vec<u8>,
     stand_in: Option<StandIn<'a>>,
+    capture: Option<CapturePlan>,
     in_partial_clone: bool,
     long_timeout: bool,
     may_find_nothing: bool,
@@ -202,6 +205,10 @@ impl<'a> GitCommand<'a> {
     /// Has git use `given` in place of the common directory `real`. Its errors still name the real one.
     pub fn stand_in(self, given: &'a Path, real: &'a Path) -> Self {
         Self { stand_in: Some(StandIn { given, real }), ..self.env("GIT_COMMON_DIR", given) }
+    }
+
+    pub fn capture(self, capture: Option<CapturePlan>) -> Self {
+        Self { capture, ..self }
     }
 
     /// Has a failure say that missing objects are never fetched.
@@ -246,7 +253,7 @@ impl<'a> GitCommand<'a> {
         } else {
             (config.command_timeout, "command_timeout")
         };
-        let command = Command::new(self.runner.program()?)
+        let mut command = Command::new(self.runner.program()?)
             .args(OVERRIDES.iter().flat_map(|setting| ["-c", setting]))
             .args(["--no-pager", self.subcommand])
             .args(&self.arguments)
@@ -255,6 +262,7 @@ impl<'a> GitCommand<'a> {
             .stdin(std::mem::take(&mut self.stdin))
             .timeout(seconds)
             .stdout_limit(limit);
+        command.capture = self.capture.take();
 
         let _permit = RUNNING.acquire().await;
         let finished = self.runner.processes.run(command).await?;

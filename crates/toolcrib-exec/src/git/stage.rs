@@ -49,7 +49,7 @@ impl Repository {
     async fn unstage(&self, entries: &[Entry], pathspecs: &[OsString], gate: &Gate) -> Result<Added> {
         let files: Vec<_> = entries.iter().filter_map(|entry| Some(self.changed(entry.staged?, entry))).collect();
         gate.pass(|| one_to_a_line("unstage", &files))?;
-        self.git("reset").args(["--quiet", "--no-recurse-submodules"]).args(pathspecs).output().await?;
+        self.writing_git("reset").args(["--quiet", "--no-recurse-submodules"]).args(pathspecs).output().await?;
         Ok(Added::default().files(files))
     }
 
@@ -86,7 +86,7 @@ impl Repository {
         if names.is_empty() {
             return Ok(());
         }
-        let command = self.git("update-index").args(options).args(["-z", "--stdin"]);
+        let command = self.writing_git("update-index").args(options).args(["-z", "--stdin"]);
         let updated = command.stdin(name_list(names.iter().copied())).output().await;
         updated.map(drop).map_err(|error| match complaint_of(&error) {
             Some(GitComplaint::RepositoryWithoutCommits { name }) => {

@@ -5,7 +5,6 @@
 //! was interrupted, and records what other programs have done meanwhile.
 
 mod commands;
-mod interim;
 mod locked;
 
 use std::sync::Arc;
