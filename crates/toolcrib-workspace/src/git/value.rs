@@ -8,7 +8,7 @@
 //! {"git_dir": ".git", "value": {"log": {"name": "HEAD", "before": [],
 //!                                       "after": [{"position": 4, "copy": 0, "text": "1a2b… 5d6e… A <a@b> 17 +0000"}]}}}
 //! {"git_dir": ".git", "value": {"index": [{"name": "src/a.c", "before": [], "after": ["100644 e69d… 0"]}]}}
-//! {"git_dir": ".git", "value": {"shallow": {"before": ["1a2b…"], "after": []}}}
+//! {"git_dir": ".git", "value": {"shallow": {"by_fetch": false, "before": ["1a2b…"], "after": []}}}
 //! {"git_dir": ".git", "value": {"file": {"name": "index", "before": "DIRC%00…", "after": "junk%0A"}}}
 //! ```
 //!
@@ -49,6 +49,7 @@ pub enum Value {
     Index(Vec<StagedChange>),
     /// The commits of a shallow clone's boundary that only one side has.
     Shallow {
+        by_fetch: bool,
         before: Vec<ObjectId>,
         after: Vec<ObjectId>,
     },
@@ -94,7 +95,7 @@ impl ValueChange {
         match &mut reversed.value {
             Value::Ref(RefChange { before, after, .. }) => swap(before, after),
             Value::Log { before, after, .. } => swap(before, after),
-            Value::Shallow { before, after } => swap(before, after),
+            Value::Shallow { before, after, .. } => swap(before, after),
             Value::File { before, after, .. } => swap(before, after),
             Value::Index(paths) => {
                 for StagedChange { before, after, .. } in paths {
@@ -122,7 +123,7 @@ impl fmt::Display for ValueChange {
                 let names: Vec<String> = paths.iter().take(MAX_NAMED).map(|path| path.name.to_string()).collect();
                 write!(formatter, "index: {}", first_few(&names, MAX_NAMED, paths.len()))
             }
-            Value::Shallow { before, after } => {
+            Value::Shallow { before, after, .. } => {
                 write!(formatter, "shallow boundary: {} added, {} removed", after.len(), before.len())
             }
             Value::File { name, before: None, .. } => write!(formatter, "{name}: made"),

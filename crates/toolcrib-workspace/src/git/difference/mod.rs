@@ -176,7 +176,10 @@ impl Comparison<'_> {
 
     fn shallow_value(&self) -> io::Result<Option<Value>> {
         let (before, after) = (self.before.shallow()?, self.after.shallow()?);
+        // Nothing but a fetch adds to the boundary, even if it leaves no FETCH_HEAD.
+        let by_fetch = !self.fetch_heads.is_empty() || !after.is_subset(&before);
         Ok((before != after).then(|| Value::Shallow {
+            by_fetch,
             before: before.difference(&after).copied().collect(),
             after: after.difference(&before).copied().collect(),
         }))

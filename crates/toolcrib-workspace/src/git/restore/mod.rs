@@ -134,8 +134,16 @@ struct DirectoryRestore<'a> {
     objects: Objects<'a>,
     refs: Option<RefRestore<'a>>,
     index: Option<IndexRestore>,
-    /// For each commit that a change named, whether it is to be in the shallow boundary.
-    shallow: BTreeMap<ObjectId, bool>,
+    shallow: BTreeMap<ObjectId, Boundary>,
+}
+
+/// What is to become of a commit's place in the shallow boundary.
+#[derive(Clone, Copy)]
+enum Boundary {
+    Joins,
+    Leaves,
+    /// Fetched refs stay after an undo, and may lead to the commit. Git would then fail on a parent that is missing.
+    LeavesIfWhole,
 }
 
 impl<'a> DirectoryRestore<'a> {
@@ -160,9 +168,10 @@ impl<'a> DirectoryRestore<'a> {
                 let index = load(index, || IndexRestore::read(directory));
                 return index.map(|index| index.take_back(paths)).map_err(unreadable(&directory.path.join("index")));
             }
-            Value::Shallow { before, after } => {
-                shallow.extend(before.iter().map(|id| (*id, true)));
-                shallow.extend(after.iter().map(|id| (*id, false)));
+            Value::Shallow { by_fetch, before, after } => {
+                let leaves = if *by_fetch { Boundary::LeavesIfWhole } else { Boundary::Leaves };
+                shallow.extend(before.iter().map(|id| (*id, Boundary::Joins)));
+                shallow.extend(after.iter().map(|id| (*id, leaves)));
                 Ok(())
             }
             Value::File { .. } => Ok(()),
@@ -181,8 +190,6 @@ impl<'a> DirectoryRestore<'a> {
         Ok(writes)
     }
 
-    /// A commit leaves the boundary only if its parents are here. Fetched refs stay after an undo, and one of them
-    /// may lead to it.
     fn shallow_writes(&self) -> io::Result<Writes> {
         if self.shallow.is_empty() {
             return Ok(Writes::new());
@@ -192,12 +199,12 @@ impl<'a> DirectoryRestore<'a> {
 
         let stored = self.directory.shallow()?;
         let mut boundary: BTreeSet<ObjectId> = stored.clone();
-        for (id, is_wanted) in &self.shallow {
-            if *is_wanted {
-                boundary.insert(*id);
-            } else if objects.lacks(id) || is_whole(id) {
-                boundary.remove(id);
-            }
+        for (id, fate) in &self.shallow {
+            match fate {
+                Boundary::Joins => boundary.insert(*id),
+                Boundary::LeavesIfWhole if !objects.lacks(id) && !is_whole(id) => continue,
+                Boundary::Leaves | Boundary::LeavesIfWhole => boundary.remove(id),
+            };
         }
 
         let text: String = boundary.iter().map(|id| format!("{id}\n")).collect();

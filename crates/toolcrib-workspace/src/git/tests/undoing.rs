@@ -275,10 +275,7 @@ fn a_shallow_clone_stays_sound() {
             assert_eq!(scratch.run("cat .git/shallow").lines().count(), if more.is_empty() { 1 } else { 2 });
         }
 
-        let scratch = Scratch::repository(format);
-        let before = scratch.run(&format!("({clone}); git log"));
-        scratch.record("rm .git/shallow").undo().unwrap();
-        assert_eq!(scratch.run("git log"), before);
+        assert_undoes(format, &clone, "rm .git/shallow", "");
     }
 }
 
@@ -349,7 +346,7 @@ fn the_stored_shape_is_fixed() {
             "stash: 1 added, 0 removed",
         ),
         (r#"{"index":[{"name":"a","before":[],"after":["100644 ID 0 intent-to-add"]}]}"#, "index: a"),
-        (r#"{"shallow":{"before":["ID"],"after":[]}}"#, "shallow boundary: 0 added, 1 removed"),
+        (r#"{"shallow":{"by_fetch":false,"before":["ID"],"after":[]}}"#, "shallow boundary: 0 added, 1 removed"),
         (r#"{"file":{"name":"index","before":"DIRC%00","after":null}}"#, "index: deleted"),
     ];
     for (value, line) in cases {
