@@ -296,3 +296,24 @@ fn the_git_tools_are_recorded_by_value() {
         scene.assert_is(&before, "after the undo");
     });
 }
+
+#[test]
+fn the_git_tools_and_their_hooks_save_only_what_they_overwrite() {
+    in_each(WITH_BROKER, |scene| {
+        add_side_branch(scene);
+        scene.you("head -c 4M /dev/urandom > large; echo 2 > a; echo mine > notes");
+        scene.you("printf '#!/bin/sh\\necho hooked > notes' > .git/hooks/pre-commit; chmod +x .git/hooks/pre-commit");
+        let before = scene.state();
+        let mut agent = scene.agent(&[]);
+
+        let committed = agent.call("git_commit", serde_json::json!({"message": "two", "paths": ["a"]})).ok().id();
+        let switched = agent.call("git_checkout", serde_json::json!({"ref": "side"})).ok().id();
+        assert_eq!(scene.you("cat a notes s"), "1\nhooked\nside");
+        let kibibytes: u64 = scene.you("du -sk \"$XDG_STATE_HOME\" | cut -f1").parse().unwrap();
+        assert!(kibibytes < 4096, "the state takes {kibibytes} KiB");
+
+        agent.undo(&switched);
+        agent.undo(&committed);
+        scene.assert_is(&before, "after the undos");
+    });
+}
