@@ -35,8 +35,8 @@ class Sizes:
     rounds: int
     unpacked: str
     """The directory of the tree that is packed and unpacked."""
-    swept: str
-    """The directory of the tree that the sweep covers."""
+    swept: str | None
+    """A directory of the tree, whose copy the sweep covers in place of the whole tree."""
     libraries: int
     written_files: int
     moves: int
@@ -44,7 +44,7 @@ class Sizes:
     replaced_files: int
 
 
-FULL = Sizes(5, "include", ".", libraries=3, written_files=100_000, moves=1000, depth=800, replaced_files=3000)
+FULL = Sizes(5, "include", None, libraries=3, written_files=100_000, moves=1000, depth=800, replaced_files=3000)
 QUICK = Sizes(1, "block", "block", libraries=1, written_files=2000, moves=30, depth=50, replaced_files=100)
 
 
@@ -204,7 +204,10 @@ def disk_mib(directory: Path) -> float:
 
 
 def sweep(tree: Path, sizes: Sizes) -> list[Row]:
+    """The sweep also saves the tree's own `.git`, which the shadow repository leaves out."""
     with tempfile.TemporaryDirectory() as scratch:
+        if sizes.swept:
+            tree = Path(shutil.copytree(tree / sizes.swept, Path(scratch, "tree"), symlinks=True))
         shadow, state = Path(scratch, "shadow"), Path(scratch, "state")
         env = {**os.environ, "XDG_STATE_HOME": str(state), "XDG_CONFIG_HOME": str(state)}
         run = partial(subprocess.run, cwd=tree, env=env, check=True, stdout=subprocess.DEVNULL)
@@ -269,7 +272,7 @@ def main() -> None:
             ),
         ),
         "growth": ("Growth", lambda: twice_the_changes(sizes) + twice_the_depth(sizes)),
-        "sweep": ("With the sweep", lambda: sweep(tree / sizes.swept, sizes)),
+        "sweep": ("With the sweep", lambda: sweep(tree, sizes)),
         "files": ("A file tool", lambda: many_files(sizes)),
     }
     for name, (title, measure) in parts.items():

@@ -26,7 +26,7 @@ from fault_commands import (
     require_refused_or_recorded,
     require_undone,
 )
-from support import PATIENCE, Server, ServerEnded, Workspace, reply, require
+from support import PATIENCE, Fault, Server, ServerEnded, Workspace, reply, require
 
 # Holds a command halfway, so that a tripwire can be laid in a capture that is under way.
 PAUSE = "touch paused; until [ -e go ]; do sleep 0.01; done"
@@ -88,7 +88,7 @@ def open_capture(server: Server) -> tuple[int, Path]:
                 target = descriptor.readlink()
                 if target.match("captures/*/*/log"):
                     return pid, target.parent
-    raise AssertionError("no process holds a capture's log: is the broker in use?")
+    raise Fault("no process holds a capture's log: is the broker in use?")
 
 
 @contextlib.contextmanager

@@ -177,7 +177,11 @@ def obstruct_call(run: Episode, change: Change, obstacle: Obstacle) -> None:
         got = run.call(change)
     run.figures["calls"] += 1
     if got.code is None:
-        return run.require_whole(change)
+        run.require_whole(change)
+        if "cannot be redone" in got.text:
+            run.just_undone = None
+            run.figures["undos that said that they cannot be redone"] += 1
+        return
     require_explained(got, "io_error", explanation)
     run.figures["calls that failed"] += 1
     if change.tool == "undo" and STOPPED_PARTWAY in got.text:
@@ -357,7 +361,7 @@ PARTS: dict[str, tuple[Callable[[Random, Counter[str], int], None], int, int]] =
     "full-store": (sweeps.full_store, 12, 120),
     "damaged-store": (sweeps.damaged_store, 9, 120),
     "two-servers": (sweeps.two_servers, 10, 100),
-    "killed-brokers": (broker.killed_brokers, 22, 330),
+    "killed-brokers": (broker.killed_brokers, 22, 220),
     "full-captures": (broker.full_captures, 10, 120),
     "filled-by-the-command": (broker.filled_by_the_command, 1, 20),
     "two-brokers": (broker.two_brokers, 5, 100),
