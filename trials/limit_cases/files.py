@@ -8,6 +8,7 @@ import os
 import random
 import struct
 import zlib
+from pathlib import Path
 
 from support import require
 
