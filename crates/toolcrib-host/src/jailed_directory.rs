@@ -7,9 +7,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use toolcrib_core::files::{FileBackend, FileBytes, Kind, ReadBytes, Selection, Walk};
-use toolcrib_core::report::DirectoryCause;
+use toolcrib_core::report::{Cause, DirectoryCause, FileCause};
 use toolcrib_core::text::shorten;
-use toolcrib_core::{ErrorCode, Ports, Result, blocking};
+use toolcrib_core::{Error, ErrorCode, Ports, Result, blocking};
 use toolcrib_workspace::{Jail, Site, Workspace};
 
 /// Never part of a skill or a tool, and often huge.
@@ -87,7 +87,7 @@ impl JailedDirectory {
         let file = match self.files.read_bytes(ReadBytes::default().path(path).max_bytes(max_bytes)).await {
             Ok(file) => file,
             // The file backend's own advice is about the workspace and its settings, and would mislead here.
-            Err(error) if error.code() == ErrorCode::PathDenied && !error.message().contains("deny_paths") => {
+            Err(error) if error.code() == ErrorCode::PathDenied && !is_on_deny_list(&error) => {
                 return Err(DirectoryCause::LeadsOutside { path: name, directory: self.shown.clone() }.into());
             }
             Err(error) if error.code() == ErrorCode::TooLarge => {
@@ -117,6 +117,10 @@ impl JailedDirectory {
         let files = found.entries.into_iter().filter(|entry| entry.kind != Kind::Special);
         Ok(FileList { paths: files.map(|entry| entry.path).collect(), unlisted })
     }
+}
+
+fn is_on_deny_list(error: &Error) -> bool {
+    matches!(error.cause(), Some(Cause::File(FileCause::Secret { .. })))
 }
 
 /// `path` with links resolved only as far as the point where it enters the workspace, or `None` if it never does.

@@ -13,7 +13,7 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use toolcrib_core::files::FileBytes;
-use toolcrib_core::report::{HostNote, SkillCause};
+use toolcrib_core::report::{Cause, FileCause, HostNote, NotFoundHint, SkillCause};
 use toolcrib_core::skills::{LoadedSkill, Skill, SkillBackend, SkillList, SkippedSkill};
 use toolcrib_core::text::{decode, did_you_mean, shorten};
 use toolcrib_core::{Error, ErrorCode, Ports, Result, blocking};
@@ -208,5 +208,5 @@ impl SkillBackend for LocalSkills {
 
 /// Whether `error` names a similar file that does exist.
 fn names_a_file(error: &Error) -> bool {
-    error.message().contains("Did you mean")
+    matches!(error.cause(), Some(Cause::File(FileCause::NotFound { hint: NotFoundHint::Similar(_), .. })))
 }
