@@ -5,14 +5,14 @@ use base64::{Engine, engine::general_purpose::STANDARD};
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation, ListToolsResult,
     PaginatedRequestParams, ProgressNotificationParam, ResourceContents, ServerCapabilities, ServerConfig,
-    SubscriptionFilter,
+    SubscriptionFilter, Tool, ToolAnnotations,
 };
 use rmcp::service::{NotificationContext, RequestContext, ServerInitializeError, SubscriptionContext};
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
 use serde_json::{Value, json};
 use tokio::sync::{Semaphore, watch};
 use toolcrib_core::dispatch::Dispatcher;
-use toolcrib_core::tool::Dialect;
+use toolcrib_core::tool::{Annotations, Definition};
 use toolcrib_core::{ErrorCode, Media, Output, Result};
 
 use crate::elicit;
@@ -107,17 +107,7 @@ impl ServerHandler for Server {
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
         self.dispatcher.discover(DISCOVERY_PATIENCE).await;
-        let tools = self.dispatcher.offered().into_iter().map(|mut definition| {
-            // The schema is most of a definition, so it is moved, not copied through JSON.
-            let schema = std::mem::replace(&mut definition.schema, json!({}));
-            let mut tool: rmcp::model::Tool = serde_json::from_value(definition.to_json(Dialect::Mcp))?;
-            if let Value::Object(schema) = schema {
-                tool.input_schema = schema.into();
-            }
-            Ok(tool)
-        });
-        let tools: serde_json::Result<_> = tools.collect();
-        tools.map(ListToolsResult::with_all_items).map_err(|error| ErrorData::internal_error(error.to_string(), None))
+        Ok(ListToolsResult::with_all_items(self.dispatcher.offered().into_iter().map(listed_tool).collect()))
     }
 
     async fn call_tool(
@@ -186,6 +176,26 @@ impl ServerHandler for Server {
             }
         }
     }
+}
+
+/// The fields are moved, since copying them through JSON is a noticeable part of the server's start.
+fn listed_tool(definition: Definition) -> Tool {
+    let meta = definition.mcp_meta();
+    let Annotations { read_only, destructive, idempotent, open_world, .. } = definition.annotations;
+    let hints = ToolAnnotations::new()
+        .read_only(read_only)
+        .destructive(destructive)
+        .idempotent(idempotent)
+        .open_world(open_world);
+    let schema = match definition.schema {
+        Value::Object(schema) => schema,
+        _ => serde_json::Map::new(),
+    };
+
+    let mut tool =
+        Tool::new(definition.name, definition.description, schema).with_title(definition.title).with_annotations(hints);
+    tool.meta = meta.map(Into::into);
+    tool
 }
 
 /// Tells a client that asked for progress how long the call has run, which also keeps its timeout at bay.

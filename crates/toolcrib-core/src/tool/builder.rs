@@ -83,7 +83,7 @@ impl<A> ToolBuilder<A> {
     /// only at run time. It is reduced to the subset that every provider takes.
     #[must_use]
     pub fn schema(self, schema: &Value) -> Self {
-        self.simple_schema(schema::simplify(schema))
+        self.simple_schema(schema::simplify(schema.clone()))
     }
 
     /// Sets the group, which is `custom` otherwise.

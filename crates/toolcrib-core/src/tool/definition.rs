@@ -1,6 +1,7 @@
 use serde::Serialize;
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
+use super::schema::Described;
 use super::{Access, Tool, native};
 
 /// The shape in which a provider wants tool definitions and results.
@@ -79,7 +80,7 @@ impl Definition {
 
     pub(crate) fn of(tool: &Tool, allow_unsafe: bool, is_everyday: bool, hidden: Option<crate::Error>) -> Self {
         let about = &tool.0.about;
-        let mut schema = about.signature.schema().clone();
+        let Described { description, mut schema } = about.signature.to_described();
         super::schema::without_zero_minimums(&mut schema);
         if let Some(effect) = about.liftable_guard.filter(|_| allow_unsafe) {
             schema["properties"]["unsafe"] = json!({"type": "boolean", "description": effect});
@@ -93,7 +94,7 @@ impl Definition {
             name: about.name.clone(),
             title,
             group: about.group.clone(),
-            description: about.signature.description().to_owned(),
+            description,
             schema,
             annotations: Annotations {
                 read_only,
@@ -107,6 +108,11 @@ impl Definition {
             data_schema: about.data_schema,
             is_everyday,
         }
+    }
+
+    /// MCP's `_meta` for the tool. It asks a client that has a tool search to load the everyday tools without one.
+    pub fn mcp_meta(&self) -> Option<Map<String, Value>> {
+        self.is_everyday.then(|| Map::from_iter([("anthropic/alwaysLoad".to_owned(), true.into())]))
     }
 
     /// The definition as `dialect` spells it.
@@ -125,8 +131,8 @@ impl Definition {
                     "inputSchema": schema,
                     "annotations": self.annotations,
                 });
-                if self.is_everyday {
-                    tool["_meta"] = json!({"anthropic/alwaysLoad": true});
+                if let Some(meta) = self.mcp_meta() {
+                    tool["_meta"] = meta.into();
                 }
                 tool
             }

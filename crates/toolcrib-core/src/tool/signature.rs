@@ -23,16 +23,18 @@ impl Signature {
         Self { derive: schema::describe::<A>, derived: OnceLock::new(), own_description: None, own_schema: None }
     }
 
-    pub fn description(&self) -> &str {
-        self.own_description.as_deref().unwrap_or_else(|| &self.derived().description)
-    }
-
+    /// The schema that calls are checked against. It is kept from the first call on.
     pub fn schema(&self) -> &Value {
-        self.own_schema.as_ref().unwrap_or_else(|| &self.derived().schema)
+        self.own_schema.as_ref().unwrap_or_else(|| &self.derived.get_or_init(self.derive).schema)
     }
 
-    fn derived(&self) -> &Described {
-        self.derived.get_or_init(self.derive)
+    /// A copy for a list of tools. Most listed tools are never called, so listing one does not keep its schema.
+    pub fn to_described(&self) -> Described {
+        let derived = self.derived.get().cloned().unwrap_or_else(self.derive);
+        Described {
+            description: self.own_description.clone().unwrap_or(derived.description),
+            schema: self.own_schema.clone().unwrap_or(derived.schema),
+        }
     }
 }
 

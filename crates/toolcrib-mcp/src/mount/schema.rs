@@ -24,7 +24,7 @@ pub(super) fn adapt(mut original: Value) -> Adapted {
     if !inlines_within(&original, &original, &mut Vec::new(), 0, &mut { MAX_INLINED_NODES }) {
         visit(&mut original, &mut |node| drop(node.shift_remove("$ref")));
     }
-    let mut schema = simplify(&original);
+    let mut schema = simplify(original.clone());
     let mut nullable = Vec::new();
     if let Some(Value::Array(required)) = schema.get_mut("required") {
         let names = required.iter().filter_map(Value::as_str);

@@ -28,6 +28,14 @@ fn the_official_client_does_the_main_job_in_both_generations() {
 }
 
 #[test]
+fn the_served_list_is_the_one_that_the_command_prints() {
+    let workspace = Workspace::new();
+    let printed = Ran::of(&mut workspace.command(&["list", "--exec", "--format", "mcp"])).ok();
+    let served = workspace.serve(&["--exec"]).request("tools/list", json!({}));
+    assert_eq!(served["tools"], serde_json::from_str::<Value>(&printed).unwrap());
+}
+
+#[test]
 fn results_have_the_shape_that_clients_expect() {
     let workspace = Workspace::with(&[("f", "x")]);
     let mut client = workspace.serve(&[]);
