@@ -5,11 +5,12 @@ use std::ffi::OsString;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
+use std::process::Command;
 
 use serde_json::json;
 use toolcrib::ErrorCode::{Conflict, NoChange, NotFound, Unavailable};
 
-use crate::support::{Workspace, assert_contains, have};
+use crate::support::{Ran, Workspace, assert_contains, have};
 
 const FIXTURE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/it/stored_state");
 
@@ -104,7 +105,7 @@ fn format_1_migrates_at_the_first_command_and_keeps_its_history() {
     let (workspace, state) = installed();
     let tools = workspace.tools_with(json!({"shell": "host"}));
     assert_contains(&tools.ok("shell", json!({"command": "rm -r *"})), "undo id=chg_8");
-    assert_eq!(std::fs::read_to_string(state.join("journal/format")).unwrap(), "toolcrib-journal 2\n");
+    assert_eq!(std::fs::read_to_string(state.join("journal/format")).unwrap(), "toolcrib-journal 3\n");
     tools.ok("undo", json!({"since": "chg_2"}));
     assert_eq!(workspace.snapshot(), workspace_at("original").snapshot());
 }
@@ -120,6 +121,85 @@ fn format_2_gives_back_what_its_records_and_its_baseline_hold() {
     assert_eq!([workspace.text("kept"), workspace.text("note")], ["only in the baseline\n", "one"]);
     assert!(workspace.text("d/link") == "a line\n".repeat(100_000)[..600_000]);
     assert_eq!(workspace.mode("d/run.sh"), 0o750);
+}
+
+/// The lines that take the original workspace of format 3's fixture to where its journal left it.
+const FORMAT_3_CHANGES: &str = "printf one > note; rm -r d out/r; mv moved there; chmod 600 note; echo two > tracked; \
+    git add tracked; git branch -D old; git branch new; rm swept holes captured";
+
+fn in_shell(workspace: &Workspace, script: &str) -> String {
+    let mut shell = Command::new("sh");
+    shell.args(["-ec", script]).current_dir(&workspace.root);
+    Ran::of(shell.env("GIT_CONFIG_GLOBAL", "/dev/null").env("GIT_CONFIG_NOSYSTEM", "1")).ok()
+}
+
+/// Git's values, and each entry's kind, mode and checksum.
+fn described(workspace: &Workspace) -> String {
+    let entries = "find . -name .git -prune -o";
+    let modes = format!("{entries} -exec ls -ld {{}} + | awk '{{print substr($1, 1, 10), $9, $11}}'");
+    in_shell(
+        workspace,
+        &format!("git for-each-ref; git ls-files -s; {modes} | sort; {entries} -type f -exec cksum {{}} + | sort"),
+    )
+}
+
+/// The workspace and the state of format 3's fixture, and the workspace as it was [`described`] at first.
+fn format_3() -> (Workspace, PathBuf, String) {
+    let workspace = Workspace::new();
+    in_shell(&workspace, include_str!("stored_state/format3/original.sh"));
+    let original = described(&workspace);
+    in_shell(&workspace, FORMAT_3_CHANGES);
+
+    // A capture, unlike a record, names its files by their absolute paths.
+    let (workspace, state) = install(workspace, "format3");
+    let log = state.join(capture_log(&state));
+    let events = std::fs::read_to_string(&log).unwrap();
+    std::fs::write(log, events.replace("/tmp/format3/root", workspace.root.to_str().unwrap())).unwrap();
+    (workspace, state, original)
+}
+
+fn capture_log(state: &Path) -> PathBuf {
+    files_beneath(state).into_keys().find(|path| path.ends_with("log")).unwrap()
+}
+
+#[test]
+fn format_3_gives_back_its_records_its_git_values_and_an_unfinished_capture() {
+    if !have(&["git"]) {
+        return;
+    }
+    let (workspace, _, original) = format_3();
+    let listed = workspace.cli(&["changes"]).ok();
+    assert_contains(&listed, "`rm swept holes; exit 3`, exit 3");
+    assert_contains(&listed, "delete_file: kept (undone)");
+    assert_contains(&workspace.cli(&["changes", "chg_3"]).ok(), "refs/heads/old");
+
+    workspace.cli(&["undo", "--since", "chg_1"]).ok();
+    assert_eq!(described(&workspace), original);
+}
+
+#[test]
+fn the_format_after_3_is_refused_and_left_untouched() {
+    if !have(&["git"]) {
+        return;
+    }
+    for file in ["journal/format", "journal/00000004"] {
+        let (workspace, state, _) = format_3();
+        workspace.cli(&["call", "list_changes", "--exec"]).ok();
+        let stored = std::fs::read(state.join(file)).unwrap();
+        let later = [b"toolcrib-journal 4", stored.strip_prefix(b"toolcrib-journal 3").unwrap()].concat();
+        std::fs::write(state.join(file), &later).unwrap();
+        let stored_before = files_beneath(&state);
+        let files_before = workspace.snapshot();
+
+        let tools = workspace.tools_with(json!({"shell": "host"}));
+        assert_contains(&tools.fails(Unavailable, "undo", json!({"id": "chg_4"})), "upgrade toolcrib");
+        if file == "journal/format" {
+            tools.fails(Unavailable, "shell", json!({"command": "rm kept"}));
+            assert!(files_beneath(&state) == stored_before);
+        }
+        assert_eq!(workspace.snapshot(), files_before, "{file}");
+        assert!(std::fs::read(state.join(file)).unwrap() == later, "{file}");
+    }
 }
 
 #[test]
