@@ -5,5 +5,6 @@ mod catalogue;
 mod dispatch;
 mod guards;
 mod integration;
+mod layering;
 
 toolcrib_testing::act_as_helper!();
