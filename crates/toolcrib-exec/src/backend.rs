@@ -273,7 +273,12 @@ impl ProcessBackend for LocalProcesses {
     }
 
     async fn kill(&self, id: String) -> Result<Polled> {
-        self.table.kill(&id).await
+        let process = self.table.find(&id)?;
+        let last = self.table.kill(&id).await?;
+        if let Some(recording) = process.recording() {
+            self.journal.report_background(&self.call, recording).await;
+        }
+        Ok(last)
     }
 
     async fn open(&self, request: Service) -> Result<ServiceId> {
