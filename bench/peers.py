@@ -21,8 +21,6 @@ import search
 from harness import BINARY, Client, Row, interleave, toolcrib
 
 LEAN, REFERENCE = "rust-mcp-filesystem", "reference server"
-# A server counts as idle this long after it has listed its tools.
-IDLE_SECONDS = 2
 SOURCE = "".join(f"    let value_{number:03} = compute({number}, total);\n" for number in range(104))
 
 
@@ -41,23 +39,16 @@ def start(name: str, root: Path) -> Client:
 
 def measure_start(root: Path, rounds: int) -> list[Row]:
     seconds: dict[str, list[float]] = {"toolcrib": [], LEAN: []}
-    started, idle = {}, {}
+    idle = {}
     for _, name in itertools.product(range(rounds), seconds):
         client = start(name, root)
         assert client.request("tools/list", {})["tools"]
         seconds[name].append(time.time() - float((root.parent / "started").read_text()))
-        started[name] = client.memory_mib("VmRSS")
-        client.close()
-    for name in seconds:
-        client = start(name, root)
-        client.request("tools/list", {})
-        time.sleep(IDLE_SECONDS)
         idle[name] = client.memory_mib("VmRSS")
         client.close()
     ours, theirs = map(statistics.median, seconds.values())
     return [
         Row.timed("Start to tool list", ours, LEAN, theirs, 1.2),
-        Row("Memory at the tool list", started["toolcrib"], LEAN, started[LEAN], "MiB", None),
         Row("Memory when idle", idle["toolcrib"], "a 12 MiB target", 12, "MiB", 1),
         Row("Memory when idle", idle["toolcrib"], LEAN, idle[LEAN], "MiB", None),
     ]

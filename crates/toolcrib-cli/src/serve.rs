@@ -8,9 +8,6 @@ use toolcrib::{ErrorCode, HttpOptions, Result, Settings, Toolbox};
 
 use crate::signals::Signals;
 
-/// By then a client has listed the tools, and most of the code that has run will not run again.
-const START_IS_OVER: Duration = Duration::from_secs(1);
-
 #[derive(clap::Args)]
 #[command(next_help_heading = "HTTP")]
 pub struct Arguments {
@@ -72,11 +69,6 @@ impl Arguments {
 
 pub async fn run(toolbox: Toolbox, settings: Settings, arguments: Arguments) -> Result<ExitCode> {
     let mut hangup = Signals::watch(&[SignalKind::hangup()])?;
-    tokio::spawn(async {
-        tokio::time::sleep(START_IS_OVER).await;
-        toolcrib_sys::program_pages::release();
-    });
-
     let mut serving = std::pin::pin!(async {
         match arguments.http {
             Some(address) => http(&toolbox, address, arguments.options()?).await,

@@ -10,7 +10,7 @@
 //! | Running a program | [`process`] starts one, finds its descendants and ends them. [`signal`], [`resource`] and [`user`] are its small parts |
 //! | Talking to it | [`descriptor`] passes and polls descriptors, [`terminal`] opens a terminal, and [`stream`] reads and writes either without blocking |
 //! | Confining it | [`sandbox`] has namespaces, mounts, Landlock and seccomp, which [`process::spawn`] applies before the program starts |
-//! | This process | [`memory`] and [`program_pages`] give memory back, [`background`] lowers a thread's priority, and [`platform`] says which system's ways to use |
+//! | This process | [`memory`] returns freed memory, [`background`] lowers a thread's priority, and [`platform`] says which system's ways to use |
 //!
 //! # Linux and macOS
 //!
@@ -38,7 +38,6 @@ pub mod map;
 pub mod memory;
 pub mod platform;
 pub mod process;
-pub mod program_pages;
 pub mod quick_read;
 pub mod resource;
 pub mod sandbox;

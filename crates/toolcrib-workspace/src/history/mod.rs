@@ -37,7 +37,7 @@ const DRAFT: &str = "draft";
 const RECORDING_DRAFT: &str = "sweep";
 /// The record of the change that is being applied.
 const PENDING: &str = "pending";
-/// An empty file. While it is there, some files of a change may be back already.
+/// The record of an undo on a full disk. While it is there, some files of a change may be back already.
 const UNSAVED_UNDO: &str = "unsaved-undo";
 /// Stands for the id of a change that awaits recovery.
 pub const PENDING_ID: &str = "pending";
@@ -197,14 +197,23 @@ impl History {
         let _ = fs::remove_file(self.directory.join(DRAFT));
     }
 
-    /// Notes that an undo which cannot be rolled back has begun, or that it is over.
-    pub fn mark_unsaved_undo(&self, has_begun: bool) -> Result<()> {
-        let mark = self.directory.join(UNSAVED_UNDO);
-        if !has_begun {
-            let _ = fs::remove_file(mark);
-            return Ok(());
-        }
-        fs::File::create(mark).map(drop).map_err(|error| self.failure(error))
+    /// Writes the record of an undo that cannot be rolled back. It comes before any file is touched, so that a disk which
+    /// is too full even for this refuses the undo whole.
+    pub fn begin_unsaved_undo(&mut self, header: Header) -> Result<Record> {
+        self.mark_version()?;
+        self.draft()?.seal(header, self.directory.join(UNSAVED_UNDO), self.tally.next, &self.root)
+    }
+
+    /// Makes that record the newest.
+    pub fn finish_unsaved_undo(&mut self) -> Result<()> {
+        let newest = self.record_path(self.tally.next);
+        fs::rename(self.directory.join(UNSAVED_UNDO), newest).map_err(|error| self.failure(error))?;
+        self.count_newest();
+        Ok(())
+    }
+
+    pub fn discard_unsaved_undo(&self) {
+        let _ = fs::remove_file(self.directory.join(UNSAVED_UNDO));
     }
 
     pub fn has_unfinished_unsaved_undo(&self) -> bool {

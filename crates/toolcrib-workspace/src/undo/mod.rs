@@ -127,7 +127,8 @@ fn carry_out(
     match drafted {
         Ok(draft) => {
             let committed = change::commit(context, history, plan.change, draft, header)?;
-            history.mark_unsaved_undo(false).map(|()| committed)
+            history.discard_unsaved_undo();
+            Ok(committed)
         }
         Err(error) if is_full_disk(&error) && !saving.is_required => {
             history.objects.discard_unsynced();
@@ -148,23 +149,16 @@ fn carry_out_without_saving(
     header: Header,
 ) -> Result<Committed> {
     let change::Plan { steps, sources, mut notes } = plan.change;
-    let header = Header { steps, cannot_redo: true, ..header };
-
-    // The undo must be able to enter the history, so that comes before any file is touched.
     reserve::release(history.directory());
-    let draft = history.draft()?;
-    history.mark_unsaved_undo(true)?;
+    let record = history.begin_unsaved_undo(Header { steps, cannot_redo: true, ..header })?;
 
     let _writing = lock::delay_exit();
-    let applied = apply::all(context, &header, None, &sources);
-    apply::remove_temporaries(context, &header)?;
+    let applied = apply::all(context, &record.header, None, &sources);
+    apply::remove_temporaries(context, &record.header)?;
     applied.map_err(|stopped| stopped.error.context("the undo stopped partway, and can be asked for again"))?;
+    history.finish_unsaved_undo()?;
 
     notes.push(HistoryNote::NoRoomForRedo.into());
-    let record = history
-        .add(draft, header)
-        .map_err(|error| error.context("the files are back, but the history does not say so"))?;
-    history.mark_unsaved_undo(false)?;
     Ok(Committed::default().id(change_id(record.number)).notes(notes))
 }
 
