@@ -334,11 +334,9 @@ impl Reply {
     fn of(result: &Value) -> Self {
         let string = |value: &Value| value.as_str().map(str::to_owned);
         let text = string(&result["content"][0]["text"]).unwrap_or_default();
-        // A background process's change is named only in the text.
-        let named = text.contains("undo id=").then(|| super::id_in(&text));
         Self {
             text,
-            change: string(&result["_meta"]["toolcrib/change"]).or(named),
+            change: string(&result["_meta"]["toolcrib/change"]),
             error: string(&result["structuredContent"]["code"]),
         }
     }
