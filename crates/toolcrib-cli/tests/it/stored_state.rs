@@ -150,16 +150,8 @@ fn format_3() -> (Workspace, PathBuf, String) {
     let original = described(&workspace);
     in_shell(&workspace, FORMAT_3_CHANGES);
 
-    // A capture, unlike a record, names its files by their absolute paths.
     let (workspace, state) = install(workspace, "format3");
-    let log = state.join(capture_log(&state));
-    let events = std::fs::read_to_string(&log).unwrap();
-    std::fs::write(log, events.replace("/tmp/format3/root", workspace.root.to_str().unwrap())).unwrap();
     (workspace, state, original)
-}
-
-fn capture_log(state: &Path) -> PathBuf {
-    files_beneath(state).into_keys().find(|path| path.ends_with("log")).unwrap()
 }
 
 #[test]
@@ -170,6 +162,7 @@ fn format_3_gives_back_its_records_its_git_values_and_an_unfinished_capture() {
     let (workspace, _, original) = format_3();
     let listed = workspace.cli(&["changes"]).ok();
     assert_contains(&listed, "`rm swept holes; exit 3`, exit 3");
+    assert_contains(&listed, "shell: captured [`rm captured; sleep 30`");
     assert_contains(&listed, "delete_file: kept (undone)");
     assert_contains(&workspace.cli(&["changes", "chg_3"]).ok(), "refs/heads/old");
 

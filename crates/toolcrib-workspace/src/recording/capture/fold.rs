@@ -174,7 +174,7 @@ fn saved_by_another(context: &Context, record: &Record) -> Option<HistoryNote> {
 }
 
 fn replay_parts(context: &Context, unlocker: &Unlocker, parts: &[PathBuf]) -> io::Result<Replay> {
-    let mut replay = Replay::default();
+    let mut replay = Replay::in_root(context.jail.root_path().ok());
     for part in parts {
         replay.read_part(part)?;
         // The part ended before its recorder could see how these went.

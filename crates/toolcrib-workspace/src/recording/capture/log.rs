@@ -35,7 +35,7 @@ const REFUSAL_BYTES: usize = 4000;
 #[derive(Serialize, Deserialize)]
 #[serde(tag = "event", rename_all = "snake_case")]
 pub(super) enum Event {
-    /// The server that folds the log may have other settings, so it says what was covered.
+    /// The server that folds the log may have other settings, so it says what was covered, the main root first.
     Began {
         author: Author,
         areas: Vec<(AnyPath, AreaKind)>,
@@ -84,6 +84,21 @@ pub(super) enum Event {
     RebuildableRemoved {
         path: AnyPath,
     },
+}
+
+impl Event {
+    pub fn paths_mut(&mut self) -> Vec<&mut AnyPath> {
+        match self {
+            Self::Began { .. } | Self::SharedWrite { .. } => Vec::new(),
+            Self::Renaming(Rename { from, to, .. }) => vec![from, to],
+            Self::Renamed { from } | Self::NotRenamed { from } => vec![from],
+            Self::Touched { path, .. }
+            | Self::Resaved { path, .. }
+            | Self::Settled { path, .. }
+            | Self::Carried { path }
+            | Self::RebuildableRemoved { path } => vec![path],
+        }
+    }
 }
 
 /// How much of a path a call can change. Each includes those before it.
@@ -229,11 +244,11 @@ pub(super) fn events(log: impl BufRead) -> impl Iterator<Item = io::Result<Event
     log.split(b'\n').filter_map(|line| line.map(|line| serde_json::from_slice(&line).ok()).transpose())
 }
 
-/// The places that a part's recorder covered.
+/// The places besides the main root that a part's recorder covered.
 pub(super) fn areas_of(part: &Path) -> Vec<PathBuf> {
     let first = File::open(part.join("log")).ok().and_then(|log| events(io::BufReader::new(log)).next());
     match first {
-        Some(Ok(Event::Began { areas, .. })) => areas.into_iter().map(|(top, _)| top.0).collect(),
+        Some(Ok(Event::Began { areas, .. })) => areas.into_iter().skip(1).map(|(top, _)| top.0).collect(),
         _ => Vec::new(),
     }
 }

@@ -13,6 +13,9 @@ use crate::store::State;
 #[derive(Default)]
 pub(super) struct Replay {
     pub author: Option<Author>,
+    /// Where the main root is now, and where the log has it. The project may have been moved in between.
+    root: Option<PathBuf>,
+    logged_root: Option<PathBuf>,
     pub paths: Overlay<Option<Touched>>,
     /// What each file with several names was before it was written in place.
     pub shared: HashMap<Identity, Touched>,
@@ -50,6 +53,10 @@ impl Touched {
 }
 
 impl Replay {
+    pub fn in_root(root: Option<&Path>) -> Self {
+        Self { root: root.map(Path::to_owned), ..Self::default() }
+    }
+
     pub fn read_part(&mut self, part: &Path) -> io::Result<()> {
         match File::open(part.join("log")) {
             // A server was killed while it removed this part, which is in the history already.
@@ -60,7 +67,15 @@ impl Replay {
 
     fn read_log(&mut self, log: impl BufRead, part: &Path) -> io::Result<()> {
         for event in log::events(log) {
-            self.follow(event?, part);
+            let mut event = event?;
+            if let Some((old, new)) = self.logged_root.as_ref().zip(self.root.as_ref()).filter(|(old, new)| old != new) {
+                for path in event.paths_mut() {
+                    if let Ok(within) = path.0.strip_prefix(old) {
+                        path.0 = new.join(within);
+                    }
+                }
+            }
+            self.follow(event, part);
         }
         Ok(())
     }
@@ -68,7 +83,8 @@ impl Replay {
     fn follow(&mut self, event: Event, part: &Path) {
         let saved_file = |name: u32| part.join(name.to_string());
         match event {
-            Event::Began { author, .. } => {
+            Event::Began { author, areas } => {
+                self.logged_root = areas.into_iter().next().map(|(top, _)| top.0);
                 self.author.get_or_insert(author);
             }
             Event::Touched { path, before, saved, effect } => {
