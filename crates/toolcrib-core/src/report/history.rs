@@ -118,6 +118,10 @@ pub enum HistoryNote {
         path: String,
     },
     PassedOver(Vec<PassedOver>),
+    /// The files of these newer changes were back already, so they now count as undone.
+    AlreadyBack {
+        ids: Vec<String>,
+    },
     NoRoomForRedo,
 }
 
@@ -320,6 +324,7 @@ impl fmt::Display for HistoryNote {
                 let described: Vec<String> = changes.iter().map(|it| format!("{} ({})", it.id, it.whose)).collect();
                 write!(f, "left alone: {}", first_few(&described, 5, described.len()))
             }
+            Self::AlreadyBack { ids } => write!(f, "passed over {}, whose files were back already", named(ids)),
             Self::NoRoomForRedo => write!(f, "the state's disk is full, so this undo cannot be redone"),
         }
     }

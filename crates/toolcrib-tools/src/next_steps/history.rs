@@ -17,6 +17,7 @@ pub(super) fn after_error(cause: &HistoryCause) -> Vec<NextStep> {
         HistoryCause::ChangedSince { by: Some(LaterChange { id, .. }), first, .. } => {
             &format!(". Undo {id} first, or pass since={first} to take back all from there on")
         }
+        HistoryCause::OpenForWriting { .. } => ", or give `path` to undo other files",
         HistoryCause::GitObjectGone { .. } => ". Give `path` to undo only files",
         _ => return Vec::new(),
     };

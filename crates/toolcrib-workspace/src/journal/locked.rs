@@ -80,10 +80,13 @@ impl Journal {
         let _lock = RootLock::acquire(self.jail.main_root()?, &directory, call)?;
         self.shared.objects.invalidate();
 
-        let history = self.open_history(directory)?;
+        let history = self.open_history(directory.clone())?;
         let result =
             work(&mut Locked { context, history, journal: self, call, memory: &mut memory, is_recovery_fresh: false });
         self.shared.objects.discard_unsynced();
+        if directory.join("format").exists() {
+            let _ = reserve::restore(&directory);
+        }
         result
     }
 }

@@ -24,7 +24,7 @@ use crate::jail::Jail;
 use crate::jail::locate::Lookup;
 use crate::recording::capture;
 use crate::state::StateDir;
-use crate::store::{Objects, reserve};
+use crate::store::Objects;
 use crate::tracker::Tracker;
 use crate::undo;
 use locked::{Locked, Memory};
@@ -117,7 +117,6 @@ impl Journal {
         plan.save_new_contents(context, &mut draft, locked.has_baseline())?;
         let header = Header::new(context.author(&change.tool, &gate.call), Vec::new());
         let committed = change::commit(context, &mut locked.history, plan, draft, header)?;
-        let _ = reserve::restore(locked.history.directory());
         Ok(locked.with_evictions(committed, u64::MAX))
     }
 

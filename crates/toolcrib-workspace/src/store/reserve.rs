@@ -1,10 +1,10 @@
 //! A file that only holds a little room, so that the history can still be written when its disk is full.
 //!
 //! A command that fills the disk is just the kind that a person wants to undo. Recording it and undoing it both need a
-//! few blocks, which they get by deleting this file. It is made again once there is room.
+//! few blocks, which they get by deleting this file. What they leave of that room is taken back afterwards.
 
 use std::fs;
-use std::io;
+use std::io::{self, Write};
 use std::path::Path;
 
 use toolcrib_sys::fs::free_bytes;
@@ -22,18 +22,18 @@ pub fn release(journal: &Path) {
     let _ = fs::remove_file(journal.join(NAME));
 }
 
-/// Fails if the reserve is missing, and there is too little room to make it.
+/// Takes back as much of the reserve as there is room for. It fails if that is too little to be of use.
 pub fn restore(journal: &Path) -> io::Result<()> {
     let path = journal.join(NAME);
-    if path.exists() {
+    let size = || path.metadata().map_or(0, |file| file.len());
+    let missing = RESERVE_BYTES.saturating_sub(size());
+    if missing == 0 {
         return Ok(());
-    }
-    if free_bytes(journal).is_ok_and(|free| free < 2 * RESERVE_BYTES) {
-        return Err(io::ErrorKind::StorageFull.into());
     }
 
     // Random bytes, since a file system that compresses would keep no room for zeros.
-    let mut bytes = vec![0; RESERVE_BYTES as usize];
+    let mut bytes = vec![0; missing as usize];
     fastrand::fill(&mut bytes);
-    fs::write(path, bytes).inspect_err(|_| release(journal))
+    let written = fs::File::options().create(true).append(true).open(&path).and_then(|mut file| file.write_all(&bytes));
+    if size() >= RESERVE_BYTES / 2 { Ok(()) } else { written }
 }

@@ -26,11 +26,12 @@ pub(super) struct Choice {
 }
 
 impl Choice {
-    pub fn of(listing: &Listing, request: &Undo, only: Option<&Path>) -> Result<Self> {
+    /// `already_back` are changes that an undo which names none passes over.
+    pub fn of(listing: &Listing, request: &Undo, only: Option<&Path>, already_back: &[u64]) -> Result<Self> {
         match (&request.id, &request.since) {
             (Some(id), _) => Self::named(listing, id, only),
             (None, Some(id)) => Self::since(listing.back_to(id)?),
-            (None, None) => Self::newest(listing, only),
+            (None, None) => Self::newest(listing, only, already_back),
         }
     }
 
@@ -92,7 +93,7 @@ impl Choice {
     }
 
     /// The newest change that stands and is the asker's to take. With `only`, the newest that touched that path.
-    fn newest(listing: &Listing, only: Option<&Path>) -> Result<Self> {
+    fn newest(listing: &Listing, only: Option<&Path>, already_back: &[u64]) -> Result<Self> {
         let mut choice = Self::default();
         for listed in listing.changes() {
             choice.follows_partial_undo |= is_partial_undo(&listed);
@@ -104,7 +105,9 @@ impl Choice {
 
             let record = record?;
             let header = &record.header;
-            if only.map_or(header.is_wholly_superseded(), |only| !touches(header, only)) {
+            if already_back.contains(&record.number)
+                || only.map_or(header.is_wholly_superseded(), |only| !touches(header, only))
+            {
                 continue;
             }
 

@@ -49,21 +49,61 @@ pub struct Outcome {
 }
 
 pub fn undo(context: &Context, history: &mut History, request: &Request, gate: &Gate) -> Result<Outcome> {
+    // A change whose files have been put back, by hand or one path at a time, must not stop every later bare undo.
+    let is_bare = request.undo.id.is_none() && request.undo.since.is_none() && request.only.is_none();
+    let mut already_back = Vec::new();
+    loop {
+        match attempt(context, history, request, gate, &already_back)? {
+            Attempt::Made(outcome) => return Ok(*outcome),
+            Attempt::AlreadyBack { number, .. } if is_bare => already_back.push(number),
+            Attempt::AlreadyBack { error, .. } => return Err(error),
+        }
+    }
+}
+
+enum Attempt {
+    Made(Box<Outcome>),
+    /// The files are as they were before the chosen change.
+    AlreadyBack {
+        number: u64,
+        error: Error,
+    },
+}
+
+fn attempt(
+    context: &Context,
+    history: &mut History,
+    request: &Request,
+    gate: &Gate,
+    already_back: &[u64],
+) -> Result<Attempt> {
     let listing = Listing { history, jail: &context.jail, session: context.session.id() };
-    let mut choice = Choice::of(&listing, request.undo, request.only)?;
+    let mut choice = Choice::of(&listing, request.undo, request.only, already_back)?;
     choice.follows_partial_undo |= history.has_unfinished_unsaved_undo();
     let contents = Contents::of(&choice.records);
     let unlocker = Unlocker::new(&context.coverage);
 
     let planned = Reversal::new(Simulation::new(context, &unlocker, &contents), &choice, request.only).plan();
-    let mut plan = planned.map_err(|stop| {
+    let planned = planned.map_err(|stop| {
         let error = match stop {
             Stop::Failed(error) => error,
             Stop::Changed(path) => choice.conflict(&listing, context.shown(&path), Some(&path)),
             Stop::GitChanged(name) => choice.conflict(&listing, name, None),
         };
         error.context(format_args!("cannot undo {} ({})", choice.change.id, choice.change.tool))
-    })?;
+    });
+    let mut plan = match planned {
+        Err(error) if matches!(error.cause(), Some(Cause::History(HistoryCause::AlreadyAsBefore))) => {
+            return Ok(Attempt::AlreadyBack { number: choice.oldest(), error });
+        }
+        planned => planned?,
+    };
+
+    if !already_back.is_empty() {
+        plan.change
+            .notes
+            .push(HistoryNote::AlreadyBack { ids: already_back.iter().copied().map(change_id).collect() }.into());
+    }
     if !choice.passed_over.is_empty() {
         plan.change.notes.push(HistoryNote::PassedOver(choice.passed_over.clone()).into());
     }
@@ -75,17 +115,22 @@ pub fn undo(context: &Context, history: &mut History, request: &Request, gate: &
     let oldest = choice.oldest();
     if request.undo.dry_run {
         let diff = plan.diff(context, &unlocker);
-        return Ok(Outcome {
-            undone: undone.diff(diff).committed(Committed::default().notes(plan.change.notes)),
-            oldest,
-        });
+        let undone = undone.diff(diff).committed(Committed::default().notes(plan.change.notes));
+        return Ok(Attempt::Made(Box::new(Outcome { undone, oldest })));
     }
 
     plan.check_no_writers(context).map_err(|error| error.context(format_args!("cannot undo {}", choice.change.id)))?;
     gate.pass(|| plan.diff(context, &unlocker))?;
     let header = Header {
         undoes: Some(oldest),
-        also_undoes: choice.records.iter().rev().skip(1).map(|record| record.number).collect(),
+        also_undoes: choice
+            .records
+            .iter()
+            .rev()
+            .skip(1)
+            .map(|record| record.number)
+            .chain(already_back.iter().copied())
+            .collect(),
         partial: request.only.is_some(),
         by_program: choice.is_by_program(),
         git: plan.git.iter().rev().map(ValueChange::reversed).collect(),
@@ -97,7 +142,7 @@ pub fn undo(context: &Context, history: &mut History, request: &Request, gate: &
         is_required: request.only.is_some_and(|path| choice.supersedes(path)),
     };
     let committed = carry_out(context, history, plan, header, &unlocker, saving)?;
-    Ok(Outcome { undone: undone.committed(committed), oldest })
+    Ok(Attempt::Made(Box::new(Outcome { undone: undone.committed(committed), oldest })))
 }
 
 /// What an undo keeps of the bytes that it writes and displaces.

@@ -100,8 +100,15 @@ impl<'a> Reversal<'a> {
         for record in &self.choice.records {
             self.take_back(record)?;
         }
+        let had_repositories = !self.emptied_repositories.is_empty();
         for git_directory in std::mem::take(&mut self.emptied_repositories) {
             self.clear_repository(&git_directory)?;
+        }
+        // The repository may be all that kept a new directory. They are in order, the deepest first.
+        for id in self.kept_directories.clone() {
+            if had_repositories && self.files.now(id).is_directory() && self.files.children(id)?.is_empty() {
+                self.files.set(id, State::Absent);
+            }
         }
 
         let kept_directory = self.kept_directory();

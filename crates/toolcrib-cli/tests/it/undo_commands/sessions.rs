@@ -135,3 +135,29 @@ fn a_directory_that_write_paths_grants_is_covered() {
 fn an_extra_writable_root_is_covered() {
     covers_another_directory(EVERY_WAY, "extra_write_roots");
 }
+
+#[test]
+fn a_bare_undo_goes_on_past_a_change_whose_files_are_back() {
+    in_each(EVERY_WAY, |scene| {
+        let mut agent = scene.agent(&[]);
+        agent.run("echo new > b");
+        agent.run("echo 2 > a");
+        let edit = agent.run("echo 3 > a").id();
+        agent.call("undo", json!({"path": "a"})).ok();
+
+        agent.call("undo", json!({})).ok().says(&format!("passed over {edit}"));
+        assert_eq!(scene.text("a"), "1");
+        agent.call("undo", json!({})).ok();
+        assert_eq!(scene.you("ls"), "a");
+    });
+}
+
+#[test]
+fn undoing_a_clone_leaves_nothing_of_it() {
+    in_each(EVERY_WAY, |scene| {
+        let mut agent = scene.agent(&[]);
+        agent.run("mkdir vendor; git clone -q . vendor/copy");
+        agent.call("undo", json!({})).ok();
+        assert_eq!(scene.you("ls"), "a");
+    });
+}

@@ -68,7 +68,8 @@ impl Replay {
     fn read_log(&mut self, log: impl BufRead, part: &Path) -> io::Result<()> {
         for event in log::events(log) {
             let mut event = event?;
-            if let Some((old, new)) = self.logged_root.as_ref().zip(self.root.as_ref()).filter(|(old, new)| old != new) {
+            if let Some((old, new)) = self.logged_root.as_ref().zip(self.root.as_ref()).filter(|(old, new)| old != new)
+            {
                 for path in event.paths_mut() {
                     if let Ok(within) = path.0.strip_prefix(old) {
                         path.0 = new.join(within);
