@@ -11,7 +11,10 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
             skill.name == "Directory" || ((1..=64).contains(&skill.name.len()) && skill.name.bytes().all(is_plain))
         );
         assert!((1..=1025).contains(&skill.description.chars().count()) && !skill.description.contains(['\n', '\r']));
-        assert!(skill.warnings.len() <= 32 && skill.warnings.iter().all(|warning| warning.to_string().chars().count() < 300));
+        assert!(
+            skill.warnings.len() <= 32
+                && skill.warnings.iter().all(|warning| warning.to_string().chars().count() < 300)
+        );
         assert!(unix.trim_end().ends_with(&body));
         let (windows, same_body) =
             parse_manifest(&format!("\u{feff}{}", unix.replace('\n', "\r\n")), "Directory").unwrap();
