@@ -80,11 +80,14 @@ impl Journal {
         let _lock = RootLock::acquire(self.jail.main_root()?, &directory, call)?;
         self.shared.objects.invalidate();
 
+        let had_reserve = reserve::exists(&directory);
         let history = self.open_history(directory.clone())?;
         let result =
             work(&mut Locked { context, history, journal: self, call, memory: &mut memory, is_recovery_fresh: false });
         self.shared.objects.discard_unsynced();
-        if directory.join("format").exists() {
+
+        // A journal that was refused, as one of a newer format is, must be left untouched.
+        if had_reserve || (result.is_ok() && directory.join("format").exists()) {
             let _ = reserve::restore(&directory);
         }
         result

@@ -12,6 +12,10 @@ use toolcrib_sys::fs::free_bytes;
 const NAME: &str = "reserve";
 const RESERVE_BYTES: u64 = 256 << 10;
 
+pub fn exists(journal: &Path) -> bool {
+    journal.join(NAME).exists()
+}
+
 pub fn release_if_full(journal: &Path) {
     if free_bytes(journal).is_ok_and(|free| free < RESERVE_BYTES) {
         release(journal);
