@@ -120,13 +120,14 @@ fn imports(sources: &BTreeMap<PathBuf, String>) -> Imports {
 
     let mut imports = Imports::new();
     let from_above = Regex::new(r"\b(crate::|(?:super::)+)").unwrap();
+    let declaration = Regex::new(r"\b(use|mod) [^;]*;").unwrap();
+    let names = Regex::new(r"\w+::|\b[A-Z]\w+").unwrap();
     for (file, text) in sources {
         let path = module_path(file);
         let text = code(text);
         let mut imported = Vec::new();
         if path[0] == "lib" {
-            let own_code = Regex::new(r"\b(use|mod) [^;]*;").unwrap().replace_all(&text, "").into_owned();
-            let names = Regex::new(r"\w+::|\b[A-Z]\w+").unwrap();
+            let own_code = declaration.replace_all(&text, "");
             imported.extend(
                 names.find_iter(&own_code).filter_map(|name| home_of.get(name.as_str().trim_end_matches(':'))).cloned(),
             );
