@@ -99,6 +99,7 @@ impl<T: Send + Sync + 'static> Cursor<T> {
         directory.reading += 1;
         directory.is_anchored = is_anchored;
         directory.is_touched = false;
+        directory.is_distrusted = false;
         directory.stamp = None;
         Reading {
             cursor: self,
