@@ -128,12 +128,7 @@ impl Reader<'_> {
         let (hash, size) = match reading {
             Reading::OnlyHash => (hash::of_file(&file, stat.size())?, stat.size()),
             Reading::Save => {
-                // Git never writes to a pack, so one that is too large to copy is shared with the store.
-                let stored = if unread.is_git_object && stat.size() > self.context.config.max_undo_bytes.bytes() {
-                    objects.put_finished_file(&spot.directory, spot.name, &file, stat.size())?
-                } else {
-                    objects.put_file(&file, stat.size())?
-                };
+                let stored = objects.put_file(&file, stat.size())?;
                 (stored.hash, stored.size)
             }
         };
