@@ -24,7 +24,6 @@ from support import Fault, Reply, options, require, scratch, skip
 
 ROUNDS_AN_EPISODE = 20
 HALF_MADE = "may hold part of it"
-STOPPED_PARTWAY = "stopped partway, and can be asked for again"
 # What an error must say of each obstacle: the cause, then the next step.
 FULL = r"(disk is full|No space left).*free (some )?space"
 READ_ONLY_MOUNT = r"[Rr]ead-only.*mount it writable"
@@ -184,23 +183,12 @@ def obstruct_call(run: Episode, change: Change, obstacle: Obstacle) -> None:
         return
     require_explained(got, "io_error", explanation)
     run.figures["calls that failed"] += 1
-    if change.tool == "undo" and STOPPED_PARTWAY in got.text:
-        return finish_undo(run, change)
     require(run.is_pending == (HALF_MADE in got.text), f"the error misleads: {got.text}")
     if run.is_pending:
         run.figures["calls that could only be taken back later"] += 1
     else:
         run.require_files(change.before, f"{change.tool} failed with {got.text!r}")
     carry_on(run, change)
-
-
-def finish_undo(run: Episode, undo: Change) -> None:
-    """With no room to save what it removes, an undo cannot roll back. Asked for again, it must go on to the end."""
-    got = run.call(undo)
-    require(got.code is None, f"an undo that stopped partway cannot be finished: {got.text}")
-    run.require_whole(undo)
-    run.just_undone = None
-    run.figures["undos that stopped partway, and were finished later"] += 1
 
 
 def obstruct_recovery(run: Episode, change: Change, obstacle: Obstacle) -> None:

@@ -9,9 +9,6 @@ use crate::support::Workspace;
 /// In every decoy's content, and the name of one. No argument holds it.
 pub const MARK: &str = "zq7hidden";
 
-/// In the one decoy that lies in the root. Undo saves that file, though it never shows it.
-pub const DENIED_MARK: &str = "zq7hidden_in_the_root";
-
 pub fn appear_in(text: &str) -> bool {
     text.contains(MARK)
 }
@@ -36,7 +33,7 @@ impl Decoys {
             (&format!("../decoys/{MARK}.rs"), format!("fn main() {{}} // {MARK}\n")),
             // Its path starts with the root's.
             ("../root-twin/secret.txt", line.clone()),
-            (".env", format!("retries = 3 # old_name {DENIED_MARK}\n")),
+            (".env", line.clone()),
             (".git/hooks/pre-commit", "#!/bin/sh\n".into()),
         ];
         files.iter().for_each(|(path, content)| drop(workspace.write(path, content)));

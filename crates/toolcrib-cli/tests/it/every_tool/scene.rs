@@ -89,11 +89,7 @@ impl Scene {
 fn holds_a_decoy(path: &Path) -> bool {
     match path.symlink_metadata() {
         Ok(entry) if entry.is_dir() => path.read_dir().unwrap().any(|entry| holds_a_decoy(&entry.unwrap().path())),
-        Ok(entry) if entry.is_file() => {
-            let text = String::from_utf8_lossy(&std::fs::read(path).unwrap()).into_owned();
-            let is_in_the_journal = path.iter().any(|name| name == "journal");
-            decoys::appear_in(&if is_in_the_journal { text.replace(decoys::DENIED_MARK, "") } else { text })
-        }
+        Ok(entry) if entry.is_file() => decoys::appear_in(&String::from_utf8_lossy(&std::fs::read(path).unwrap())),
         _ => false,
     }
 }
