@@ -1,4 +1,5 @@
-use std::sync::Arc;
+use std::collections::VecDeque;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use super::stage::report;
 use super::{
@@ -115,14 +116,21 @@ fn fill<T: Default + PartialEq>(limit: &mut T, setting: T) {
 pub struct Changes {
     files: Files,
     stage: Arc<Stage>,
+    refusals: Arc<Refusals>,
 }
+
+/// The fingerprints of the session's latest changes that were refused as likely mistakes.
+#[derive(Default)]
+struct Refusals(Mutex<VecDeque<u64>>);
+
+const MAX_REFUSALS: usize = 100;
 
 impl Handle for Changes {
     const ACCESS: Access = Access::READ.and(Access::CHANGE);
     const UNASKED: Access = Access::READ;
 
     fn grant(scope: &Scope) -> Self {
-        Self { files: Files::grant(scope), stage: scope.stage.clone() }
+        Self { files: Files::grant(scope), stage: scope.stage.clone(), refusals: scope.session.state() }
     }
 }
 
@@ -143,6 +151,27 @@ impl Changes {
             Err(error) if error.code() == ErrorCode::NotFound => Ok(None),
             loaded => loaded.map(Some),
         }
+    }
+
+    /// As [`Changes::load_if_present`], for a tool that replaces all of the file. It is `conflict` if someone else has
+    /// changed the file since this session read it.
+    pub async fn load_to_overwrite(&self, path: &str) -> Result<Option<FileBytes>> {
+        match self.files.read_bytes(self.files.whole(path).for_change(true).to_overwrite(true)).await {
+            Err(error) if error.code() == ErrorCode::NotFound => Ok(None),
+            loaded => loaded.map(Some),
+        }
+    }
+
+    /// Notes that a change with this fingerprint is refused, and says whether the session has asked for it before.
+    #[doc(hidden)]
+    pub fn is_asked_again(&self, fingerprint: u64) -> bool {
+        let mut refusals = self.refusals.0.lock().unwrap_or_else(PoisonError::into_inner);
+        if refusals.contains(&fingerprint) {
+            return true;
+        }
+        refusals.push_front(fingerprint);
+        refusals.truncate(MAX_REFUSALS);
+        false
     }
 
     /// Replaces a loaded file's bytes, provided that it is still as it was loaded.

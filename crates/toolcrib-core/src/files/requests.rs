@@ -135,6 +135,8 @@ record! {
         pub max_bytes: u64,
         /// The characters of a line that are wanted. A longer line may come back shortened.
         pub max_line_length: usize,
+        /// The model will see the lines, so the backend remembers the file's version for [`ReadBytes::to_overwrite`].
+        pub remember: bool,
         /// Both keys of the unsafe override were given.
         pub outside_jail: bool,
     }
@@ -177,6 +179,10 @@ record! {
         pub limit: SizeLimit,
         /// The file is read in order to change it: no look-alike name is tried, and the reply has a version.
         pub for_change: bool,
+        /// All of the file is to be replaced. That is `conflict` if someone else has changed it since it was remembered.
+        pub to_overwrite: bool,
+        /// As [`ReadLines::remember`].
+        pub remember: bool,
         /// A link is read as the text of its target, not followed.
         pub link_itself: bool,
         /// Both keys of the unsafe override were given.
@@ -273,6 +279,10 @@ record! {
         pub first_binary: Option<String>,
         /// One link that leads to files in the workspace which were not visited by another way.
         pub first_link: Option<String>,
+        /// Files that were searched in a guessed encoding, or with invalid bytes, in which a match may have been missed.
+        pub guessed: usize,
+        /// One of them, with the encoding.
+        pub first_guessed: Option<String>,
         /// The globs and the file type left no file to visit.
         pub selected_nothing: bool,
     }
@@ -361,6 +371,8 @@ record! {
         pub owner_from: Option<String>,
         /// Makes a symbolic link whose target is `content`.
         pub as_link: bool,
+        /// The model gave all of the content, so it is remembered as if it had been read.
+        pub remember: bool,
     }
 
     /// Removes a file, a link or a directory.

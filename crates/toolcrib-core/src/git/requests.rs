@@ -214,6 +214,8 @@ record! {
         pub incomplete: bool,
         /// Files that the deny list kept out of the search.
         pub denied: usize,
+        /// The files that are binary, could not be read, or were read by a guess.
+        pub skipped: crate::files::Skipped,
         /// What else was not searched.
         pub notes: Vec<Note>,
     }

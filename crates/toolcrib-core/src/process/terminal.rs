@@ -1,8 +1,6 @@
 //! Turns what a program wrote for a terminal into plain text.
 
-use std::borrow::Cow;
-
-use crate::text::Encoding;
+use crate::text::decode_output;
 
 const ESCAPE: u8 = 0x1b;
 
@@ -11,7 +9,7 @@ const MAX_SEQUENCE_BYTES: usize = 2048;
 
 /// `bytes` as text, without colours and other escape sequences, and with only the last state of a redrawn line.
 pub fn clean(bytes: &[u8]) -> String {
-    let text = decode(bytes);
+    let text = decode_output(bytes).text;
     let mut screen = Screen { text: String::with_capacity(text.len()), ..Screen::default() };
     let mut rest = &*text;
     while let Some(at) = rest.bytes().position(|byte| byte.is_ascii_control() && byte != b'\t') {
@@ -42,17 +40,6 @@ pub fn complete_prefix(bytes: &[u8]) -> usize {
     let recent = end.saturating_sub(MAX_SEQUENCE_BYTES);
     let escape = memchr::memrchr(ESCAPE, &bytes[recent..end]).map(|at| recent + at);
     escape.filter(|at| sequence_length(&bytes[*at..end]).is_none()).unwrap_or(end)
-}
-
-fn decode(bytes: &[u8]) -> Cow<'_, str> {
-    if let Ok(text) = std::str::from_utf8(bytes) {
-        return text.into();
-    }
-    let partly_utf8 = bytes.utf8_chunks().any(|chunk| !chunk.valid().is_ascii());
-    match Encoding::detect(bytes).filter(|encoding| encoding.is_utf16() || !partly_utf8) {
-        Some(encoding) => encoding.decode(bytes),
-        None => String::from_utf8_lossy(bytes),
-    }
 }
 
 /// The length of the escape sequence that `bytes` starts with, or `None` if more bytes may complete it.
@@ -123,7 +110,7 @@ mod tests {
             (b"_\x08b\n\x08x", "b\nx"),
             (b"a\0b", "a\\0b"),
             (b"le caf\xE9 est tr\xE8s bon\n", "le café est très bon\n"),
-            (b"\xC3\xA9 \xFF", "é \u{FFFD}"),
+            (b"\xC3\xA9 \xC3", "é \u{FFFD}"),
             (b"\x1b]never closed\nnext", "\nnext"),
             (b"cut\x1b[3", "cut"),
         ];

@@ -73,6 +73,14 @@ pub enum ChangeCause {
     ChangedSinceRead {
         path: String,
     },
+    /// All of the file was to be replaced, and it has changes that the session has not seen.
+    ChangedUnseen {
+        path: String,
+    },
+    /// The system cannot rename to this path, since that would cross a mount.
+    RenameCrossesMounts {
+        path: String,
+    },
     /// Someone changed the file while the change was being applied.
     ChangedMeanwhile {
         path: String,
@@ -154,8 +162,10 @@ impl ChangeCause {
             }
             Self::AwaitsApproval
             | Self::ChangedSinceRead { .. }
+            | Self::ChangedUnseen { .. }
             | Self::ChangedMeanwhile { .. }
             | Self::RecoveredInstead(_) => ErrorCode::Conflict,
+            Self::RenameCrossesMounts { .. } => ErrorCode::IoError,
             Self::TakenBack { failure } => failure.code(),
             Self::SpecialFile { .. } | Self::PartlyTakenBack { .. } | Self::Stuck { .. } => ErrorCode::IoError,
         }
@@ -195,6 +205,10 @@ impl fmt::Display for ChangeCause {
             Self::MoveToDirectory { to, exists: false, .. } => write!(f, "{to} names a directory"),
             Self::MoveOverFile { to } => write!(f, "{to} already exists"),
             Self::ChangedSinceRead { path } => write!(f, "{path} keeps being changed by someone else"),
+            Self::ChangedUnseen { path } => {
+                write!(f, "{path} has changed since you last read or wrote it, and overwriting it would lose that")
+            }
+            Self::RenameCrossesMounts { path } => write!(f, "{path} is on another mount, which no rename reaches"),
             Self::ChangedMeanwhile { path } => write!(f, "someone else changed {path} just now"),
             Self::TakenBack { failure } => write!(f, "{}. Nothing was changed", failure.message()),
             Self::PartlyTakenBack { failure, recovery } => write!(f, "{}. {recovery}", failure.message()),

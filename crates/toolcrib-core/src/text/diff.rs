@@ -1,5 +1,6 @@
 //! Line diffs.
 
+use std::collections::HashSet;
 use std::fmt::Write;
 use std::time::Duration;
 
@@ -51,6 +52,28 @@ pub fn unified(old: &str, new: &str, context: usize) -> String {
         }
     }
     text
+}
+
+/// What to say of hunks whose removed and added lines look the same, because only an invisible mark changed.
+pub fn invisible_change(hunks: &str) -> Option<&'static str> {
+    if !hunks.contains(['\r', '\u{feff}']) {
+        return None;
+    }
+    let side = |sign: char| hunks.split_terminator('\n').filter_map(move |line| line.strip_prefix(sign));
+    let removed: HashSet<&str> = side('-').collect();
+    let added: HashSet<&str> = side('+').collect();
+    let lost = |mark: char, from: &HashSet<&str>, to: &HashSet<&str>| {
+        from.iter().any(|line| line.contains(mark) && !to.contains(line) && to.contains(line.trim_matches(mark)))
+    };
+
+    match (lost('\r', &removed, &added), lost('\r', &added, &removed)) {
+        (true, true) => Some("some line ends went from CRLF to LF, and others from LF to CRLF"),
+        (true, false) => Some("line ends went from CRLF to LF"),
+        (false, true) => Some("line ends went from LF to CRLF"),
+        _ if lost('\u{feff}', &removed, &added) => Some("a byte order mark was removed"),
+        _ if lost('\u{feff}', &added, &removed) => Some("a byte order mark was added"),
+        _ => None,
+    }
 }
 
 /// The lengths of the start and of the end that two texts share. They do not overlap or split a character.

@@ -1,3 +1,8 @@
+//! Turns a file's bytes into text, and back.
+//!
+//! A byte order mark (BOM) decides the encoding. Without one, valid UTF-8 is UTF-8, and `chardetng` guesses for the rest.
+//! No reader has a rule of its own: each calls [`decode`], or [`Encoding::detect`] if it streams.
+
 use std::borrow::Cow;
 
 use chardetng::{EncodingDetector, Iso2022JpDetection, Utf8Detection};
@@ -7,6 +12,9 @@ use crate::{Error, ErrorCode, Result};
 
 /// How much of a file tells text from binary, and feeds a guess at its encoding.
 pub const SNIFF_BYTES: usize = 64 << 10;
+
+/// How much of the ASCII before the first other byte is part of the sample, so that the first word is whole.
+const LEADING_BYTES: usize = 256;
 
 /// How a file stores its text.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -38,10 +46,13 @@ pub fn decode<'a>(path: &str, bytes: &'a [u8], label: Option<&str>) -> Result<De
 
 /// The error for a file that starts with `head` and is not text.
 pub fn binary_error(path: &str, head: &[u8]) -> Error {
-    if head.starts_with(b"\xFF\xFE\0\0") || head.starts_with(b"\0\0\xFE\xFF") {
+    if is_utf32(head) {
         return ErrorCode::BadEncoding.with(format!("{path} is UTF-32, which is not supported; convert it to UTF-8"));
     }
-    let mime = infer::get(head).map_or("application/octet-stream", |kind| kind.mime_type());
+    let Some(mime) = infer::get(head).map(|kind| kind.mime_type()) else {
+        let problem = format!("{path} is binary (application/octet-stream), or else UTF-16 without a BOM");
+        return ErrorCode::BinaryFile.with(problem).suggest("read_file", "; for that, read_file takes `encoding`");
+    };
     let error = ErrorCode::BinaryFile.with(format!("{path} is binary ({mime}), not text"));
     match mime.split('/').next() {
         Some("image" | "audio" | "video") => error.suggest("read_media_file", "; use read_media_file"),
@@ -79,41 +90,40 @@ impl Encoding {
         Self { bom: encoding_rs::Encoding::for_bom(bytes).is_some_and(|(codec, _)| codec == self.codec), ..self }
     }
 
-    /// The encoding of a file, or of its start: by BOM, then valid UTF-8, then a guess. `None` means binary.
+    /// The encoding of a file, or of its start. `None` means binary.
     pub fn detect(bytes: &[u8]) -> Option<Self> {
-        if let Some((codec, _)) = encoding_rs::Encoding::for_bom(bytes) {
-            return (!bytes.starts_with(b"\xFF\xFE\0\0")).then_some(Self { codec, bom: true, guessed: false });
-        }
-        let head = &bytes[..bytes.len().min(SNIFF_BYTES)];
-        if memchr::memchr(0, head).is_some() {
-            let utf16 = bare_utf16(head).map(|codec| Self { codec, bom: false, guessed: true });
-            if utf16.is_some() || !has_stray_nuls(head) {
-                return utf16;
-            }
-        }
-        if head.starts_with(b"%PDF-") {
+        if is_utf32(bytes) {
             return None;
         }
-        let valid = encoding_rs::Encoding::utf8_valid_up_to(bytes);
-        // A sample may stop inside its last character; a whole short file does not.
-        let cut_short =
-            bytes.len() >= SNIFF_BYTES && str::from_utf8(&bytes[valid..]).is_err_and(|e| e.error_len().is_none());
-        if valid == bytes.len() || cut_short {
-            return Some(Self::UTF8);
+        Self::by_bom(bytes).or_else(|| (!is_binary(bytes)).then(|| Self::guess(bytes)))
+    }
+
+    pub(super) fn by_bom(bytes: &[u8]) -> Option<Self> {
+        encoding_rs::Encoding::for_bom(bytes).map(|(codec, _)| Self { codec, bom: true, guessed: false })
+    }
+
+    /// The encoding of text that has no BOM. ASCII tells nothing, so the sample starts near the first other byte.
+    pub fn guess(bytes: &[u8]) -> Self {
+        let start = encoding_rs::Encoding::ascii_valid_up_to(bytes).saturating_sub(LEADING_BYTES);
+        let sample = &bytes[start..bytes.len().min(start + SNIFF_BYTES)];
+        if str::from_utf8(sample).is_ok() {
+            return Self::UTF8;
         }
-        let controls = head.iter().filter(|byte| matches!(byte, 1..=6 | 14..=25 | 28..=31)).count();
-        if controls * 20 > head.len() {
-            return None;
-        }
-        let ascii = encoding_rs::Encoding::ascii_valid_up_to(bytes);
-        let from = ascii.saturating_sub(256);
-        let sample = &bytes[from..bytes.len().min(from + SNIFF_BYTES)];
-        if mostly_utf8(sample) {
-            return Some(Self::UTF8);
-        }
+
         let mut detector = EncodingDetector::new(Iso2022JpDetection::Deny);
-        detector.feed(sample, sample.len() < SNIFF_BYTES);
-        Some(Self { codec: detector.guess(None, Utf8Detection::Deny), bom: false, guessed: true })
+        // Anything as long as a sample may be only the start of a file, and stop inside a character.
+        detector.feed(sample, bytes.len() < SNIFF_BYTES);
+        let codec = detector.guess(None, Utf8Detection::Allow);
+        Self { codec, bom: false, guessed: codec != UTF_8 }
+    }
+
+    pub fn is_guess(self) -> bool {
+        self.guessed
+    }
+
+    /// Whether each byte is one character, as in windows-1252.
+    pub fn is_single_byte(self) -> bool {
+        self.codec.is_single_byte()
     }
 
     pub fn name(self) -> &'static str {
@@ -184,35 +194,18 @@ impl Encoding {
     }
 }
 
-/// Source code may hold the odd NUL, as a separator in a string. Binary formats have many, or other signs.
-fn has_stray_nuls(head: &[u8]) -> bool {
-    let is_control = |byte: &&u8| matches!(byte, 0..=8 | 14..=25 | 28..=31);
-    if head.iter().filter(is_control).nth(head.len() / 20).is_some() {
-        return false;
-    }
-    let is_utf8 = !str::from_utf8(head).is_err_and(|error| error.error_len().is_some());
-    is_utf8 || (head.iter().filter(is_control).all(|byte| *byte == 0) && infer::get(head).is_none())
+fn is_utf32(bytes: &[u8]) -> bool {
+    bytes.starts_with(b"\xFF\xFE\0\0") || bytes.starts_with(b"\0\0\xFE\xFF")
 }
 
-/// UTF-16 without a BOM shows as text whose every other byte is mostly zero.
-fn bare_utf16(head: &[u8]) -> Option<&'static encoding_rs::Encoding> {
-    let (pairs, odd_byte) = head.as_chunks::<2>();
-    let looks_like = |unit: fn([u8; 2]) -> u16| {
-        let ascii = pairs.iter().filter(|pair| matches!(unit(**pair), 9 | 10 | 13 | 32..=126)).count();
-        ascii * 3 >= pairs.len() * 2 && !pairs.iter().any(|pair| matches!(unit(*pair), 0..=8 | 14..=26 | 28..=31))
-    };
-    if pairs.len() < 4 || !odd_byte.is_empty() {
-        return None;
+/// A NUL marks a binary file, as it does for git. But source code may hold one in a string, so it takes a known format or
+/// many control characters as well. A PDF need have no NUL.
+fn is_binary(bytes: &[u8]) -> bool {
+    let head = &bytes[..bytes.len().min(SNIFF_BYTES)];
+    if memchr::memchr(0, head).is_none() {
+        return head.starts_with(b"%PDF-");
     }
-    looks_like(u16::from_le_bytes).then_some(UTF_16LE).or_else(|| looks_like(u16::from_be_bytes).then_some(UTF_16BE))
-}
-
-/// A UTF-8 file with a stray byte is still UTF-8: guessing a legacy encoding would garble all its other characters.
-fn mostly_utf8(sample: &[u8]) -> bool {
-    let (mut wide, mut invalid) = (0, 0);
-    for chunk in sample.utf8_chunks() {
-        wide += chunk.valid().chars().filter(|character| !character.is_ascii()).count();
-        invalid += usize::from(!chunk.invalid().is_empty());
-    }
-    wide >= invalid * 2
+    let mut controls = head.iter().filter(|byte| matches!(byte, 0..=8 | 14..=25 | 28..=31));
+    controls.nth(head.len() / 20).is_some()
+        || infer::get(head).is_some_and(|kind| kind.matcher_type() != infer::MatcherType::Text)
 }

@@ -1,12 +1,15 @@
 //! Text as files hold it and as messages show it.
 
+pub mod accents;
 pub mod diff;
 mod encoding;
 pub mod notebook;
+mod output;
 
 use std::borrow::Cow;
 
 pub use encoding::{Decoded, Encoding, SNIFF_BYTES, binary_error, decode};
+pub use output::decode_output;
 
 /// The candidate that `name` is most likely a slip for.
 pub fn nearest<'a>(name: &str, candidates: impl IntoIterator<Item = &'a str>) -> Option<&'a str> {

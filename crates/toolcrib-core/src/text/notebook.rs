@@ -63,6 +63,14 @@ pub struct Row {
     pub text: String,
 }
 
+/// What a search looks at.
+#[derive(Default)]
+pub struct Searchable {
+    pub text: String,
+    /// For each of its lines, the number of the shown line that it is, or that stands for it.
+    pub numbers: Vec<u64>,
+}
+
 #[derive(Deserialize)]
 struct Stored<'a> {
     #[serde(borrow)]
@@ -133,6 +141,11 @@ impl Notebook {
     }
 
     pub fn rows(&self, outputs: Outputs) -> Vec<Row> {
+        self.rows_with(|output| if outputs == Outputs::None { None } else { Some(output_lines(output, outputs)) })
+    }
+
+    /// `lines_of` gives the lines of an output, or `None` to leave it out.
+    fn rows_with(&self, mut lines_of: impl FnMut(&Value) -> Option<Vec<String>>) -> Vec<Row> {
         let (mut rows, mut images) = (Vec::new(), 0);
         for (index, cell) in self.cells.iter().enumerate() {
             let row = |part: Part, text: String| Row { cell: index, part, text };
@@ -140,14 +153,12 @@ impl Notebook {
             rows.push(row(Part::Heading, format!("{HEADING} {}{kind}", index + 1)));
             let lines = cell.source.split('\n').filter(|_| !cell.source.is_empty());
             rows.extend(lines.map(|line| row(Part::Source, line.to_owned())));
-            for output in cell.outputs.iter().filter(|_| outputs != Outputs::None) {
-                let lines = match image(output) {
-                    Some(_) => {
-                        images += 1;
-                        vec![format!("[image {images}]")]
-                    }
-                    None => output_lines(output, outputs),
-                };
+            for output in &cell.outputs {
+                let Some(mut lines) = lines_of(output) else { continue };
+                if image(output).is_some() {
+                    images += 1;
+                    lines = vec![format!("[image {images}]")];
+                }
                 rows.extend(lines.iter().map(|line| row(Part::Output, format!("{OUTPUT}{line}"))));
             }
         }
@@ -156,6 +167,32 @@ impl Notebook {
 
     pub fn text(&self, outputs: Outputs) -> String {
         self.rows(outputs).iter().flat_map(|row| [row.text.as_str(), "\n"]).collect()
+    }
+
+    /// The text with every output whole, numbered as it is shown with [`Outputs::Short`].
+    pub fn searchable(&self) -> Searchable {
+        // For each line of each output in turn, how far its number is past that of the line before it.
+        let mut steps = Vec::new();
+        let rows = self.rows_with(|output| {
+            let shown = if image(output).is_some() { 1 } else { output_lines(output, Outputs::Short).len() };
+            let mut whole = if image(output).is_some() || shown == 0 { Vec::new() } else { searched_lines(output) };
+            whole.resize(whole.len().max(shown), String::new());
+
+            // The lines that are not shown share the number of the middle one, which stands for them.
+            let unshown = shown / 2 + 1..shown / 2 + 1 + whole.len() - shown;
+            steps.extend((0..whole.len()).map(|index| u64::from(!unshown.contains(&index))));
+            Some(whole)
+        });
+
+        let mut steps = steps.into_iter();
+        let mut searchable = Searchable::default();
+        let mut number = 0;
+        for row in rows {
+            number += if row.part == Part::Output { steps.next().unwrap_or(1) } else { 1 };
+            searchable.numbers.push(number);
+            searchable.text.extend([&row.text, "\n"]);
+        }
+        searchable
     }
 
     /// Each image in base64, in the order in which they are numbered.
@@ -179,6 +216,21 @@ fn without_odd_numbers(json: &str) -> Option<String> {
 
 fn image(output: &Value) -> Option<&Value> {
     IMAGE_TYPES.iter().find_map(|kind| output["data"].get(kind))
+}
+
+/// An output whole, with an error's own message and the source of rich text, which a read may show only by its type.
+fn searched_lines(output: &Value) -> Vec<String> {
+    let mut lines = output_lines(output, Outputs::Whole);
+    if let Some(name) = output["ename"].as_str() {
+        let message = format!("{name}: {}", output["evalue"].as_str().unwrap_or_default());
+        let missing: Vec<&str> = message.lines().filter(|line| !lines.iter().any(|known| known == line)).collect();
+        lines.extend(missing.into_iter().map(str::to_owned));
+    }
+    if matches!(&lines[..], [only] if only.starts_with('[')) {
+        let rich = ["text/markdown", "text/latex", "text/html"].iter().find_map(|kind| joined(&output["data"][kind]));
+        lines.extend(rich.unwrap_or_default().lines().map(str::to_owned));
+    }
+    lines
 }
 
 fn output_lines(output: &Value, outputs: Outputs) -> Vec<String> {

@@ -154,6 +154,12 @@ impl<A> ToolBuilder<A> {
         })
     }
 
+    /// Takes a boolean field that is marked `#[schemars(skip)]`. It costs no tokens until an error names it.
+    pub fn unlisted_flag(mut self, name: &'static str) -> Self {
+        self.about.unlisted_flag = Some(name);
+        self
+    }
+
     /// Says which of the declared access a call with these arguments does without.
     pub fn forgoes(mut self, unneeded: fn(&A) -> Access) -> Self {
         self.narrow = Some(unneeded);

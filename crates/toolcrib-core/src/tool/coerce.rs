@@ -20,11 +20,11 @@ pub(super) fn object(arguments: Value) -> Result<Map<String, Value>> {
     }
 }
 
-pub(super) fn unsafe_flag(value: Value) -> Result<bool> {
+pub(super) fn flag(name: &str, value: Value) -> Result<bool> {
     if value.is_null() || value == "" {
         return Ok(false);
     }
-    boolean(&value).ok_or_else(|| mismatch("`unsafe`", "true or false", &value))
+    boolean(&value).ok_or_else(|| mismatch(&format!("`{name}`"), "true or false", &value))
 }
 
 pub(super) fn rename(given: &mut Map<String, Value>, alias: &str, name: &str) -> Result<()> {

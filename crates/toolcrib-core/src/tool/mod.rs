@@ -97,6 +97,8 @@ pub(crate) struct About {
     pub keeps_empty_strings: bool,
     /// The guard that `unsafe: true` lifts.
     pub liftable_guard: Option<&'static str>,
+    /// A boolean argument that is taken, although the schema leaves it out.
+    pub unlisted_flag: Option<&'static str>,
     pub example: Option<Value>,
     pub guidance: Option<String>,
     pub rewrites: Vec<Rewrite>,
@@ -152,12 +154,18 @@ impl Tool {
         }
         let mut wants_unsafe = false;
         if about.signature.schema()["properties"].get("unsafe").is_none() {
-            wants_unsafe = given.shift_remove("unsafe").map_or(Ok(false), coerce::unsafe_flag)?;
+            wants_unsafe = given.shift_remove("unsafe").map_or(Ok(false), |value| coerce::flag("unsafe", value))?;
             if wants_unsafe && about.liftable_guard.is_none() {
                 return Err(ErrorCode::BadArguments.with(format!("{} has no `unsafe` override; drop it", about.name)));
             }
         }
-        let arguments = coerce::arguments(given, about.signature.schema(), about.keeps_empty_strings)?;
+        let unlisted = about.unlisted_flag.and_then(|name| Some((name, given.shift_remove(name)?)));
+        let mut arguments = coerce::arguments(given, about.signature.schema(), about.keeps_empty_strings)?;
+        if let Some((name, value)) = unlisted
+            && coerce::flag(name, value)?
+        {
+            arguments[name] = true.into();
+        }
         let needs = (self.0.inspect)(&arguments)?;
         Ok(Checked { arguments, needs, wants_unsafe })
     }
@@ -171,5 +179,5 @@ impl std::fmt::Debug for Tool {
 
 /// Whether raw arguments carry the model's key to the unsafe override.
 pub(crate) fn asks_for_unsafe(arguments: &Value) -> bool {
-    coerce::unsafe_flag(arguments["unsafe"].clone()).unwrap_or(false)
+    coerce::flag("unsafe", arguments["unsafe"].clone()).unwrap_or(false)
 }

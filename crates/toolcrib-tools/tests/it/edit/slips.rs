@@ -71,7 +71,7 @@ fn what_a_result_added_to_the_text_is_noticed_when_it_comes_back() {
     assert_contains(&write(b"alpha\nbeta\n", "1│alpha\n2│BETA\n"), "`1│alpha`, starts with a line number");
     assert_contains(&write(b"a\nlong line\n", "b\nlong… [+1.5 KiB]\n"), "mark of shortened output");
     assert_contains(&write(b"key = 123\n", "key = <hidden>\n"), "in place of a key");
-    assert_contains(&write(b"\xC3\xA9\xC3\xA9 \xFF\n", "éé \u{fffd}!\n"), "are now that character");
+    assert_contains(&write(b"\xEF\xBB\xBF\xC3\xA9\xC3\xA9 \xFF\n", "éé \u{fffd}!\n"), "are now that character");
     assert!(!write("1│a table\n".as_bytes(), "1│a table\n2│more\n").contains("warning"));
     let edit = json!({"path": "b.txt", "old_string": "beta", "new_string": "2│BETA"});
     workspace.write("b.txt", "alpha\nbeta\n");

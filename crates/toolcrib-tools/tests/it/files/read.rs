@@ -47,7 +47,6 @@ fn a_file_reads_the_same_however_it_was_saved() {
         text.replace('\n', "\r").into_bytes(),
         format!("\u{feff}{text}").into_bytes(),
         utf16le(&format!("\u{feff}{text}")),
-        utf16le(text),
         format!("\u{feff}{text}").encode_utf16().flat_map(u16::to_be_bytes).collect(),
         encoding_rs::WINDOWS_1252.encode(text).0.into_owned(),
     ];
@@ -60,6 +59,10 @@ fn a_file_reads_the_same_however_it_was_saved() {
     assert_contains(&tools.ok("read_file", json!({"path": "f"})), "windows-1252 (a guess)");
     assert_contains(&tools.ok("read_file", json!({"path": "f", "encoding": "koi8-r"})), "rИglages");
     tools.fails(BadEncoding, "read_file", json!({"path": "f", "encoding": "klingon"}));
+
+    workspace.write("f", utf16le(text));
+    assert_contains(&tools.fails(BinaryFile, "read_file", json!({"path": "f"})), "UTF-16 without a BOM");
+    assert_contains(&tools.ok("read_file", json!({"path": "f", "encoding": "utf-16le"})), "2│modifiés à l'été");
 
     workspace.write("f", b"\xFF\xFEh\x00i\x00");
     assert_eq!(tools.ok("read_file", json!({"path": "f"})), "1│hi");
