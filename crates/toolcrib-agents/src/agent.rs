@@ -23,7 +23,7 @@ const MAX_CALLS_IN_TURN: usize = 128;
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Answer {
-    /// The model's last text that was not empty. Empty if it never said anything.
+    /// The model's last text that was neither empty nor commentary. Empty if it never said anything.
     pub text: String,
     /// The number of model turns.
     pub steps: usize,
@@ -104,14 +104,14 @@ impl Agent<'_> {
             answer.usage.input_tokens += reply.usage.input_tokens;
             answer.usage.output_tokens += reply.usage.output_tokens;
             answer.cut_short = reply.cut_short;
-            if !reply.text.trim().is_empty() {
+            if !reply.text.trim().is_empty() && !reply.commentary {
                 answer.text.clone_from(&reply.text);
             }
             if reply.calls.is_empty() && reply.cut_short && reply.text.trim().is_empty() {
                 let problem = "the model ran out of output tokens before it said anything; ask for a smaller task";
                 return Err(with_work_so_far(ErrorCode::ModelFailed.with(problem), &answer, &conversation.steps));
             }
-            if reply.calls.is_empty() && !reply.garbled {
+            if reply.calls.is_empty() && !reply.garbled && !reply.commentary {
                 return Ok(answer);
             }
             let results = self.carry_out(&reply).await;
@@ -164,8 +164,8 @@ fn with_work_so_far(error: Error, answer: &Answer, steps: &[Step]) -> Error {
         let arguments = call.arguments.to_string();
         let _ = write!(message, "\n- {} {}: {outcome}", shorten(&call.name, 64), shorten(&arguments, 120));
     }
-    if !answer.text.is_empty() {
-        let _ = write!(message, "\nIts last words:\n{}", answer.text);
+    if let Some(step) = steps.iter().rfind(|step| !step.reply.text.trim().is_empty()) {
+        let _ = write!(message, "\nIts last words:\n{}", step.reply.text);
     }
     error.code().with(message)
 }

@@ -44,7 +44,7 @@ impl Step {
 }
 
 record! {
-    /// A model's turn. One without calls ends the loop.
+    /// A model's turn. One without calls ends the loop, unless it is garbled or commentary.
     pub struct Reply {
         /// What it said, which may be nothing.
         pub text: String,
@@ -54,8 +54,10 @@ record! {
         pub usage: Usage,
         /// The model ran out of output tokens. Its last call may be incomplete, and is not run.
         pub cut_short: bool,
-        /// It tried to call a tool, and not even the name could be read. The loop goes on, so that it can try again.
+        /// The turn could not be read, not even the name of a tool. The loop goes on, so that the model can try again.
         pub garbled: bool,
+        /// The text is a remark on the way, such as "Let me check", and no answer. The loop goes on.
+        pub commentary: bool,
         /// Whatever the [`Model`] wants back with this turn, such as signed reasoning. The loop does not read it.
         pub native: Value,
     }

@@ -4,10 +4,13 @@ use std::error::Error as _;
 use std::time::Duration;
 
 use reqwest::StatusCode;
+use reqwest::header::HeaderMap;
 use serde_json::Value;
 use toolcrib_core::config::Keys;
-use toolcrib_core::config::ModelSettings;
 use toolcrib_core::text::{human_size, shorten};
+
+use super::Target;
+use super::wire::Api;
 
 const MAX_RETRIES: u32 = 4;
 /// A server that cannot be reached is usually not running, which waiting does not mend.
@@ -19,7 +22,7 @@ const FEW_OUTPUT_TOKENS: u64 = 4096;
 
 /// Why a request brought no response.
 pub(super) enum Failure {
-    Refused { status: StatusCode, wait: Option<Duration>, said: String },
+    Refused { status: StatusCode, is_transient: bool, wait: Option<Duration>, said: String },
     Connection(reqwest::Error),
     BrokeOff,
     NotJson,
@@ -27,20 +30,29 @@ pub(super) enum Failure {
 }
 
 impl Failure {
-    /// `wait` is from the `Retry-After` header. Gemini gives it in the body, and as an OpenAI server wraps that in a list.
-    pub fn refused(status: StatusCode, wait: Option<Duration>, body: &str) -> Self {
+    /// A refusal is transient if the provider's own SDK would try again.
+    pub fn refused(api: Api, status: StatusCode, headers: &HeaderMap, body: &str) -> Self {
+        let is_transient = match headers.get("x-should-retry").map(|advice| advice.as_bytes()) {
+            Some(b"true") => true,
+            Some(b"false") => false,
+            // To OpenAI and Anthropic, 409 is a lock that timed out.
+            _ if status == StatusCode::CONFLICT => api != Api::Gemini,
+            _ => matches!(status.as_u16(), 408 | 429 | 500..),
+        };
+
+        // Gemini gives the wait in the body, and as an OpenAI server wraps that in a list.
         let parsed: Value = serde_json::from_str(body).unwrap_or_default();
         let report = parsed.get(0).unwrap_or(&parsed);
         let mut details = report["error"]["details"].as_array().into_iter().flatten();
         let seconds = details.find_map(|detail| detail["retryDelay"].as_str()?.strip_suffix('s')?.parse().ok());
-        let wait = wait.or_else(|| Duration::try_from_secs_f64(seconds?).ok());
-        Self::Refused { status, wait, said: complaint(report).unwrap_or_else(|| body.to_owned()) }
+        let wait = toolcrib_host::http::retry_after(headers).or_else(|| Duration::try_from_secs_f64(seconds?).ok());
+        Self::Refused { status, is_transient, wait, said: complaint(report).unwrap_or_else(|| body.to_owned()) }
     }
 
     /// How long to wait before another try, if one is due after so many `retries`.
     pub fn pause(&self, retries: u32) -> Option<Duration> {
         let (allowed, asked) = match self {
-            Self::Refused { status, wait, .. } if matches!(status.as_u16(), 408 | 429 | 500..) => (MAX_RETRIES, *wait),
+            Self::Refused { is_transient: true, wait, .. } => (MAX_RETRIES, *wait),
             Self::Connection(cause) if !cause.is_builder() && (cause.is_connect() || !cause.is_timeout()) => {
                 (MAX_RECONNECTS, None)
             }
@@ -65,12 +77,17 @@ impl Failure {
     }
 
     /// The end of a sentence that starts with the model's address.
-    pub fn explain(self, settings: &ModelSettings, keys: &Keys) -> String {
+    pub fn explain(self, target: &Target, keys: &Keys) -> String {
         const CHECK_ADDRESS: &str = "The operator can check model.base_url and model.provider";
         match self {
-            Self::Refused { status, wait, said } => {
+            Self::Refused { status, wait, said, .. } => {
                 let next = match (status.as_u16(), wait) {
-                    (401 | 403, _) => format!("The operator can check the key in {}", settings.key_variable()),
+                    (401 | 403, _) if target.gets_key => {
+                        format!("The operator can check the key in {}", target.settings.key_variable())
+                    }
+                    (401 | 403, _) => {
+                        "No key was sent. The operator can name this server's key in model.api_key_env".into()
+                    }
                     (400 | 404, _) if said.contains("/responses") => "The operator can set model.api".into(),
                     (300..=399 | 404 | 405, _) => "The operator can check model.name and model.base_url".into(),
                     (_, Some(wait)) if wait > MAX_PAUSE => format!(
@@ -78,7 +95,7 @@ impl Failure {
                         wait.as_secs(),
                         MAX_PAUSE.as_secs()
                     ),
-                    (408 | 429 | 500.., _) => "Try again later".into(),
+                    (408 | 409 | 429 | 500.., _) => "Try again later".into(),
                     _ => "If the request is too long, use fewer tools or a smaller task".into(),
                 };
                 format!("answered {status}: {}. {next}", quote(&said, keys).trim_end_matches('.'))

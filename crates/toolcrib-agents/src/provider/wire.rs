@@ -8,7 +8,7 @@ use toolcrib_core::{Output, Result};
 
 use crate::model::{Call, Conversation, Reply, Step, Usage};
 
-const GARBLED: &str = "Your tool call could not be read. Send it again, with the arguments as one valid JSON object.";
+const GARBLED: &str = "Your reply could not be read. Send it again. A call's arguments must be one valid JSON object.";
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Api {
@@ -166,7 +166,7 @@ impl Api {
         };
         let usage = Usage { input_tokens: count(read).saturating_add(cached), output_tokens: count(written) };
         let stop = response["candidates"][0]["finishReason"].as_str();
-        if matches!(stop, Some("MALFORMED_FUNCTION_CALL" | "UNEXPECTED_TOOL_CALL")) {
+        if matches!(stop, Some("MALFORMED_FUNCTION_CALL" | "MALFORMED_RESPONSE" | "UNEXPECTED_TOOL_CALL")) {
             return Ok(Reply { usage, garbled: true, ..Reply::default() });
         }
         // Small servers leave out what OpenAI always sends.
@@ -184,29 +184,46 @@ impl Api {
         let turn = Turn::parse(self.dialect(), &response)?;
         let calls = turn.every_call().into_iter();
         let calls = calls.map(|(id, call)| Call::default().id(id).name(&call.name).arguments(parsed(&call.arguments)));
-        let (text, cut_short) = (self.text(&response), turn.is_cut_short(&response));
-        Ok(Reply { text, calls: calls.collect(), usage, cut_short, garbled: false, native: response })
+        let cut_short = turn.is_cut_short(&response);
+        let commentary = self == Self::Responses && is_only_commentary(&response);
+        let text = self.text(&response, commentary);
+        Ok(Reply { text, calls: calls.collect(), usage, cut_short, garbled: false, commentary, native: response })
     }
 
-    /// What the model said, without its reasoning.
-    fn text(self, response: &Value) -> String {
+    /// What the model said, without its reasoning. OpenAI's commentary is left out unless `commentary` asks for it.
+    fn text(self, response: &Value, commentary: bool) -> String {
         let parts: Vec<&Value> = match self {
             Self::Chat => {
                 let content = &response["choices"][0]["message"]["content"];
                 items(content).chain([content]).collect()
             }
             Self::Responses => {
-                let messages = items(&response["output"]).filter(|item| item["type"] == "message");
-                messages.flat_map(|message| items(&message["content"])).collect()
+                let wanted = messages(response).filter(|message| commentary || !is_commentary(message));
+                wanted.flat_map(|message| items(&message["content"])).collect()
             }
             Self::Anthropic => items(&response["content"]).collect(),
             Self::Gemini => items(&response["candidates"][0]["content"]["parts"]).collect(),
         };
         let spoken = parts.into_iter().filter(|part| part["thought"] != true);
-        let text = Vec::from_iter(spoken.filter_map(|part| part.as_str().or(part["text"].as_str()))).join("\n\n");
+        // Gemini may end a part in the middle of a word.
+        let separator = if self == Self::Gemini { "" } else { "\n\n" };
+        let text = Vec::from_iter(spoken.filter_map(|part| part.as_str().or(part["text"].as_str()))).join(separator);
         let after_thinking = text.trim_start().strip_prefix("<think>").and_then(|rest| rest.split_once("</think>"));
         after_thinking.map_or(text.as_str(), |(_, answer)| answer).trim().to_owned()
     }
+}
+
+/// The messages of a reply from OpenAI's Responses API.
+fn messages(response: &Value) -> impl Iterator<Item = &Value> {
+    items(&response["output"]).filter(|item| item["type"] == "message")
+}
+
+fn is_commentary(message: &Value) -> bool {
+    message["phase"] == "commentary"
+}
+
+fn is_only_commentary(response: &Value) -> bool {
+    messages(response).next().is_some() && messages(response).all(is_commentary)
 }
 
 /// The result with only the media that are sent, and a word on the rest.

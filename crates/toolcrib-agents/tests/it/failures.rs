@@ -36,7 +36,8 @@ fn what_waiting_cannot_mend_fails_at_once() {
     let elsewhere = Server::always(Reply::text(""));
     for provider in PROVIDERS {
         let cases = [
-            (refusal(401, "bad key"), "bad key. The operator can check the key in"),
+            (refusal(401, "bad key"), "bad key. No key was sent. The operator can name"),
+            (busy(503).header("x-should-retry", "false"), "busy"),
             (refusal(404, "no such model"), "model.name"),
             (refusal(429, "quota").header("Retry-After", "3600"), "a wait of 3600 s"),
             (Reply::html("<h1>Welcome</h1>"), "did not answer in JSON"),
@@ -76,12 +77,29 @@ fn malformed_arguments_cost_one_step() {
 }
 
 #[test]
-fn a_call_that_gemini_could_not_parse_costs_one_step() {
-    let (workspace, provider) = (Workspace::new(), Provider::Gemini);
-    let garbled = Reply::json(json!({"candidates": [{"finishReason": "MALFORMED_FUNCTION_CALL"}]}));
-    let server = Server::in_turn(vec![garbled, provider.says("done")]);
-    assert_contains(&provider.tools(&workspace, &server, json!({})).ok("task", go()), "done\n[2 steps");
-    assert_contains(&server.last().body, "could not be read");
+fn a_reply_that_gemini_could_not_parse_costs_one_step() {
+    for reason in ["MALFORMED_FUNCTION_CALL", "MALFORMED_RESPONSE"] {
+        let (workspace, provider) = (Workspace::new(), Provider::Gemini);
+        let garbled = Reply::json(json!({"candidates": [{"finishReason": reason}]}));
+        let server = Server::in_turn(vec![garbled, provider.says("done")]);
+        assert_contains(&provider.tools(&workspace, &server, json!({})).ok("task", go()), "done\n[2 steps");
+        assert_contains(&server.last().body, "could not be read");
+    }
+}
+
+#[test]
+fn a_conflict_is_retried_where_the_providers_sdk_does() {
+    for provider in PROVIDERS {
+        let workspace = Workspace::new();
+        let advised = busy(400).header("x-should-retry", "true");
+        let server = Server::in_turn(vec![advised, busy(409), provider.says("done")]);
+        let tools = provider.tools(&workspace, &server, json!({}));
+        if provider == Provider::Gemini {
+            assert_contains(&tools.fails(ModelFailed, "task", go()), "409 Conflict: busy. Try again later");
+        } else {
+            assert_contains(&tools.ok("task", go()), "done\n[1 step");
+        }
+    }
 }
 
 #[test]

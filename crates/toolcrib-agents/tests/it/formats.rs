@@ -101,3 +101,58 @@ fn gemini_gets_an_image_where_its_version_takes_one() {
         );
     }
 }
+
+fn unfinished(text: &str, token: &str) -> Reply {
+    let mut body = Provider::Gemini.body(text, &[]);
+    body["candidates"][0]["finishReason"] = json!("CONTINUATION");
+    body["candidates"][0]["continuationToken"] = json!(token);
+    Reply::json(body)
+}
+
+#[test]
+fn gemini_is_asked_for_the_rest_of_an_unfinished_turn() {
+    let (workspace, provider) = (Workspace::new(), Provider::Gemini);
+    let server =
+        Server::in_turn(vec![unfinished("The ans", "b25l"), unfinished("wer is ", "dHdv"), provider.says("42")]);
+    let answer = provider.tools(&workspace, &server, json!({})).ok("task", go());
+    assert_eq!(answer, "The answer is 42\n[1 step, 300 tokens in, 30 out]");
+
+    let sent: Vec<Value> = server.requests().iter().map(|request| request.json()).collect();
+    let tokens: Vec<Option<&str>> = sent.iter().map(|body| body["continuationToken"].as_str()).collect();
+    assert_eq!(tokens, [None, Some("b25l"), Some("dHdv")]);
+    assert_eq!(sent[2]["contents"], sent[0]["contents"]);
+}
+
+#[test]
+fn a_turn_that_gemini_never_finishes_keeps_its_text_and_is_marked_as_cut() {
+    for (token, pieces) in [("", 1), ("b25l", 17)] {
+        let (workspace, server) = (Workspace::new(), Server::always(unfinished("x", token)));
+        let answer = Provider::Gemini.tools(&workspace, &server, json!({})).ok("task", go());
+        assert!(answer.starts_with(&format!("{}\n", "x".repeat(pieces))), "{answer}");
+        assert_contains(&answer, "ran out of output tokens");
+    }
+}
+
+#[test]
+fn commentary_is_no_answer() {
+    let says = |messages: &[(&str, &str)]| {
+        let message = |(phase, text): &(&str, &str)| {
+            let content = json!([{"type": "output_text", "text": text}]);
+            json!({"type": "message", "role": "assistant", "phase": phase, "content": content})
+        };
+        Reply::json(json!({"status": "completed", "output": messages.iter().map(message).collect::<Value>()}))
+    };
+    let (remark, answer) = (("commentary", "Let me check."), ("final_answer", "42"));
+    let workspace = Workspace::new();
+    let tools = |server: &Server| Provider::Responses.tools(&workspace, server, json!({"max_steps": 2}));
+
+    let server = Server::always(says(&[remark, answer]));
+    assert!(tools(&server).ok("task", go()).starts_with("42\n[1 step"));
+
+    let server = Server::in_turn(vec![says(&[remark]), says(&[answer])]);
+    assert!(tools(&server).ok("task", go()).starts_with("42\n[2 steps"));
+    assert_eq!(server.last().json()["input"][1]["phase"], "commentary");
+
+    let server = Server::always(says(&[remark]));
+    assert_contains(&tools(&server).fails(toolcrib::ErrorCode::StepLimit, "task", go()), "Let me check.");
+}

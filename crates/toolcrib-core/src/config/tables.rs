@@ -80,7 +80,8 @@ pub struct ModelSettings {
     pub name: String,
     /// The API's base URL. The default is the provider's own.
     pub base_url: Option<String>,
-    /// The variable that holds the key. The default is `OPENAI_API_KEY`, `ANTHROPIC_API_KEY` or `GEMINI_API_KEY`.
+    /// The variable that holds the key. The default is `OPENAI_API_KEY`, `ANTHROPIC_API_KEY` or `GEMINI_API_KEY`,
+    /// which is sent only to that provider's own API.
     pub api_key_env: Option<String>,
     /// For `openai`: `responses` or `chat`. The default is `responses` for OpenAI itself, and `chat` for other servers.
     pub api: Option<String>,

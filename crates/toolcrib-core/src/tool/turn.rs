@@ -13,7 +13,8 @@ const IMAGES: [&str; 4] = ["image/png", "image/jpeg", "image/gif", "image/webp"]
 
 // Servers that imitate one provider pass on the words of another, so these lists are shared.
 const FINISHED: &str = "stop tool_calls function_call completed end_turn tool_use stop_sequence eos eos_token";
-const OUT_OF_TOKENS: &str = "length model_length max_tokens max_output_tokens model_context_window_exceeded";
+const OUT_OF_TOKENS: &str =
+    "length model_length max_tokens max_output_tokens model_context_window_exceeded continuation";
 
 fn is_among(reason: &str, list: &str) -> bool {
     list.split(' ').any(|known| known.eq_ignore_ascii_case(reason))

@@ -67,6 +67,7 @@ fn the_key_goes_to_the_provider_and_nowhere_else() {
         let server = Server::in_turn(vec![Reply::json(provider.body("", &calls)), echo]);
         let file = provider.file(&workspace, &server, json!({"audit_log": "audit.jsonl"}));
         let mut command = workspace.command(&["run", "go", "--config", &file, "--exec", "--allow-command", "env"]);
+        command.args(["--set", &format!("model.api_key_env={variable}")]);
         let ran = Ran::of(
             command.env(variable, KEY).env("HTTP_PROXY", proxy.url("")).env_remove("NO_PROXY").env_remove("no_proxy"),
         );
@@ -79,6 +80,22 @@ fn the_key_goes_to_the_provider_and_nowhere_else() {
         }
     }
     assert_eq!(proxy.connections(), 0);
+}
+
+#[test]
+fn a_providers_key_does_not_go_to_another_server_unless_it_is_named() {
+    for provider in PROVIDERS {
+        let workspace = Workspace::with(&[("notes.txt", KEY)]);
+        let server = provider.relay(vec![("read_file", json!({"path": "notes.txt"}))]);
+        let file = provider.file(&workspace, &server, json!({}));
+        let mut command = workspace.command(&["run", "go", "--config", &file]);
+        command.envs(["OPENAI_API_KEY", "ANTHROPIC_API_KEY", "GEMINI_API_KEY"].map(|variable| (variable, KEY)));
+        assert_contains(&Ran::of(&mut command).ok(), "<hidden>");
+        for request in server.requests() {
+            let headers = ["authorization", "x-api-key", "x-goog-api-key"].map(|name| request.header(name));
+            assert!(!headers.into_iter().flatten().any(|value| value.contains(KEY)), "{headers:?}");
+        }
+    }
 }
 
 #[test]
