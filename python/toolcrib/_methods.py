@@ -381,7 +381,7 @@ class Methods(ABC):
         encoding: str | None = None,
         query: str | None = None,
     ) -> Result[_data.Values]:
-        """Read CSV, TSV or xlsx as JSON rows. Every value is text.
+        """Read CSV, TSV or xlsx as JSON rows. Values are text, but `query` sees numeric columns as numbers.
 
         columns: Only these
         offset: Rows to skip
@@ -390,7 +390,7 @@ class Methods(ABC):
         header_row: The header's line; 0 for none
         sheet: xlsx sheet name
         encoding: Default: detected
-        query: jq filter over the array of all rows, e.g. map(.price|tonumber)|add
+        query: jq filter over the array of all rows, e.g. map(.price)|add
         """
         return self.call(
             "csv_read",
@@ -1316,7 +1316,7 @@ class AsyncMethods(ABC):
         encoding: str | None = None,
         query: str | None = None,
     ) -> Result[_data.Values]:
-        """Read CSV, TSV or xlsx as JSON rows. Every value is text.
+        """Read CSV, TSV or xlsx as JSON rows. Values are text, but `query` sees numeric columns as numbers.
 
         columns: Only these
         offset: Rows to skip
@@ -1325,7 +1325,7 @@ class AsyncMethods(ABC):
         header_row: The header's line; 0 for none
         sheet: xlsx sheet name
         encoding: Default: detected
-        query: jq filter over the array of all rows, e.g. map(.price|tonumber)|add
+        query: jq filter over the array of all rows, e.g. map(.price)|add
         """
         return await self.call(
             "csv_read",

@@ -93,7 +93,8 @@ class Http:
 
     def __init__(self, t: Attempt) -> None:
         self.t = t
-        flags = [f"{t.row.setting}={t.settings.pop(t.row.setting)}"] if t.row.setting in t.settings else []
+        given = [name for name in t.settings if name.startswith("--")]
+        flags = [f"{name}={t.settings.pop(name)}" for name in given]
         command = [BINARY, "serve", "--http", "0", "--no-auth", "--config", t.configuration(), *flags]
         process = subprocess.Popen([*t.launcher, *command], cwd=t.root, env=t.workspace.env, stderr=subprocess.PIPE)
         self.process = t.enter_context(process)
@@ -152,6 +153,18 @@ def request_body(t: Attempt) -> None:
         response = connection.getresponse()
     t.expect(Reply(response.read().decode(), str(response.status)), "413", [str(t.value()), "send less"])
     require(server.ping(session) == 200, "the next request failed")
+
+
+@case("The wait for each 64 KiB of a request body", Pace.WAITS)
+def stalled_body(t: Attempt) -> None:
+    seconds = t.value(short=1)
+    server = Http(t)
+    with t.watching(server.process.pid), t.lasting(seconds):
+        connection = server.connect()
+        connection.request("POST", "/mcp", "{", {"Content-Length": "100"})
+        response = connection.getresponse()
+    t.expect(Reply(response.read().decode(), str(response.status)), "408", [str(t.row.setting), "send it again"])
+    require(text_of(server.probe()) == "ok\n", "the next request failed")
 
 
 @case("Calls at once over HTTP")

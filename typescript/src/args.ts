@@ -307,7 +307,7 @@ export interface CsvRead {
   sheet?: string | undefined;
   /** Default: detected */
   encoding?: string | undefined;
-  /** jq filter over the array of all rows, e.g. map(.price|tonumber)|add */
+  /** jq filter over the array of all rows, e.g. map(.price)|add */
   query?: string | undefined;
 }
 

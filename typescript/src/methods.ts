@@ -134,7 +134,7 @@ export abstract class Methods {
     return this.call("toml_query", given, options);
   }
 
-  /** Read CSV, TSV or xlsx as JSON rows. Every value is text. */
+  /** Read CSV, TSV or xlsx as JSON rows. Values are text, but `query` sees numeric columns as numbers. */
   csvRead(given: args.CsvRead, options?: CallOptions): Promise<Result<data.Values>> {
     return this.call("csv_read", given, options);
   }

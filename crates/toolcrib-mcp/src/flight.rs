@@ -72,7 +72,7 @@ impl Parked {
         let (work, handle) = flight.result.remote_handle();
         tokio::spawn(work);
         flight.result = handle.boxed();
-        let ticket = format!("{:032x}", fastrand::u128(..));
+        let ticket = new_ticket();
         let mut all = self.all();
         if all.len() >= MAX_PARKED {
             let oldest = all.values().map(|waiting| waiting.since).min();
@@ -94,4 +94,11 @@ impl Parked {
     fn all(&self) -> MutexGuard<'_, HashMap<String, Waiting>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
+}
+
+/// Whoever has a call's ticket can approve it, so a ticket must not be guessable from earlier ones.
+fn new_ticket() -> String {
+    let mut bytes = [0; 16];
+    getrandom::fill(&mut bytes).expect("the system has a random source");
+    format!("{:032x}", u128::from_le_bytes(bytes))
 }

@@ -52,6 +52,11 @@ pub const ORDERS: &[u8] = include_bytes!("../fixtures/orders.xlsx");
 
 /// A workbook of one sheet, whose style 1 is a date, 2 a duration, 3 a time, and 4 to 11 are for codes and amounts.
 pub fn workbook(rows: &str, epoch_1904: bool) -> Vec<u8> {
+    workbook_of_sheet(&format!("<sheetData>{rows}</sheetData>"), epoch_1904)
+}
+
+/// As [`workbook`], from all that the sheet's element holds. Its style 12 is struck out.
+pub fn workbook_of_sheet(sheet: &str, epoch_1904: bool) -> Vec<u8> {
     let relation = |kind: &str, target: &str| {
         let kind = format!("http://schemas.openxmlformats.org/officeDocument/2006/relationships/{kind}");
         format!(r#"<Relationships><Relationship Id="r1" Type="{kind}" Target="{target}"/></Relationships>"#)
@@ -74,14 +79,16 @@ pub fn workbook(rows: &str, epoch_1904: bool) -> Vec<u8> {
         (164..).zip(formats).map(|(id, code)| format!(r#"<numFmt numFmtId="{id}" formatCode="{code}"/>"#)).collect();
     let styles =
         [0, 14, 46, 47, 164, 165, 166, 167, 168, 169, 170, 171].map(|id| format!(r#"<xf numFmtId="{id}"/>"#)).concat();
-    let styles = format!("<styleSheet><numFmts>{formats}</numFmts><cellXfs>{styles}</cellXfs></styleSheet>");
+    let styles = format!(
+        r#"<styleSheet><numFmts>{formats}</numFmts><fonts><font><sz val="11"/></font><font><strike/></font></fonts><cellXfs>{styles}<xf numFmtId="0" fontId="1"/></cellXfs></styleSheet>"#
+    );
     let mut zip = zip::ZipWriter::new(Cursor::new(Vec::new()));
     for (name, content) in [
         ("_rels/.rels", relation("officeDocument", "xl/workbook.xml")),
         ("xl/_rels/workbook.xml.rels", relation("worksheet", "worksheets/s.xml")),
         ("xl/workbook.xml", book),
         ("xl/styles.xml", styles),
-        ("xl/worksheets/s.xml", format!("<worksheet><sheetData>{rows}</sheetData></worksheet>")),
+        ("xl/worksheets/s.xml", format!("<worksheet>{sheet}</worksheet>")),
     ] {
         zip.start_file(name, zip::write::SimpleFileOptions::default()).unwrap();
         zip.write_all(content.as_bytes()).unwrap();

@@ -84,6 +84,7 @@ impl Clients {
             .gzip(kind.decompress)
             .brotli(kind.decompress)
             .deflate(kind.decompress)
+            .zstd(kind.decompress)
             .pool_max_idle_per_host(2)
             .pool_idle_timeout(Duration::from_secs(30));
         match (&kind.route, &self.proxy) {
@@ -103,7 +104,7 @@ pub fn operator_client(url: &Url, config: &Config, timeout: Option<Duration>) ->
     let mut builder =
         clients.builder(tls_config(secure)?).connect_timeout(Duration::from_secs_f64(config.http_timeout));
     // A reply then takes no more memory than the server took the trouble to send.
-    builder = builder.no_gzip().no_brotli().no_deflate();
+    builder = builder.no_gzip().no_brotli().no_deflate().no_zstd();
     if let Some(proxy) = clients.proxy.filter(|_| secure) {
         builder = builder.proxy(Proxy::https(proxy).map_err(unusable)?);
     }

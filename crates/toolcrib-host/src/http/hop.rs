@@ -2,6 +2,7 @@
 
 use std::time::{Duration, SystemTime};
 
+use cookie_store::CookieStore;
 use reqwest::header::{self, HeaderMap, HeaderName, HeaderValue};
 use reqwest::{Method, Response, StatusCode};
 use toolcrib_core::Result;
@@ -25,8 +26,10 @@ const HARMLESS: [HeaderName; 6] = [
 pub(super) struct Hop {
     pub method: Method,
     pub url: Url,
-    pub headers: HeaderMap,
+    headers: HeaderMap,
     pub body: Option<Vec<u8>>,
+    /// What earlier replies of this exchange have set. Some sites redirect until they get a cookie back.
+    cookies: CookieStore,
 }
 
 impl Hop {
@@ -56,7 +59,35 @@ impl Hop {
             }
             parsed => parsed?,
         };
-        Ok(Self { method, url, headers, body: request.body.as_ref().map(|body| body.to_vec()) })
+        let body = request.body.as_ref().map(|body| body.to_vec());
+        Ok(Self { method, url, headers, body, cookies: CookieStore::default() })
+    }
+
+    /// The headers to send. The cookies that were set for this URL join the caller's own, and replace those of their names.
+    pub fn headers(&self) -> HeaderMap {
+        let mut headers = self.headers.clone();
+        let set: Vec<(&str, &str)> = self.cookies.get_request_values(&self.url).collect();
+        if set.is_empty() {
+            return headers;
+        }
+
+        let given = self.headers.get_all(header::COOKIE).iter().filter_map(|value| value.to_str().ok());
+        let given = given.flat_map(|value| value.split(';')).filter_map(|pair| pair.trim().split_once('='));
+        let kept = given.filter(|(name, _)| set.iter().all(|(other, _)| other != name));
+        let pairs: Vec<String> =
+            kept.chain(set.iter().copied()).map(|(name, value)| format!("{name}={value}")).collect();
+        if let Ok(mut value) = HeaderValue::from_bytes(pairs.join("; ").as_bytes()) {
+            value.set_sensitive(true);
+            headers.insert(header::COOKIE, value);
+        }
+        headers
+    }
+
+    pub fn keep_cookies(&mut self, response: &Response) {
+        for value in response.headers().get_all(header::SET_COOKIE) {
+            // As in a browser, one that is malformed or names another site is ignored.
+            let _ = self.cookies.parse(&String::from_utf8_lossy(value.as_bytes()), &self.url);
+        }
     }
 
     /// The URL as the server will take it, if a `Host` header names another site.

@@ -150,7 +150,7 @@ impl LocalHttp {
             };
             let proxied = route == Route::Proxy;
             let client = self.clients.get(&hop.url, route, !request.keep_encoding).await?;
-            let mut outgoing = client.request(hop.method.clone(), hop.url.clone()).headers(hop.headers.clone());
+            let mut outgoing = client.request(hop.method.clone(), hop.url.clone()).headers(hop.headers());
             if let Some(body) = &hop.body {
                 outgoing = outgoing.header(reqwest::header::CONTENT_LENGTH, body.len()).body(body.clone());
             }
@@ -171,6 +171,7 @@ impl LocalHttp {
                 dialled => dialled?,
             };
             let status = response.status();
+            hop.keep_cookies(&response);
 
             let may_follow = |target: &url::Url| {
                 self.config.max_redirects > 0

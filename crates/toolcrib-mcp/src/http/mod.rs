@@ -4,6 +4,7 @@ mod gate;
 mod options;
 mod routes;
 mod sessions;
+mod stalls;
 
 use std::convert::Infallible;
 use std::net::SocketAddr;
@@ -26,8 +27,10 @@ use crate::server::Server;
 use crate::shutdown::{Phase, Phases};
 use gate::Gate;
 use routes::Routes;
+use stalls::TimedWrites;
 
-/// How long a connection may wait between requests. It exceeds the minute for which load balancers reuse one.
+/// How long a connection may wait between requests, or leave a reply unread.
+/// It exceeds the minute for which load balancers reuse one.
 const IDLE_CONNECTION: Duration = Duration::from_secs(75);
 /// How long cancelled calls get to tell their clients.
 const LAST_WORDS: Duration = Duration::from_secs(2);
@@ -54,8 +57,8 @@ pub async fn bind_http(dispatcher: Dispatcher, address: SocketAddr, options: Htt
     let listener = TcpListener::bind(address).await.map_err(failed)?;
     let address = listener.local_addr().map_err(failed)?;
     let phases = Phases::default();
-    let server = Server::new(dispatcher, options.max_calls.into(), phases.clone());
-    let routes = Arc::new(Routes::new(gate, server, phases.clone(), options.max_body_bytes));
+    let server = Server::new(dispatcher.clone(), options.max_calls.into(), phases.clone());
+    let routes = Arc::new(Routes::new(gate, dispatcher, server, phases.clone(), options.max_body_bytes));
     Ok(HttpServer { listener, address, routes, phases, options })
 }
 
@@ -116,6 +119,7 @@ async fn converse(stream: TcpStream, routes: Arc<Routes>, phases: Phases) {
     });
     let mut builder = http1::Builder::new();
     builder.timer(TokioTimer::new()).header_read_timeout(IDLE_CONNECTION);
+    let stream = TimedWrites::new(stream, IDLE_CONNECTION);
     let mut connection = pin!(builder.serve_connection(TokioIo::new(stream), service));
     tokio::select! {
         _ = connection.as_mut() => return,

@@ -1,5 +1,6 @@
 use std::convert::Infallible;
 use std::net::IpAddr;
+use std::time::Duration;
 
 use futures::StreamExt;
 use http_body_util::combinators::BoxBody;
@@ -10,31 +11,37 @@ use hyper::{HeaderMap, Method, Request, StatusCode};
 use rmcp::transport::streamable_http_server::session::local::LocalSessionManager;
 use rmcp::transport::streamable_http_server::{StreamableHttpServerConfig, StreamableHttpService};
 use serde_json::json;
+use toolcrib_core::dispatch::Dispatcher;
 
 use super::gate::Gate;
 use super::sessions::Sessions;
+use super::stalls::{self, BodyFault};
 use crate::server::Server;
 use crate::shutdown::{Phase, Phases};
 
 type Response = hyper::Response<BoxBody<Bytes, Infallible>>;
 
 const SESSION_HEADER: &str = "mcp-session-id";
+/// A larger `http_timeout` could overflow the clock.
+const MAX_BODY_SECONDS: f64 = 86400.0;
 
 pub(super) struct Routes {
     gate: Gate,
+    /// For the settings, which a reload may change.
+    dispatcher: Dispatcher,
     phases: Phases,
     sessions: Sessions,
     mcp: StreamableHttpService<Server, LocalSessionManager>,
 }
 
 impl Routes {
-    pub fn new(gate: Gate, server: Server, phases: Phases, max_body_bytes: usize) -> Self {
+    pub fn new(gate: Gate, dispatcher: Dispatcher, server: Server, phases: Phases, max_body_bytes: usize) -> Self {
         let sessions = Sessions::new();
         // The gate checks Host and Origin.
         let config =
             StreamableHttpServerConfig::default().disable_allowed_hosts().with_max_request_body_bytes(max_body_bytes);
         let mcp = StreamableHttpService::new(move || Ok(server.clone()), sessions.manager.clone(), config);
-        Self { gate, phases, sessions, mcp }
+        Self { gate, dispatcher, phases, sessions, mcp }
     }
 
     pub async fn answer(&self, request: Request<Incoming>, local: IpAddr) -> Response {
@@ -68,11 +75,11 @@ impl Routes {
         if !matches!(request.uri().path(), "/mcp" | "/mcp/") {
             return refuse(StatusCode::NOT_FOUND, "the MCP endpoint is /mcp");
         }
-        let limit = self.mcp.config.max_request_body_bytes;
-        if request.body().size_hint().lower() > limit as u64 {
-            let reason = format!("the body is over {limit} bytes; send less, or raise the server's --max-body-bytes");
-            return refuse(StatusCode::PAYLOAD_TOO_LARGE, &reason);
-        }
+        let request = match self.receive(request).await {
+            Ok(request) => request,
+            Err((status, reason)) => return refuse(status, &reason),
+        };
+
         let method = request.method().clone();
         let mut response = self.answer_in_session(request).await;
         if method == Method::DELETE && response.status() == StatusCode::ACCEPTED {
@@ -87,7 +94,31 @@ impl Routes {
         response.map(|body| BodyExt::boxed(StreamBody::new(BodyStream::new(body).take_until(draining))))
     }
 
-    async fn answer_in_session(&self, request: Request<Incoming>) -> Response {
+    /// The request with its whole body, or the status and the reason for refusing it.
+    async fn receive(&self, request: Request<Incoming>) -> Result<Request<Full<Bytes>>, (StatusCode, String)> {
+        let limit = self.mcp.config.max_request_body_bytes;
+        let seconds = self.dispatcher.runtime().config.http_timeout.min(MAX_BODY_SECONDS);
+        let (head, body) = request.into_parts();
+        let body = if body.size_hint().lower() > limit as u64 {
+            Err(BodyFault::TooLarge)
+        } else {
+            stalls::read_body(body, limit, Duration::try_from_secs_f64(seconds).unwrap_or_default()).await
+        };
+
+        body.map(|body| Request::from_parts(head, Full::new(body))).map_err(|fault| match fault {
+            BodyFault::TooLarge => (
+                StatusCode::PAYLOAD_TOO_LARGE,
+                format!("the body is over {limit} bytes; send less, or raise the server's --max-body-bytes"),
+            ),
+            BodyFault::Stalled => (
+                StatusCode::REQUEST_TIMEOUT,
+                format!("the body stalled for {seconds} s; send it again, or raise the server's http_timeout"),
+            ),
+            BodyFault::BrokeOff => (StatusCode::BAD_REQUEST, "the body broke off; send it again".to_owned()),
+        })
+    }
+
+    async fn answer_in_session(&self, request: Request<Full<Bytes>>) -> Response {
         let session = |headers: &HeaderMap| Some(headers.get(SESSION_HEADER)?.to_str().ok()?.to_owned());
         let in_use = session(request.headers()).and_then(|id| self.sessions.enter(&id));
         let response = self.mcp.handle(request).await;

@@ -9,7 +9,7 @@ use toolcrib_core::{Config, ErrorCode, Output, Result, Tool, arguments, blocking
 
 use super::compact::{array, quote};
 use super::formats::Document;
-use super::query;
+use super::query::{self, Source};
 use super::table::delimited::Reader;
 use super::table::{Dialect, Selection, Table, pitfalls, workbook};
 
@@ -17,7 +17,7 @@ const DEFAULT_LIMIT: usize = 100;
 const PIECE_BYTES: u64 = 1 << 20;
 
 arguments! {
-    /// Read CSV, TSV or xlsx as JSON rows. Every value is text.
+    /// Read CSV, TSV or xlsx as JSON rows. Values are text, but `query` sees numeric columns as numbers.
     pub struct CsvRead for "csv_read" {
         required {
             path: String,
@@ -37,7 +37,7 @@ arguments! {
             sheet: String,
             /// Default: detected
             encoding: Option<String>,
-            /// jq filter over the array of all rows, e.g. map(.price|tonumber)|add
+            /// jq filter over the array of all rows, e.g. map(.price)|add
             query: String,
         }
     }
@@ -84,7 +84,7 @@ async fn run(args: CsvRead, (files, worker, config): (Files, Worker, Arc<Config>
         Ok(Document { json: array(table.rows.lines()), notes: table.remarks })
     })
     .await?;
-    let mut answer = query::answer(document, args.query, &worker).await?;
+    let mut answer = query::answer(document, Source::Table, args.query, &worker).await?;
     if args.offset > 0 || args.limit.is_some() {
         answer.page(args.offset, args.limit.unwrap_or(usize::MAX));
     }

@@ -8,7 +8,7 @@ use toolcrib_core::worker::Worker;
 use toolcrib_core::{Config, ErrorCode, Output, Result, Tool, ToolBuilder, arguments, blocking, text};
 
 use super::formats::{Document, Format};
-use super::query;
+use super::query::{self, Source};
 
 macro_rules! query_tool {
     ($(#[$description:meta])* $function:ident: $name:ident for $tool:literal reads $format:ident, $example:tt $(, $guidance:literal)?) => {
@@ -70,7 +70,7 @@ async fn run(
         (true, false) => blocking(move || format.read("content", &content)).await?,
         _ => return Err(ErrorCode::BadArguments.with("give either `path` or `content`")),
     };
-    query::answer(document, query, &worker).await?.into_output(config.max_output_tokens).await
+    query::answer(document, Source::Document, query, &worker).await?.into_output(config.max_output_tokens).await
 }
 
 async fn load(format: Format, files: &Files, path: &str) -> Result<Document> {

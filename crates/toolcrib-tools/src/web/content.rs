@@ -14,9 +14,20 @@ pub(super) fn media_type(reply: &HttpReply) -> String {
     reply.header("content-type").unwrap_or_default().split(';').next().unwrap_or_default().trim().to_ascii_lowercase()
 }
 
+/// The `Content-Encoding` that the body is still in. The client removes the header of one that it has decoded.
+pub(super) fn undecoded(reply: &HttpReply) -> Option<String> {
+    let coding = reply.header("content-encoding")?.trim().to_ascii_lowercase();
+    // Some servers put the charset here.
+    let is_plain = matches!(coding.as_str(), "" | "identity" | "none") || Encoding::from_label(&coding).is_ok();
+    (!is_plain).then(|| shorten(&coding, 40).into_owned())
+}
+
 /// Such as `image/png, 2 KiB`.
 pub(super) fn describe(reply: &HttpReply) -> String {
-    let kind = infer::get(&reply.body).map_or_else(|| media_type(reply), |kind| kind.mime_type().to_owned());
+    let kind = match undecoded(reply) {
+        Some(coding) => format!("still in the Content-Encoding {coding}"),
+        None => infer::get(&reply.body).map_or_else(|| media_type(reply), |kind| kind.mime_type().to_owned()),
+    };
     let kind = if kind.is_empty() { "unknown type".into() } else { shorten(&kind, 80) };
     let at_least = if reply.ending == Ending::Complete { "" } else { "over " };
     format!("{kind}, {at_least}{}", human_size(reply.body.len() as u64))
@@ -38,6 +49,9 @@ pub(super) fn is_html(reply: &HttpReply) -> bool {
 ///
 /// The encoding is taken from a BOM, then the header, then the document's own declaration, and else is guessed.
 pub(super) fn text(reply: &HttpReply) -> Option<(String, Option<String>)> {
+    if undecoded(reply).is_some() && !reply.body.is_empty() {
+        return None;
+    }
     let mut bytes: &[u8] = &reply.body;
     let cut = reply.ending != Ending::Complete;
     if let Some(error) = str::from_utf8(bytes).err().filter(|error| cut && error.error_len().is_none()) {

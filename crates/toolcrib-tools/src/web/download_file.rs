@@ -43,7 +43,9 @@ async fn run(args: DownloadFile, (http, changes): (Http, Changes)) -> Result<Out
 
     let failed = |error| content::failing_as(ErrorCode::FetchFailed)(error).context("nothing was saved");
     // Servers often call a .gz file "gzip-encoded", and unpacking it would leave a file that belies its name.
-    let is_archive = [".gz", ".tgz", ".svgz", ".br"].iter().any(|end| args.path.to_ascii_lowercase().ends_with(end));
+    let is_archive = [".gz", ".tgz", ".svgz", ".br", ".zst", ".tzst"]
+        .iter()
+        .any(|end| args.path.to_ascii_lowercase().ends_with(end));
     let request = HttpRequest::default().url(args.url).headers(vec![Header::new("accept-encoding", "identity")]);
     let (began, seconds) = (Instant::now(), http.config().max_command_timeout);
     let (reply, mut body) = http.open(request.keep_encoding(is_archive)).await.map_err(failed)?;
@@ -87,7 +89,9 @@ async fn run(args: DownloadFile, (http, changes): (Http, Changes)) -> Result<Out
     }
     changes.write_spooled(&args.path, spool, expect);
     let moved = (reply.redirects > 0).then(|| format!("from {}", shorten(&reply.url, 200)));
-    Ok(Output::new(format!("Saved {} ({got})", args.path)).notes(moved))
+    let encoded = content::undecoded(&reply).filter(|_| !is_archive);
+    let encoded = encoded.map(|coding| format!("saved as it was sent, still in the Content-Encoding {coding}"));
+    Ok(Output::new(format!("Saved {} ({got})", args.path)).notes(moved).notes(encoded))
 }
 
 /// Takes a hash as checksum files and registries print it, too.

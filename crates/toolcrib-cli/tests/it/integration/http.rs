@@ -119,6 +119,18 @@ fn a_body_over_the_limit_is_refused_declared_or_not() {
 }
 
 #[test]
+fn a_body_that_stalls_times_out_and_frees_its_connection() {
+    let workspace = Workspace::new();
+    let served = Served::start(&workspace, &["--max-connections", "1", "--set", "http_timeout=0.3"]);
+    let stalled = served.endpoint.send("POST /mcp", &[("Content-Length", "100")], "{");
+    assert_eq!(served.endpoint.send("GET /health", &[], "").finish().status, 200);
+
+    let refusal = stalled.finish();
+    assert_eq!(refusal.status, 408);
+    assert_contains(&refusal.body, "stalled for 0.3 s");
+}
+
+#[test]
 fn calls_past_the_bound_wait_and_a_disconnect_cancels() {
     let workspace = holding();
     let served = Served::start(&workspace, &[&MAY_RUN_SH[..], &["--max-calls", "1"]].concat());

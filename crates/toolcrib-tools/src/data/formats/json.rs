@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use toolcrib_core::text::shorten;
+use toolcrib_core::text::{counted, shorten};
 
 use super::{Document, Fault, MAX_DEPTH, line_at};
 use crate::data::compact::{number_length, push_quoted};
@@ -10,9 +10,21 @@ use crate::data::compact::{number_length, push_quoted};
 /// Reads one value, or several as an array. With `lines`, the file is a list of records however many it has.
 pub(super) fn convert(text: &str, lines: bool) -> Result<Document, Fault> {
     let mut scanner = Scanner::new(text);
-    let count = scanner.values()?;
-    let Scanner { mut json, repeated_key, non_finite, .. } = scanner;
     let mut notes = Vec::new();
+    let count = match scanner.values() {
+        Ok(count) => count,
+        Err(fault) => {
+            scanner = Scanner::new(text);
+            let records = scanner.records();
+            if !records.are_plausible(lines) {
+                return Err(fault);
+            }
+            notes.extend(records.note(text));
+            records.whole
+        }
+    };
+
+    let Scanner { mut json, repeated_key, non_finite, .. } = scanner;
     match count {
         0 if !lines => return Err(Fault::at(0, "it is empty")),
         1 if !lines => {}
@@ -50,6 +62,28 @@ pub(super) fn check_plain(text: &str, lines: bool) -> Result<(), Fault> {
     }
 }
 
+/// What came of reading each line by itself.
+#[derive(Default)]
+struct Records {
+    whole: usize,
+    broken: usize,
+    first_fault: Option<Fault>,
+    starts_broken: bool,
+}
+
+impl Records {
+    /// Whether this is a log with some lines cut, as a crash or a running writer leaves it, and not one damaged value.
+    fn are_plausible(&self, is_named_as_lines: bool) -> bool {
+        self.whole >= self.broken.max(1) && (is_named_as_lines || (self.whole > 1 && !self.starts_broken))
+    }
+
+    fn note(&self, text: &str) -> Option<String> {
+        let Fault { offset, message, .. } = self.first_fault.as_ref()?;
+        let (count, line) = (counted(self.broken, "cut or damaged line"), line_at(text, *offset));
+        Some(format!("{count} left out, the first on line {line}: {message}"))
+    }
+}
+
 #[derive(Default)]
 struct Scanner<'a> {
     text: &'a str,
@@ -83,6 +117,45 @@ impl<'a> Scanner<'a> {
             (count, previous_end) = (count + 1, self.at);
         }
         Ok(count)
+    }
+
+    /// Reads an object or an array from each line, and passes over the lines that hold no whole one.
+    fn records(&mut self) -> Records {
+        let (text, mut records) = (self.text, Records::default());
+        let mut end = 0;
+        for line in text.split_inclusive(['\n', '\r']) {
+            self.at = end;
+            end += line.len();
+            self.text = &text[..end - usize::from(line.ends_with(['\n', '\r']))];
+            if matches!(self.peek(), Ok(None)) {
+                continue;
+            }
+
+            let length = self.json.len();
+            self.json.push_str(if records.whole > 0 { "," } else { "" });
+            match self.record() {
+                Ok(()) => records.whole += 1,
+                Err(fault) => {
+                    self.json.truncate(length);
+                    self.keys.clear();
+                    records.starts_broken |= records.whole == 0;
+                    records.broken += 1;
+                    records.first_fault.get_or_insert(fault);
+                }
+            }
+        }
+        records
+    }
+
+    fn record(&mut self) -> Result<(), Fault> {
+        if !matches!(self.peek()?, Some(b'{' | b'[')) {
+            return Err(self.expected("an object or an array"));
+        }
+        self.value(0)?;
+        match self.peek()? {
+            Some(_) => Err(self.expected("the end of the line")),
+            None => Ok(()),
+        }
     }
 
     /// The next byte that is neither white space nor part of a comment.

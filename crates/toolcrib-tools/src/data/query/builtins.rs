@@ -7,17 +7,22 @@ use jaq_core::{Error, RunPtr, ValT, ValX};
 use jaq_json::{Num, Rc, Val};
 
 use super::jq::write_json;
+use super::{Source, cells};
 
 pub(super) type Data = jaq_core::data::JustLut<Val>;
 
-pub(super) fn definitions<'a>() -> impl Iterator<Item = Def<&'a str>> {
+pub(super) fn definitions<'a>(source: Source) -> impl Iterator<Item = Def<&'a str>> {
     let ours = load::parse(include_str!("builtins.jq"), |parser| parser.defs()).expect("builtins.jq is valid");
-    let all: Vec<Def<&'a str>> = jaq_core::defs().chain(jaq_std::defs()).chain(jaq_json::defs()).chain(ours).collect();
+    let mut all: Vec<Def<&'a str>> =
+        jaq_core::defs().chain(jaq_std::defs()).chain(jaq_json::defs()).chain(ours).collect();
+    if source == Source::Table {
+        all.extend(load::parse(include_str!("cells.jq"), |parser| parser.defs()).expect("cells.jq is valid"));
+    }
     all.into_iter()
 }
 
 pub(super) fn functions() -> impl Iterator<Item = Fun<Data>> {
-    let ours: [Filter<RunPtr<Data>>; 4] = [
+    let ours: [Filter<RunPtr<Data>>; 7] = [
         ("_whole", v(0), |(_, value)| bome(Ok(whole(value)))),
         ("_tojson", v(0), |(_, value)| bome(Ok(json(&value).into()))),
         ("_tonumber", v(0), |(_, value)| bome(number(value))),
@@ -27,11 +32,22 @@ pub(super) fn functions() -> impl Iterator<Item = Fun<Data>> {
                 other => Err(Error::typ(other, "path").into()),
             }))
         }),
+        ("_cells_equal", v(2), |(mut context, _)| {
+            bome(Ok(cells::equal(&context.pop_var(), &context.pop_var()).into()))
+        }),
+        ("_cells_less", v(2), |(mut context, _)| {
+            let right = context.pop_var();
+            bome(cells::order(context.pop_var(), right).map(|order| order.is_some_and(|it| it.is_lt()).into()))
+        }),
+        ("_cells_at_most", v(2), |(mut context, _)| {
+            let right = context.pop_var();
+            bome(cells::order(context.pop_var(), right).map(|order| order.is_some_and(|it| it.is_le()).into()))
+        }),
     ];
     jaq_core::funs().chain(jaq_std::funs()).chain(jaq_json::funs()).chain(ours.map(run::<Data>))
 }
 
-fn json(value: &Val) -> String {
+pub(super) fn json(value: &Val) -> String {
     let mut json = String::new();
     write_json(&mut json, value);
     json
@@ -54,7 +70,7 @@ fn whole(value: Val) -> Val {
 }
 
 /// Unlike jaq's, it takes `007` and `.5`, and fails on an empty cell instead of dropping it.
-fn number(value: Val) -> Result<Val, Error<Val>> {
+pub(super) fn number(value: Val) -> Result<Val, Error<Val>> {
     if matches!(value, Val::Num(_)) {
         return Ok(value);
     }

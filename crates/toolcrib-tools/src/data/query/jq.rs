@@ -5,13 +5,13 @@ use jaq_core::load::parse::Def;
 use jaq_core::load::{self, Arena, File, Loader};
 use jaq_core::{Compiler, Ctx, Filter, Vars};
 use jaq_json::{Num, Val};
-use serde_json::Value;
+use serde_json::{Value, json};
 use toolcrib_core::text::{human_size, shorten};
 use toolcrib_core::worker::{Job, Worker};
 use toolcrib_core::{Error, ErrorCode, Result};
 
 use super::builtins::{self, Data};
-use super::rewrite;
+use super::{Source, rewrite};
 use crate::data::compact::push_quoted;
 
 pub(crate) const JOB: Job = Job::new("jq", evaluate)
@@ -28,14 +28,15 @@ const BASE_OUTPUT: usize = 16 << 20;
 const OUTPUT_PER_BYTE: usize = 2;
 
 /// The results of `filter` on `json`, one a line.
-pub(super) async fn run(worker: &Worker, filter: &str, json: String) -> Result<String> {
+pub(super) async fn run(worker: &Worker, filter: &str, source: Source, json: String) -> Result<String> {
     let size = json.len() as u64;
     let job = JOB.seconds(BASE_SECONDS + size / BYTES_PER_SECOND).memory(BASE_MEMORY + size * MEMORY_PER_BYTE);
-    worker.run_text(job, filter.into(), json.into_bytes()).await
+    worker.run_text(job, json!({"filter": filter, "table": source == Source::Table}), json.into_bytes()).await
 }
 
-fn evaluate(filter: Value, json: Vec<u8>) -> Result<Vec<u8>> {
-    let filter = compile(filter.as_str().unwrap_or_default())?;
+fn evaluate(request: Value, json: Vec<u8>) -> Result<Vec<u8>> {
+    let source = if request["table"] == true { Source::Table } else { Source::Document };
+    let filter = compile(request["filter"].as_str().unwrap_or_default(), source)?;
     let most = BASE_OUTPUT + json.len() * OUTPUT_PER_BYTE;
     let input = jaq_json::read::parse_single(&json)
         .map_err(|error| ErrorCode::BadQuery.with(format!("jq cannot take this data ({error}); use a path")))?;
@@ -72,7 +73,7 @@ fn failure(error: Val) -> Error {
     ErrorCode::BadQuery.with(format!("the filter failed: {message}"))
 }
 
-fn compile(code: &str) -> Result<Filter<Data>> {
+fn compile(code: &str, source: Source) -> Result<Filter<Data>> {
     let arena = Arena::default();
     let hint = match code.contains("[?") {
         true => "JSONPath's a[?(@.id == 1)] is written .a[] | select(.id == 1)",
@@ -81,11 +82,15 @@ fn compile(code: &str) -> Result<Filter<Data>> {
     // The loader takes a syntax tree only as a definition. Code that does not parse goes to it for the explanation.
     let rewritten = load::parse(code, |parser| parser.term()).map(|mut body| {
         rewrite::as_in_jq(&mut body);
+        if source == Source::Table {
+            rewrite::compare_as_cells(&mut body);
+        }
         Def { name: "_query", args: Vec::new(), body }
     });
     let code = rewritten.as_ref().map_or(code, |definition| definition.name);
-    let modules = Loader::new(builtins::definitions().chain(rewritten)).load(&arena, File { code, path: () }).map_err(
-        |errors| {
+    let modules = Loader::new(builtins::definitions(source).chain(rewritten))
+        .load(&arena, File { code, path: () })
+        .map_err(|errors| {
             let (expected, found) = match errors.first().map(|(_, error)| error) {
                 Some(load::Error::Lex(errors)) => errors.first().map(|(expected, found)| (expected.as_str(), *found)),
                 Some(load::Error::Parse(errors)) => errors.first().map(|(expected, found)| (expected.as_str(), *found)),
@@ -95,8 +100,7 @@ fn compile(code: &str) -> Result<Filter<Data>> {
             let found = if found.is_empty() { "its end".to_owned() } else { format!("`{}`", shorten(found, 40)) };
             ErrorCode::BadQuery
                 .with(format!("the query is neither a path nor a jq filter: expected {expected} at {found}. {hint}"))
-        },
-    )?;
+        })?;
     Compiler::default().with_funs(builtins::functions()).compile(modules).map_err(|errors| {
         ErrorCode::BadQuery.with(match errors.iter().flat_map(|(_, errors)| errors).next() {
             Some(("input" | "inputs", _)) => {

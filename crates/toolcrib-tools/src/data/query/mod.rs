@@ -1,6 +1,7 @@
 //! The query engine: a path runs in process, and any other query is a jq filter for the worker.
 
 mod builtins;
+mod cells;
 pub(super) mod jq;
 mod path;
 mod rewrite;
@@ -20,12 +21,19 @@ pub(super) struct Answer {
     notes: Vec<String>,
 }
 
+/// Where the data came from. A table's cells have no types of their own, so a filter compares them more loosely.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Source {
+    Document,
+    Table,
+}
+
 enum Plan {
     Done(String),
     Filter { json: String },
 }
 
-pub(super) async fn answer(document: Document, query: String, worker: &Worker) -> Result<Answer> {
+pub(super) async fn answer(document: Document, source: Source, query: String, worker: &Worker) -> Result<Answer> {
     let Document { json, mut notes } = document;
     let path = Path::parse(&query);
     let (plan, notes) = blocking(move || {
@@ -46,7 +54,7 @@ pub(super) async fn answer(document: Document, query: String, worker: &Worker) -
     .await?;
     let results = match plan {
         Plan::Done(found) => found,
-        Plan::Filter { json } => jq::run(worker, &query, json)
+        Plan::Filter { json } => jq::run(worker, &query, source, json)
             .await
             .map_err(|error| error.code().with(format!("{}{}", error.message(), bracketed(&notes))))?,
     };

@@ -2,7 +2,7 @@
 
 use jaq_core::load::lex::StrPart;
 use jaq_core::load::parse::{BinaryOp, Term};
-use jaq_core::ops::Math;
+use jaq_core::ops::{Cmp, Math};
 use jaq_core::path::{Opt, Part, Path};
 
 type Tree<'a> = Term<&'a str>;
@@ -36,6 +36,24 @@ pub(super) fn as_in_jq(term: &mut Tree) {
             path(base, steps)
         }
         other => other,
+    };
+}
+
+/// Routes the comparisons of a filter over a table through `cells.rs`.
+pub(super) fn compare_as_cells(term: &mut Tree) {
+    for_each_child(term, compare_as_cells);
+    let Term::BinOp(left, BinaryOp::Cmp(operator), right) = term else { return };
+    let (left, right) = (std::mem::take(&mut **left), std::mem::take(&mut **right));
+    *term = match operator {
+        Cmp::Eq => Term::Call("_cells_equal", vec![left, right]),
+        Cmp::Ne => {
+            let equal = Term::Call("_cells_equal", vec![left, right]);
+            Term::BinOp(Box::new(equal), BinaryOp::Pipe(None), Box::new(Term::Call("not", Vec::new())))
+        }
+        Cmp::Lt => Term::Call("_cells_less", vec![left, right]),
+        Cmp::Gt => Term::Call("_cells_less", vec![right, left]),
+        Cmp::Le => Term::Call("_cells_at_most", vec![left, right]),
+        Cmp::Ge => Term::Call("_cells_at_most", vec![right, left]),
     };
 }
 

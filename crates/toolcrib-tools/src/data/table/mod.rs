@@ -3,6 +3,8 @@
 pub(super) mod delimited;
 mod dialect;
 mod header;
+mod layout;
+mod numbers;
 pub(super) mod pitfalls;
 mod records;
 mod units;
@@ -16,6 +18,7 @@ use toolcrib_core::{ErrorCode, Result};
 
 use super::compact::{array, push_quoted, quote};
 pub(super) use dialect::Dialect;
+use numbers::Kind;
 
 /// A spreadsheet has at most 16,384.
 const MAX_COLUMNS: usize = 20_000;
@@ -47,6 +50,11 @@ impl Row {
         self.ends.push(self.text.len());
     }
 
+    /// Adds empty cells until there are `length`.
+    fn pad(&mut self, length: usize) {
+        self.ends.resize(length.max(self.len()), self.text.len());
+    }
+
     fn len(&self) -> usize {
         self.ends.len()
     }
@@ -75,7 +83,7 @@ impl Row {
 pub(super) struct Selection {
     pub columns: Vec<String>,
     pub header_row: Option<u64>,
-    /// The offset and the limit. Without them every row is kept.
+    /// The offset and the limit. Without them every row is kept for a query, with its numbers as numbers.
     pub window: Option<(usize, usize)>,
 }
 
@@ -85,6 +93,8 @@ pub(super) struct Table {
     pub columns: Vec<String>,
     /// Where each of them is in a row of the file.
     pub positions: Vec<usize>,
+    /// What each of them holds.
+    kinds: Vec<Kind>,
     /// The number of cells in the header.
     pub width: usize,
     pub total_rows: usize,
@@ -240,22 +250,35 @@ impl Builder {
         }
         let width = self.names.len();
         header::name_extra_columns(&mut self.names, self.used.len());
-        let positions = match self.picked.is_empty() {
+        let positions: Vec<usize> = match self.picked.is_empty() {
             true => (0..self.used.len()).filter(|position| self.used[*position]).collect(),
             false => self.picked.clone(),
         };
         let columns: Vec<String> = positions.iter().map(|position| self.names[*position].clone()).collect();
         let keys: Vec<String> = columns.iter().map(|name| quote(name) + ":").collect();
+
+        // A kept row has only the picked cells, if any were picked.
+        let cells = if self.picked.is_empty() { positions.clone() } else { (0..positions.len()).collect() };
+        let kind = |cell: &usize| match self.selection.window {
+            Some(_) => Kind::Text,
+            None => Kind::of(self.kept.iter().map(|row| row.cell(*cell))),
+        };
+        let kinds: Vec<Kind> = cells.iter().map(kind).collect();
+
         let mut rows = String::new();
         for row in std::mem::take(&mut self.kept) {
             rows.push('{');
-            for (index, (key, position)) in keys.iter().zip(&positions).enumerate() {
-                rows.extend([if index > 0 { "," } else { "" }, key]);
-                push_quoted(&mut rows, row.cell(if self.picked.is_empty() { *position } else { index }));
+            for (index, cell) in cells.iter().map(|cell| row.cell(*cell)).enumerate() {
+                rows.extend([if index > 0 { "," } else { "" }, &keys[index]]);
+                match kinds[index] {
+                    Kind::Numbers { notation, .. } => rows.push_str(notation.read(cell).as_deref().unwrap_or("null")),
+                    _ => push_quoted(&mut rows, cell),
+                }
             }
             rows.push_str("}\n");
             check_size(rows.len())?;
         }
+
         let mut remarks = self.remarks;
         remarks.extend(self.long.remark("more cells than the header (kept as column_N)"));
         remarks.extend(self.short.remark("fewer cells than the header (the rest are given as \"\")"));
@@ -265,7 +288,7 @@ impl Builder {
         );
         remarks.extend((self.blank_rows > 0).then(|| format!("{} skipped", counted(self.blank_rows, "empty row"))));
         remarks.extend(self.last_is_total.then(|| "the last row looks like a total, not data".to_owned()));
-        Ok(Table { columns, positions, width, total_rows: self.total_rows, rows, remarks })
+        Ok(Table { columns, positions, kinds, width, total_rows: self.total_rows, rows, remarks })
     }
 }
 

@@ -41,13 +41,13 @@ impl Units {
     }
 }
 
-fn listed(mut items: impl Iterator<Item = String>, separator: &str) -> String {
+pub(super) fn listed(mut items: impl Iterator<Item = String>, separator: &str) -> String {
     let mut first: Vec<String> = items.by_ref().take(MAX_LISTED).collect();
     first.extend(items.next().map(|_| "and more".to_owned()));
     first.join(separator)
 }
 
-fn letters(column: usize) -> String {
+pub(super) fn letters(column: usize) -> String {
     let before = (column / 26).checked_sub(1).map(letters).unwrap_or_default();
     format!("{before}{}", char::from(b'A' + (column % 26) as u8))
 }

@@ -1,6 +1,6 @@
 //! Reads a sheet of an xlsx workbook. A zip can hide any amount of XML, so this runs only in the worker.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 use std::fmt::Display;
 use std::io::Cursor;
 
@@ -11,6 +11,7 @@ use toolcrib_core::text::{counted, did_you_mean, human_size, shorten};
 use toolcrib_core::worker::{Job, Worker};
 use toolcrib_core::{Error, ErrorCode, Result};
 
+use super::layout::Layout;
 use super::units::{self, Units};
 use super::{Builder, MAX_COLUMNS, Row, Selection, Table, Tally};
 use crate::data::compact::{array, quote};
@@ -64,8 +65,14 @@ fn read_in_worker(request: Value, bytes: Vec<u8>) -> Result<Vec<u8>> {
     if !others.is_empty() {
         place += &format!(" (others: {})", others.join(", "));
     }
-    let mut table = read_sheet(&mut workbook, name, selection).map_err(|error| error.context(&place))?;
+    let layout = Layout::read(&bytes, name);
+    let merged = MergedValues::new(layout.as_ref());
+    let mut table = read_sheet(&mut workbook, name, selection, merged).map_err(|error| error.context(&place))?;
     table.remarks.insert(0, place);
+    table.remarks.extend(match layout {
+        Some(layout) => layout.remarks(),
+        None => vec!["which cells are merged or hidden could not be read".to_owned()],
+    });
     table.remarks.extend(unread_parts(&bytes));
     Ok(format!("{}\n{}", json!(table), table.rows).into_bytes())
 }
@@ -133,7 +140,40 @@ fn unsaved_formulas(workbook: &mut Workbook, sheet: &str) -> Result<HashMap<(u32
     Ok(formulas)
 }
 
-fn read_sheet(workbook: &mut Workbook, sheet: &str, selection: Selection) -> Result<Table> {
+/// Carries the value of a merged cell down through the rows that it covers. A sheet stores it only in the first.
+struct MergedValues {
+    /// The last row of each block, by the row and the column of its first cell.
+    last_rows: HashMap<(u64, usize), u64>,
+    /// The value and the last row of the latest block in each column.
+    carried: BTreeMap<usize, (String, u64)>,
+}
+
+impl MergedValues {
+    fn new(layout: Option<&Layout>) -> Self {
+        let merges = layout.into_iter().flat_map(|layout| &layout.merges);
+        let last_rows = merges.map(|merge| ((merge.first_row, merge.first_column), merge.last_row)).collect();
+        Self { last_rows, carried: BTreeMap::new() }
+    }
+
+    fn remember(&mut self, row: u64, column: usize, value: &str) {
+        if let Some(last_row) = self.last_rows.get(&(row, column)) {
+            self.carried.insert(column, (value.to_owned(), *last_row));
+        }
+    }
+
+    /// Adds the cells that `row` lacks before `column`. With `None`, adds those after its last value.
+    fn fill(&self, row: &mut Row, column: Option<usize>) {
+        for (covered, (value, last_row)) in self.carried.range(row.len()..column.unwrap_or(usize::MAX)) {
+            if row.number <= *last_row {
+                row.pad(*covered);
+                row.push(value);
+            }
+        }
+        row.pad(column.unwrap_or(0));
+    }
+}
+
+fn read_sheet(workbook: &mut Workbook, sheet: &str, selection: Selection, mut merged: MergedValues) -> Result<Table> {
     let mut formulas = unsaved_formulas(workbook, sheet)?;
     let mut builder = Builder { selection, ..Builder::default() };
     if !formulas.is_empty() {
@@ -143,6 +183,9 @@ fn read_sheet(workbook: &mut Workbook, sheet: &str, selection: Selection) -> Res
     let mut cells = workbook.worksheet_cells_reader(sheet).map_err(damaged)?;
     let formats = cells.styles().iter().map(|style| style.number_format.as_ref().map(|format| &format.format_code));
     let formats: Vec<String> = formats.map(|code| code.cloned().unwrap_or_default()).collect();
+    let is_struck = |style: &calamine::Style| style.font.as_ref().is_some_and(|font| font.strikethrough);
+    let struck_styles: Vec<bool> = cells.styles().iter().map(is_struck).collect();
+    let mut struck = Vec::new();
     let (mut row, mut has_percentages, mut rounded) = (Row::default(), false, Tally::default());
     let (mut last_rounded, mut units) = (0, Units::default());
     let units_by_style: Vec<String> = formats.iter().map(|format| units::of_format(format)).collect();
@@ -166,14 +209,26 @@ fn read_sheet(workbook: &mut Workbook, sheet: &str, selection: Selection) -> Res
         if let DataRef::Float(_) | DataRef::Int(_) = cell.get_value() {
             units.add(unit.map_or("", String::as_str), number, column);
         }
+        if struck_styles.get(style) == Some(&true) {
+            struck.push((column, number));
+        }
+
         if number > row.number {
+            merged.fill(&mut row, None);
             builder.push(&row)?;
             row.reset(number);
         }
-        (row.len()..column).for_each(|_| row.push(""));
+        merged.fill(&mut row, Some(column));
+        merged.remember(number, column, &text);
         row.push(&text);
     }
+    merged.fill(&mut row, None);
     builder.push(&row)?;
+
+    if !struck.is_empty() {
+        let cells = struck.iter().map(|(column, row)| format!("{}{row}", units::letters(*column)));
+        builder.remarks.push(format!("cells that are struck out are included: {}", units::listed(cells, " ")));
+    }
     builder.remarks.extend(has_percentages.then(|| "percentages are given as fractions: 15% is 0.15".to_owned()));
     builder.remarks.extend(units.remark());
     builder.remarks.extend(rounded.remark("a number of over 15 digits (a sheet does not keep the rest exactly)"));

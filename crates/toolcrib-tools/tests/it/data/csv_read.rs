@@ -139,12 +139,9 @@ fn a_query_sees_every_row() {
     let with = |arguments| call(&table, arguments).unwrap();
     assert_eq!(with(json!({"query": "map(.n | tonumber) | add"})), "125250");
     assert_eq!(with(json!({"query": "length"})), "500");
-    assert_contains(&with(json!({"query": "map(select(.n > 499)) | length"})), "cells are text");
+    assert_eq!(with(json!({"query": "map(select(.n > 499)) | length"})), "1");
     assert_eq!(with(json!({"query": "group_by(.odd) | map(length)"})), "[250,250]");
-    assert_eq!(
-        with(json!({"query": "[].n", "offset": 498, "limit": 1})),
-        "[\"499\"]\n[1 of 500 results, from offset 498]"
-    );
+    assert_eq!(with(json!({"query": "[].n", "offset": 498, "limit": 1})), "[499]\n[1 of 500 results, from offset 498]");
 }
 
 #[test]
@@ -173,9 +170,8 @@ fn a_filter_that_would_mislead_gets_a_remark() {
     let table = "name,age,first-day,unit price\na,9,2024-01-02,\"1,200\"\nb,10,2023-05-06,3\n";
     let ask = |query: &str| call(table, json!({"query": query}));
     for (query, remark) in [
-        ("map(select(.age > 9) | .age | tonumber) | add", "(.age | tonumber)"),
-        ("sort_by(.age) | last.name", "(.age | tonumber)"),
-        (r#"map(select(.["unit price"] == 3))"#, r#"(.["unit price"] | tonumber)"#),
+        (r#"max_by(.["unit price"])"#, r#"`unit price` is text, because of values such as "1,200""#),
+        ("map(.age | length)", "`tostring | length` counts characters"),
         (r#"map(select(.Name == "a")) | length"#, "there is no column `Name`"),
         ("group_by(.city) | length", r#"The columns: ["name","age","#),
     ] {
@@ -210,4 +206,55 @@ fn rows_that_may_not_be_what_they_seem_are_pointed_out() {
 fn columns_may_come_as_one_text() {
     assert_contains(&call(CLEAN, json!({"columns": "amount, id"})).unwrap(), r#"columns ["amount","id"]"#);
     assert_contains(&call("a,b,\"a,b\"\n", json!({"columns": "a,b"})).unwrap(), r#"columns ["a,b"]"#);
+}
+
+#[test]
+fn a_query_sees_a_column_of_numbers_as_numbers() {
+    let ask = |query: &str| call("item,price\na,9\nb,10\nc,100\n", json!({"query": query})).unwrap();
+    assert_eq!(ask("map(.price) | sort"), "[9,10,100]");
+    assert_eq!(ask("map(.price) | max"), "100");
+    assert_eq!(ask(".[] | .price as $p | select($p > 50)"), r#"{"item":"c","price":100}"#);
+    assert_eq!(ask("map(.price) | add"), "119");
+
+    // A filter that takes the cells for text still finds them.
+    for test in [r#". == "100""#, r#"IN("100", "7")"#, r#"endswith("00")"#, r#"test("^1..")"#, r#". > "50""#] {
+        assert_eq!(ask(&format!(".[] | select(.price | {test}) | .item")), r#""c""#, "{test}");
+    }
+}
+
+#[test]
+fn only_a_column_whose_every_value_is_a_number_becomes_numbers() {
+    for (cells, expected) in [
+        ("1.50| -2 |.5|1e3|−4", "[1.50,-2,0.5,1e3,-4]"),
+        ("1,200.5|3", "[1200.5,3]"),
+        ("1.200,5|3,25", "[1200.5,3.25]\n[`v` was read with decimal commas]"),
+        ("5||n/a", "[5,null,null]\n[`v` has no value (null) in 2 rows]"),
+        ("02134|90210", r#"["02134","90210"]"#),
+        ("12345678901234567890|1", r#"["12345678901234567890","1"]"#),
+        ("+4930123|+4940123", r#"["+4930123","+4940123"]"#),
+        ("1,200|3", r#"["1,200","3"]"#),
+        ("12E3|14E1", r#"["12E3","14E1"]"#),
+        ("1.2.3|1.2", r#"["1.2.3","1.2"]"#),
+        ("NA|None", r#"["NA","None"]"#),
+    ] {
+        let table: String = cells.split('|').map(|cell| format!("x,\"{cell}\"\n")).collect();
+        assert_eq!(call(format!("k,v\n{table}"), json!({"query": "[].v"})).unwrap(), expected);
+    }
+}
+
+#[test]
+fn a_cell_that_is_no_number_never_passes_a_comparison_with_one() {
+    let ask = |query: &str| call("k,gaps,words,zip\na,9,9,007\nb,,soon,12\nc,100,100,9\n", json!({"query": query}));
+    for (query, expected) in [
+        ("map(select(.gaps < 50).k)", r#"["a"]"#),
+        (r#"map(select(.gaps == "").k)"#, r#"["b"]"#),
+        ("map(.gaps) | min", "9"),
+        ("min_by(.gaps).k", r#""a""#),
+        ("map(select(.zip >= 9).k)", r#"["b","c"]"#),
+        ("map(select(.zip != 12).k)", r#"["a","c"]"#),
+    ] {
+        assert_eq!(ask(query).unwrap().lines().next(), Some(expected), "{query}");
+    }
+    assert_contains(ask("map(select(.words > 50))").unwrap_err().message(), r#""soon" cannot be compared"#);
+    assert_contains(&ask("map(.words) | max").unwrap(), r#"`words` is text, because of values such as "soon""#);
 }

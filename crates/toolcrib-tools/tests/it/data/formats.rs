@@ -194,3 +194,25 @@ fn any_json_value_comes_back_the_same_from_json_and_yaml() {
     });
     outcome.unwrap();
 }
+
+#[test]
+fn a_cut_line_costs_only_its_own_record() {
+    let ask = |name: &str, text: &str| {
+        let workspace = Workspace::with(&[(name, text)]);
+        workspace.tools().call("json_query", json!({"path": name, "query": "[].n"})).map(|it| it.text().to_owned())
+    };
+    for (name, text, line) in [
+        ("a.jsonl", "{\"n\":1}\n{\"n\":2}\n{\"n\":", 3),
+        ("a.jsonl", "{\"n\":1}\r\n{\"n\":2}\r\n{\"n\":\"te", 3),
+        ("a.jsonl", "{\"n\":1}\n{\"n\":\n{\"n\":2}\n", 2),
+        ("a.ndjson", "n\":0}\n{\"n\":1}\n{\"n\":2}\n", 1),
+        ("a.log", "{\"n\":1}\n{\"n\":2}\n{\"n\":", 3),
+    ] {
+        let answer = ask(name, text).unwrap();
+        let expected = format!("[1,2]\n[1 cut or damaged line left out, the first on line {line}:");
+        assert!(answer.starts_with(&expected), "{answer}");
+    }
+    for (name, text) in [("a.jsonl", "{\"n\":"), ("a.json", "[\n{\"n\":1}\n{\"n\":2}\n]")] {
+        assert_eq!(ask(name, text).unwrap_err().code(), toolcrib::ErrorCode::BadJson);
+    }
+}

@@ -1,24 +1,65 @@
 //! Servers as they really behave, and misbehave.
 
 use serde_json::json;
-use toolcrib::ErrorCode::{FetchFailed, HttpError, RequestFailed, Timeout, UrlBlocked};
+use toolcrib::ErrorCode::{BinaryFile, FetchFailed, HttpError, RequestFailed, Timeout, UrlBlocked};
 use toolcrib_testing::assert_contains;
 use toolcrib_testing::server::{Delivery, Reply, Server, brotli, gzip};
 use toolcrib_testing::web::{resolving, tools_for};
+
+fn zstd(bytes: &[u8]) -> Vec<u8> {
+    zstd::encode_all(bytes, 1).unwrap()
+}
 
 #[test]
 fn compressed_and_chunked_bodies_arrive_whole() {
     let text = "naïve 日本語 ".repeat(40);
     let packed = |name, bytes| Reply::text(bytes).header("Content-Encoding", name);
-    let replies = [Reply::text(&text), packed("gzip", gzip(text.as_bytes())), packed("br", brotli(text.as_bytes()))];
+    let replies = [
+        Reply::text(&text),
+        packed("gzip", gzip(text.as_bytes())),
+        packed("br", brotli(text.as_bytes())),
+        packed("zstd", zstd(text.as_bytes())),
+        packed("UTF-8", text.clone().into_bytes()),
+    ];
     let replies = replies.into_iter().flat_map(|reply| [reply.clone(), reply.delivered(Delivery::Chunked)]);
     let server = Server::in_turn(replies.collect());
     let (_workspace, tools) = tools_for(&server, json!({}));
-    for _ in 0..6 {
+    for _ in 0..10 {
         assert_eq!(tools.ok("web_fetch", json!({"url": server.url("/")})), text);
     }
     assert_contains(server.last().header("accept-encoding").unwrap(), "br");
     assert_contains(server.last().header("user-agent").unwrap(), "toolcrib/");
+}
+
+#[test]
+fn a_body_that_cannot_be_decoded_is_never_taken_for_the_page() {
+    for coding in ["compress", "gzip, br"] {
+        let server = Server::always(Reply::html(brotli(&gzip(b"<p>Plan"))).header("Content-Encoding", coding));
+        let (_workspace, tools) = tools_for(&server, json!({}));
+        let named = format!("still in the Content-Encoding {coding}");
+        assert_contains(&tools.fails(BinaryFile, "web_fetch", json!({"url": server.url("/")})), &named);
+        assert_contains(&tools.ok("http_request", json!({"url": server.url("/")})), &named);
+        assert_contains(&tools.ok("download_file", json!({"url": server.url("/"), "path": "a.html"})), &named);
+    }
+}
+
+#[test]
+fn cookies_last_for_the_redirects_of_one_call() {
+    let server = Server::start(|request| match (request.path(), request.header("cookie")) {
+        ("/a", _) => Reply::redirect(302, "/b")
+            .header("Set-Cookie", "seen=1; Path=/; HttpOnly")
+            .header("Set-Cookie", "elsewhere=1; Path=/other")
+            .header("Set-Cookie", "foreign=1; Domain=example.org")
+            .header("Set-Cookie", "expired=1; Max-Age=0"),
+        ("/b", None) => Reply::redirect(302, "/a"),
+        (_, cookie) => Reply::text(format!("got {}", cookie.unwrap_or("nothing"))),
+    });
+    let (_workspace, tools) = tools_for(&server, json!({}));
+    assert!(tools.ok("web_fetch", json!({"url": server.url("/a")})).starts_with("got seen=1\n"));
+    assert_eq!(tools.ok("web_fetch", json!({"url": server.url("/c")})), "got nothing");
+
+    let own = json!({"url": server.url("/a"), "headers": {"Cookie": "own=2; seen=0"}});
+    assert_contains(&tools.ok("http_request", own), "got own=2; seen=1");
 }
 
 #[test]
@@ -52,7 +93,7 @@ fn a_drip_and_a_silence_end_at_the_timeout() {
 #[test]
 fn a_compression_bomb_is_cut_at_the_cap() {
     let plain = vec![b'a'; 16 << 20];
-    for (name, bomb) in [("gzip", gzip(&plain)), ("br", brotli(&plain))] {
+    for (name, bomb) in [("gzip", gzip(&plain)), ("br", brotli(&plain)), ("zstd", zstd(&plain))] {
         assert!(bomb.len() < 200_000);
         let server = Server::always(Reply::text(bomb).header("Content-Encoding", name));
         let (_workspace, tools) = tools_for(&server, json!({"max_fetch_bytes": "200k", "max_output_tokens": 0}));
