@@ -143,7 +143,7 @@ def reply(answer: Future[dict[str, Any]]) -> Reply:
         return Reply(message["error"]["message"], f"protocol {message['error']['code']}")
     result = message["result"]
     text = "".join(block.get("text", "") for block in result["content"])
-    return Reply(text, result["structuredContent"]["code"] if result.get("isError") else None)
+    return Reply(text, result["_meta"]["toolcrib/code"] if result.get("isError") else None)
 
 
 @dataclass(frozen=True)

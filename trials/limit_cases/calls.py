@@ -21,6 +21,19 @@ def tokens(t: Attempt) -> None:
     t.past(["truncated", "read_output"], "diff", old="", new=" a" * (t.value() + 1))
 
 
+@case("An error's text")
+def error_text(t: Attempt) -> None:
+    t.settings["shell"] = "host"
+
+    def time_out(size: int) -> Reply:
+        return t.call("shell", command=f"yes a-line | head -c {size}; sleep 600", timeout=3)
+
+    require("truncated" not in time_out(t.value() - 500).text, "an error within the limit was cut")
+    with t.measured():
+        cut = time_out(t.value() + 1)
+    t.expect(cut, "timeout", ["truncated", "read_output"])
+
+
 @case("Typed data in a result")
 def data(t: Attempt) -> None:
     def query(size: int) -> tuple[int, bool]:

@@ -2,7 +2,7 @@
 
 pub const MAIN: &str = "\
 Start here:
-  toolcrib setup codex --profile coding       # how to add this directory to an MCP client
+  toolcrib setup codex --profile coding --write   # give a coding agent these tools in place of its own
   toolcrib list                               # the tools on offer; --all adds the hidden ones
   toolcrib describe edit_file                 # what a tool takes
   toolcrib call grep_files pattern=TODO       # call one
@@ -41,12 +41,13 @@ Examples:
   toolcrib list --profile coding --format anthropic";
 
 pub const SETUP: &str = "\
-The snippet goes to stdout and the advice to stderr. No file is changed.
+Without --write or --remove no file is changed: a snippet goes to stdout and the advice to stderr.
 
 Examples:
-  toolcrib setup claude-code --profile coding
+  toolcrib setup claude-code --profile coding --write
+  toolcrib setup claude-code --remove
   toolcrib setup claude-desktop --profile review --root ~/project
-  toolcrib setup claude-code --hooks          # undo for the client's own tools";
+  toolcrib setup claude-code --hooks --write  # only undo, for the client's own tools";
 
 pub const CHANGES: &str = "\
 Without --root, the history is that of this directory, or of the nearest one above it that has one.

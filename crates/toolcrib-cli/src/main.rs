@@ -3,12 +3,13 @@
 mod backend;
 mod call;
 mod catalogue;
+mod client;
 mod completions;
 mod connect;
 mod doctor;
 mod help;
 mod history;
-mod hooks;
+mod hook;
 mod log;
 mod options;
 mod run;
@@ -57,15 +58,12 @@ enum Command {
     Config,
     /// Check what works on this machine, and how to fix what does not
     Doctor,
-    /// Print the command or snippet that adds this workspace, with these flags, to an MCP client
+    /// Add this workspace, with these flags, to an MCP client, or print what to add
     #[command(after_help = help::SETUP)]
-    Setup {
-        /// The client
-        client: setup::Client,
-        /// Print hooks instead, which make the client's own edits and commands undoable
-        #[arg(long)]
-        hooks: bool,
-    },
+    Setup(setup::Arguments),
+    /// Record what a client's own tool does. The hooks that `setup` makes run this
+    #[command(hide = true)]
+    Hook(hook::Arguments),
     #[command(flatten)]
     History(history::Command),
     /// Be the far end of a remote workspace, on stdin and stdout. `backend_command` starts this
@@ -133,6 +131,9 @@ async fn run(Cli { mut command, mut options }: Cli) -> Result<ExitCode> {
     if let Command::History(command) = command {
         return history::run(command, settings).await;
     }
+    if let Command::Hook(arguments) = command {
+        return hook::run(arguments, settings).await.map(|()| ExitCode::SUCCESS);
+    }
     let mut builder = Toolbox::builder().settings(settings.clone());
     if matches!(command, Command::Call(_) | Command::Run(_)) && terminal::is_present() {
         builder = builder.approver(terminal::ask);
@@ -149,11 +150,11 @@ async fn run(Cli { mut command, mut options }: Cli) -> Result<ExitCode> {
 
 async fn carry_out(command: Command, toolbox: &Toolbox, settings: Settings, options: &Options) -> Result<ExitCode> {
     match command {
-        Command::Backend | Command::Connect | Command::Completions { .. } | Command::History(_) => {
+        Command::Backend | Command::Connect | Command::Completions { .. } | Command::History(_) | Command::Hook(_) => {
             unreachable!("these need no toolbox")
         }
         Command::Serve(arguments) => return serve::run(toolbox.clone(), settings, arguments).await,
-        Command::Setup { client, hooks } => setup::run(toolbox, &settings, options, client, hooks).await?,
+        Command::Setup(arguments) => setup::run(toolbox, &settings, options, arguments).await?,
         Command::Call(arguments) => return call::run(toolbox, arguments).await,
         Command::Doctor => return doctor::run(toolbox, &settings).await,
         Command::Run(arguments) => return run::run(toolbox, arguments).await,

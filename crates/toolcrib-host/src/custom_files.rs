@@ -8,8 +8,8 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use toolcrib_core::files::{
-    Change, ChangeSet, Committed, FileBackend, FileBytes, Found, Lines, Listing, Operation, ReadBytes, ReadLines,
-    Review, Reviewed, Search, Undo, Undone, Walk, Write,
+    Change, ChangeSet, Checkpoint, Committed, FileBackend, FileBytes, Found, Lines, Listing, Operation, ReadBytes,
+    ReadLines, Review, Reviewed, Search, Undo, Undone, Walk, Write,
 };
 use toolcrib_core::git::quoted;
 use toolcrib_core::report::HostCause;
@@ -166,7 +166,7 @@ impl FileBackend for CustomFiles {
         self.backend.review(request).await
     }
 
-    async fn checkpoint(&self, outside: bool) -> Result<Committed> {
-        self.backend.checkpoint(outside).await
+    async fn checkpoint(&self, request: Checkpoint) -> Result<Committed> {
+        self.backend.checkpoint(request).await
     }
 }

@@ -223,17 +223,17 @@ fn render(result: Result<Output>, wants_data: bool) -> CallToolResult {
         meta.extend(output.data().map(|data| (DATA_KEY.into(), data.clone())));
         meta.extend(output.data_truncated().then(|| ("toolcrib/data_truncated".into(), true.into())));
     }
+    // No result has `structuredContent`: some clients give the model that in place of the text, and others give both.
     let mut rendered = match result {
-        // No `structuredContent` here: some clients hide the text when it is present.
         Ok(output) => {
             let text =
                 (!output.text().is_empty() || output.media().is_empty()).then(|| ContentBlock::text(output.text()));
             CallToolResult::success(text.into_iter().chain(output.media().iter().map(media_block)).collect())
         }
         Err(error) => {
-            let mut failure = CallToolResult::error(vec![ContentBlock::text(error.to_string())]);
-            failure.structured_content = Some(json!(error));
-            failure
+            // Gemini CLI gives the model `_meta` too, so the message stays out of that.
+            meta.insert("toolcrib/code".into(), json!(error.code()));
+            CallToolResult::error(vec![ContentBlock::text(error.to_string())])
         }
     };
     rendered.meta = (!meta.is_empty()).then(|| meta.into());

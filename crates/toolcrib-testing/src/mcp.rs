@@ -108,8 +108,8 @@ impl McpClient {
     #[track_caller]
     pub fn fails(&mut self, code: toolcrib::ErrorCode, tool: &str, arguments: Value) -> String {
         let result = self.call(tool, arguments);
-        assert_eq!(result["structuredContent"]["code"], code.as_str(), "{tool}: {result:#}");
-        result["structuredContent"]["error"].as_str().unwrap().to_owned()
+        assert_eq!(result["_meta"]["toolcrib/code"], code.as_str(), "{tool}: {result:#}");
+        result["content"][0]["text"].as_str().unwrap().strip_prefix(&format!("error[{code}]: ")).unwrap().to_owned()
     }
 
     pub fn close_stdin(&mut self) {

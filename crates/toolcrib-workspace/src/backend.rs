@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use toolcrib_core::files::{
-    Change, ChangeSet, Committed, FileBackend, FileBytes, Found, Lines, Listing, ReadBytes, ReadLines, Review,
-    Reviewed, Search, Undo, Undone, Walk,
+    Change, ChangeSet, Checkpoint, Committed, FileBackend, FileBytes, Found, Lines, Listing, ReadBytes, ReadLines,
+    Review, Reviewed, Search, Undo, Undone, Walk,
 };
 use toolcrib_core::{Bytes, Call, Ports, Result, blocking};
 
@@ -144,8 +144,8 @@ impl FileBackend for LocalFiles {
         self.journalled(move |journal| journal.review(&request, &call)).await
     }
 
-    async fn checkpoint(&self, outside: bool) -> Result<Committed> {
+    async fn checkpoint(&self, request: Checkpoint) -> Result<Committed> {
         let call = self.call.clone();
-        self.journalled(move |journal| journal.checkpoint(outside, &call)).await
+        self.journalled(move |journal| journal.checkpoint(&request, &call)).await
     }
 }

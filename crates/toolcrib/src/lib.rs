@@ -57,9 +57,9 @@ pub mod data {
 pub mod files {
     pub use toolcrib_core::Bytes;
     pub use toolcrib_core::files::{
-        Change, ChangeSet, Committed, Entry, Expect, FileBackend, FileBytes, FileMatches, Found, FoundLine, Kind, Line,
-        Lines, Listing, Move, Operation, Owner, ReadBytes, ReadLines, Remove, Review, Reviewed, Search, Selection,
-        Skipped, Undo, Undone, Walk, Write, Yield,
+        Change, ChangeSet, Checkpoint, Committed, Entry, Expect, FileBackend, FileBytes, FileMatches, Found, FoundLine,
+        Kind, Line, Lines, Listing, Move, Operation, Owner, ReadBytes, ReadLines, Remove, Review, Reviewed, Search,
+        Selection, Skipped, ToolCall, Undo, Undone, Walk, Write, Yield,
     };
     pub use toolcrib_core::report::Note;
 }

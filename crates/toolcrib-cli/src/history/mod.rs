@@ -12,7 +12,7 @@ use std::process::ExitCode;
 
 use clap::builder::styling::{AnsiColor, Style};
 use toolcrib::{ErrorCode, Result, Settings};
-use toolcrib_core::files::{FileBackend, Review, Undo};
+use toolcrib_core::files::{Checkpoint, FileBackend, Review, Undo};
 use toolcrib_core::text::{human_size, visible};
 use toolcrib_core::{Config, Session};
 use toolcrib_tools::history::{Reader, describe, describe_undo};
@@ -156,7 +156,7 @@ async fn carry_out(command: Command, files: &dyn FileBackend, config: &Config) -
             }
         }
         Command::Checkpoint { outside } => {
-            let committed = files.checkpoint(outside).await?;
+            let committed = files.checkpoint(Checkpoint::default().outside(outside)).await?;
             if let Some(id) = &committed.id {
                 print(id);
             }

@@ -3,6 +3,7 @@
 
 mod agents;
 mod authoring;
+mod clients;
 mod code;
 mod commands;
 mod data;

@@ -13,6 +13,9 @@ use crate::{ErrorCode, Result, Session};
 /// The most of an action that a person is shown.
 pub const MAX_SHOWN_BYTES: usize = 256 << 10;
 
+/// Claude Code shows only this much of a question, so an action says what matters in its first two lines.
+const LINES_ALWAYS_SHOWN: usize = 3;
+
 /// A call that waits for a person.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
@@ -29,7 +32,12 @@ pub struct Question {
 impl std::fmt::Display for Question {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         let unguarded = if self.lifts_guard { ", with a guard lifted (unsafe)" } else { "" };
-        write!(f, "Allow this {} call{unguarded}?\n\n{}", self.tool, self.action.trim_end())
+        let action = self.action.trim_end();
+        let length = match action.lines().count() {
+            lines if lines >= LINES_ALWAYS_SHOWN => format!(" ({lines} lines follow)"),
+            _ => String::new(),
+        };
+        write!(f, "Allow this {} call{unguarded}?{length}\n{action}", self.tool)
     }
 }
 

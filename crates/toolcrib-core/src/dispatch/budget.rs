@@ -19,6 +19,9 @@ const MAX_BYTES_PER_TOKEN: usize = 16;
 /// The most that a result spends on outlines of what was cut.
 const MAX_OUTLINE_BYTES: usize = 4000;
 
+/// Claude Code cuts the middle out of an error of over 10 KB. This leaves room for the marker and the notes.
+const MAX_ERROR_BYTES: usize = 8000;
+
 const BARE_MARKER: &str = "[truncated]";
 
 /// Turns an outcome into what the caller gets: with what the call has `done`, keys hidden, and within the limits.
@@ -34,6 +37,9 @@ pub(super) async fn render(
         Ok(output) => (output, None),
         Err(error) => (Output::new(wording.error(&error)).keep_ends(), Some(error.code())),
     };
+    if code.is_some() && runtime.config.max_output_tokens > 0 {
+        output.shape.max_bytes = Some(MAX_ERROR_BYTES);
+    }
     let advice = output.shape.advice.drain(..).filter(|(tool, _)| dispatcher.offers(tool));
     let notes = output.shape.reported.drain(..).chain(advice.map(|(_, advice)| advice.into())).chain(done.notes);
     output.shape.notes = notes.map(|note| wording.note(&note)).collect();

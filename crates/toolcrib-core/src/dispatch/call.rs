@@ -110,6 +110,14 @@ fn admit(entry: &Entry, arguments: Value) -> Result<Checked> {
     Ok(checked)
 }
 
+/// The arguments on one line, shortest first, so that a long text does not push a path out of a person's sight.
+fn shown_arguments(arguments: &Value) -> String {
+    let members = arguments.as_object().into_iter().flatten();
+    let mut shown: Vec<String> = members.map(|(name, value)| format!("{}: {value}", Value::from(&name[..]))).collect();
+    shown.sort_by_key(String::len);
+    format!("{{{}}}", shown.join(", "))
+}
+
 async fn execute(
     dispatcher: &Dispatcher,
     entry: &Entry,
@@ -147,7 +155,7 @@ async fn execute(
     let handles_ask =
         access.without(Access::READ) != Access::NONE && about.unasked.without(Access::READ) == Access::NONE;
     let asks_after = about.is_builtin && access == Access::READ;
-    let arguments = || format!("{:#}", checked.arguments);
+    let arguments = || shown_arguments(&checked.arguments);
     if !handles_ask && !asks_after {
         call.approve(arguments).await?;
     }

@@ -66,8 +66,8 @@ pub trait FileBackend: Send + Sync {
         Err(lacks("review of changes"))
     }
 
-    /// Records what other programs have changed, as a change that is marked `outside` or not. It has no id if nothing has.
-    async fn checkpoint(&self, _outside: bool) -> Result<Committed> {
+    /// Records what other programs have changed. The reply has no id if nothing has.
+    async fn checkpoint(&self, _request: Checkpoint) -> Result<Committed> {
         Err(lacks("checkpoints"))
     }
 }

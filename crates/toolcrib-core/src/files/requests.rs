@@ -459,6 +459,25 @@ record! {
         pub dry_run: bool,
     }
 
+    /// Asks to record what other programs have changed.
+    pub struct Checkpoint {
+        /// It is a person's work, unless a call is open.
+        pub outside: bool,
+        /// With `outside`, this call is about to begin, and stays open until the workspace is next compared. Otherwise
+        /// it has ended, and the changes are its work.
+        pub call: Option<ToolCall>,
+    }
+
+    /// A call of one of a client's own tools.
+    pub struct ToolCall {
+        /// The client.
+        pub agent: String,
+        /// The client's name for the tool.
+        pub tool: String,
+        /// The command line, if it runs one.
+        pub command: Option<String>,
+    }
+
     /// Asks for some changes: by default, the newest.
     pub struct Review {
         /// One change.

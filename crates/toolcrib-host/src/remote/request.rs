@@ -6,7 +6,7 @@
 use serde::{Deserialize, Serialize};
 use toolcrib_core::Bytes;
 use toolcrib_core::authoring::Publish;
-use toolcrib_core::files::{ChangeSet, ReadBytes, ReadLines, Review, Search, Undo, Walk};
+use toolcrib_core::files::{ChangeSet, Checkpoint, ReadBytes, ReadLines, Review, Search, Undo, Walk};
 use toolcrib_core::git::{
     AddRequest, BlameRequest, CheckoutRequest, CommitRequest, DiffRequest, GrepRequest, LogRequest, ShowRequest,
 };
@@ -40,7 +40,7 @@ pub(super) enum PortCall {
     Changes(usize),
     Undo(Undo),
     Review(Review),
-    Checkpoint(bool),
+    Checkpoint(Checkpoint),
 
     Run(Run),
     RunSnippet(Snippet),

@@ -13,6 +13,7 @@
 pub mod apply;
 mod coverage;
 pub mod diff;
+mod headline;
 mod operations;
 mod planner;
 pub mod recovery;
@@ -32,6 +33,7 @@ use toolcrib_core::{Call, Config, Error, Result, Session};
 use toolcrib_sys::fs::Stat;
 
 pub use coverage::{Area, AreaKind, Coverage};
+pub(crate) use headline::headline;
 pub use planner::{GitDirectories, Planner, check_directories_writable};
 pub use spools::Spools;
 pub use spot::{Spot, Unlocker, is_race, open_even_if_unreadable};

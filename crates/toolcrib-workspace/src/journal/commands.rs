@@ -1,4 +1,4 @@
-//! Records commands and checkpoints, and tells their callers what changed.
+//! Records commands, and tells their callers what changed.
 //!
 //! ```text
 //! let recording = journal.begin_recording(&call, subject).await?;   // after an error, the command must not start
@@ -78,8 +78,7 @@ impl Journal {
         let call = call.clone();
         blocking(move || {
             let context = journal.context();
-            let command =
-                subject.command.map(|line| shorten(&journal.config.keys().hide(line), MAX_COMMAND_BYTES).into_owned());
+            let command = subject.command.map(|line| journal.recorded_line(line));
             let author = context.author(call.tool().unwrap_or("command"), &call);
             let author = Author { run: Some(id.run), command, in_background: subject.in_background, ..author };
 
@@ -129,28 +128,9 @@ impl Journal {
         }
     }
 
-    /// Records what has changed since the last sweep. Unless it is `outside`, it counts as an agent's work.
-    pub(crate) fn checkpoint(&self, outside: bool, call: &Call) -> Result<Committed> {
-        if !self.covers_commands() {
-            return Err(HistoryCause::CheckpointsOff.into());
-        }
-
-        let context = self.context();
-        self.locked(&context, call, |locked| {
-            locked.prepare_for_command()?;
-            locked.record_background_work();
-            let first = locked.history.next_number();
-            // An agent's work has been done by now, and must be recorded even if not all of it can be saved.
-            let purpose = if outside || !locked.has_baseline() { Purpose::BeforeCommand } else { Purpose::Record };
-            let author = (!outside).then(|| context.author("checkpoint", call));
-            let notes = locked
-                .sweep(purpose, author, false)
-                .map_err(|failure| failure.into_error(HistoryCause::NoCheckpoint))?;
-
-            let id = locked.history.records_from(first).filter(|record| record.header.author.run.is_none()).last();
-            let committed = Committed::default().id(id.map(|record| change_id(record.number)));
-            Ok(locked.with_evictions(committed.notes(notes.into_iter().map(Note::from).collect::<Vec<_>>()), first))
-        })
+    /// A command line as the history keeps it.
+    pub(super) fn recorded_line(&self, line: String) -> String {
+        shorten(&self.config.keys().hide(line), MAX_COMMAND_BYTES).into_owned()
     }
 
     pub(super) fn keep_for_its_caller(&self, run: u32, mut notes: Vec<HistoryNote>) {
@@ -277,7 +257,7 @@ impl Run {
 }
 
 impl Failure {
-    fn into_error(self, cause: fn(Unsaved) -> HistoryCause) -> Error {
+    pub(super) fn into_error(self, cause: fn(Unsaved) -> HistoryCause) -> Error {
         match self {
             Self::Unsaved(unsaved) => cause(unsaved).into(),
             Self::Other(error) => error,

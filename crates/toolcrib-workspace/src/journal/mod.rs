@@ -4,6 +4,7 @@
 //! all processes. And it keeps the history in the order of events: before it adds or reads a change, it recovers one that
 //! was interrupted, and records what other programs have done meanwhile.
 
+mod checkpoints;
 mod commands;
 mod locked;
 
@@ -110,7 +111,8 @@ impl Journal {
             return Err(ErrorCode::Internal.with("a dry run has no record"));
         };
         gate.pass(|| {
-            plan.diff(context, |index| Spot::open(&context.coverage, plan.steps[index].path()).ok()?.read().ok())
+            let old_bytes = |index: usize| Spot::open(&context.coverage, plan.steps[index].path()).ok()?.read().ok();
+            change::headline(context, &plan.steps) + &plan.diff(context, old_bytes)
         })?;
 
         locked.catch_up_before(&plan.steps);

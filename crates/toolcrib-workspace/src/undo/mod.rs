@@ -120,7 +120,7 @@ fn attempt(
     }
 
     plan.check_no_writers(context).map_err(|error| error.context(format_args!("cannot undo {}", choice.change.id)))?;
-    gate.pass(|| plan.diff(context, &unlocker))?;
+    gate.pass(|| crate::change::headline(context, &plan.change.steps) + &plan.diff(context, &unlocker))?;
     let header = Header {
         undoes: Some(oldest),
         also_undoes: choice

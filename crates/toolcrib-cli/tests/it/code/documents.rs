@@ -42,7 +42,7 @@ fn bombs_are_refused_and_the_next_call_works() {
     }
     let mut server = workspace.serve(&[]);
     assert_contains(&server.fails(ErrorCode::TooLarge, "read_file", json!({"path": "bomb.docx"})), "256 MiB");
-    let code = server.call("read_file", json!({"path": "liar.docx"}))["structuredContent"]["code"].take();
+    let code = server.call("read_file", json!({"path": "liar.docx"}))["_meta"]["toolcrib/code"].take();
     assert!(code == "too_large" || code == "bad_document", "{code}");
     server.fails(ErrorCode::TooLarge, "read_file", json!({"path": "bomb.pdf"}));
     assert_contains(&server.ok("read_file", json!({"path": "report.docx"})), "Stock report");

@@ -140,7 +140,7 @@ fn a_person_at_a_terminal_approves_and_declines() {
     let declined = answering("too many\n");
     assert_contains(
         &declined,
-        "Allow this edit_file call?\n\n--- a/app.py\n+++ b/app.py\n@@ -1 +1 @@\n-RETRIES = 3\n+RETRIES = 5",
+        "Allow this edit_file call? (6 lines follow)\nchange app.py\n--- a/app.py\n+++ b/app.py\n@@ -1 +1 @@\n-RETRIES = 3\n+RETRIES = 5",
     );
     assert_contains(&declined, "error[refused]: the user declined this call: too many");
     assert_eq!(workspace.text("app.py"), "RETRIES = 3\n");

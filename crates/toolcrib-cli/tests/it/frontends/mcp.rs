@@ -49,7 +49,7 @@ fn results_have_the_shape_that_clients_expect() {
         json!({"content": [{"type": "text", "text": "1│x"}], "isError": false})
     );
     let hidden = client.call("write_file", json!({"path": "f", "content": ""}));
-    assert_eq!((&hidden["isError"], &hidden["structuredContent"]["code"]), (&json!(true), &json!("exec_disabled")));
+    assert_eq!((&hidden["isError"], &hidden["_meta"]["toolcrib/code"]), (&json!(true), &json!("exec_disabled")));
     assert!(hidden["content"][0]["text"].as_str().unwrap().starts_with("error[exec_disabled]: "));
 }
 

@@ -22,6 +22,11 @@ fn server_of(client: &str, snippet: &str) -> Value {
             json!({"command": words[end + 1], "args": words[end + 2..], "env": env})
         }
         "codex" => toml::from_str::<Value>(snippet).unwrap()["mcp_servers"]["toolcrib"].take(),
+        "opencode" => {
+            let server = serde_json::from_str::<Value>(snippet).unwrap()["mcp"]["toolcrib"].take();
+            let words = server["command"].as_array().unwrap();
+            json!({"command": words[0], "args": words[1..], "env": server["environment"]})
+        }
         "vscode" => serde_json::from_str::<Value>(snippet).unwrap()["servers"]["toolcrib"].take(),
         _ => serde_json::from_str::<Value>(snippet).unwrap()["mcpServers"]["toolcrib"].take(),
     }
@@ -40,7 +45,7 @@ fn start(server: &Value, workspace: &Workspace) -> Command {
 fn each_snippet_starts_a_working_server_from_anywhere() {
     let root = "Zoë's \"big\" $HOME project";
     let workspace = Workspace::with(&[(&format!("{root}/a.txt"), "one\ntwo\n"), ("own.toml", "max_lines = 1")]);
-    for client in ["claude-code", "claude-desktop", "cursor", "vscode", "codex", "gemini"] {
+    for client in ["claude-code", "claude-desktop", "cursor", "vscode", "codex", "gemini", "opencode"] {
         let flags = ["--root", root, "--exec", "--tools", "read_file,undo", "--config", "own.toml"];
         let server = server_of(client, &Ran::of(workspace.command(&["setup", client]).args(flags)).ok());
         assert_eq!(server["env"]["PATH"], std::env::var("PATH").unwrap());

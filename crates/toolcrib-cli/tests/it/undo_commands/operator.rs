@@ -1,9 +1,7 @@
-//! A person's own commands, and the hooks that give undo to a client's own tools.
-
-use serde_json::Value;
+//! A person's own commands.
 
 use super::by_hand;
-use crate::support::{Ran, Workspace, assert_contains};
+use crate::support::{Workspace, assert_contains};
 
 #[test]
 fn a_person_takes_checkpoints_reads_them_and_undoes_them_without_exec() {
@@ -22,34 +20,6 @@ fn a_person_takes_checkpoints_reads_them_and_undoes_them_without_exec() {
     let refused = workspace.cli(&["undo", "chg_7"]);
     assert_eq!(refused.code, Some(1));
     assert_contains(&refused.stderr, "there is no change `chg_7`");
-}
-
-#[test]
-fn each_clients_hooks_record_its_tool_and_spare_the_person() {
-    for (client, before, after) in [
-        ("claude-code", "/hooks/PreToolUse/0/hooks/0", "/hooks/PostToolUse/0/hooks/0"),
-        ("codex", "/hooks/PreToolUse/0/hooks/0", "/hooks/PostToolUse/0/hooks/0"),
-        ("gemini", "/hooks/BeforeTool/0/hooks/0", "/hooks/AfterTool/0/hooks/0"),
-        ("cursor", "/hooks/preToolUse/0", "/hooks/postToolUse/0"),
-        ("vscode", "/hooks/PreToolUse/0", "/hooks/PostToolUse/0"),
-    ] {
-        let workspace = Workspace::with(&[("a", "old"), ("mine", "old")]);
-        let hooks: Value = serde_json::from_str(&workspace.cli(&["setup", client, "--hooks"]).ok()).unwrap();
-        let run = |hook: &str| {
-            let mut shell = std::process::Command::new("sh");
-            shell.args(["-c", hooks.pointer(hook).unwrap()["command"].as_str().unwrap()]);
-            shell.envs(workspace.command(&[]).get_envs().filter_map(|(name, value)| Some((name, value?))));
-            assert_eq!(Ran::of(&mut shell).ok(), "{}\n");
-        };
-        run(before);
-        by_hand(&workspace, "rm a");
-        run(after);
-        workspace.write("mine", "typed");
-        run(before);
-        workspace.cli(&["undo"]).ok();
-        assert_eq!([workspace.text("a"), workspace.text("mine")], ["old", "typed"], "{client}");
-    }
-    assert_contains(&Workspace::new().cli(&["setup", "claude-desktop", "--hooks"]).stderr, "has no hooks");
 }
 
 #[test]

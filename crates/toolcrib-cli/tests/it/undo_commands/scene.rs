@@ -337,7 +337,7 @@ impl Reply {
         Self {
             text,
             change: string(&result["_meta"]["toolcrib/change"]),
-            error: string(&result["structuredContent"]["code"]),
+            error: string(&result["_meta"]["toolcrib/code"]),
         }
     }
 

@@ -8,8 +8,8 @@ use async_trait::async_trait;
 use serde::de::DeserializeOwned;
 use toolcrib_core::authoring::{AuthoringBackend, History, Publish, Version, WorkingCopy};
 use toolcrib_core::files::{
-    Change, ChangeSet, Committed, FileBackend, FileBytes, Found, Lines, Listing, ReadBytes, ReadLines, Review,
-    Reviewed, Search, Undo, Undone, Walk,
+    Change, ChangeSet, Checkpoint, Committed, FileBackend, FileBytes, Found, Lines, Listing, ReadBytes, ReadLines,
+    Review, Reviewed, Search, Undo, Undone, Walk,
 };
 use toolcrib_core::git::{
     AddRequest, Added, Blame, BlameRequest, Branch, CheckoutRequest, CommitRequest, Diff, DiffRequest, GitReader,
@@ -83,7 +83,7 @@ forward!(FileBackend {
     changes(limit: usize) -> Vec<Change> = Changes;
     undo(request: Undo) -> Undone = Undo;
     review(request: Review) -> Reviewed = Review;
-    checkpoint(outside: bool) -> Committed = Checkpoint;
+    checkpoint(request: Checkpoint) -> Committed = Checkpoint;
 } {
     fn release(&self, id: u64) {
         self.client.tell(PortCall::ReleaseSpool(id));

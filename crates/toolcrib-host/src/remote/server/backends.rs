@@ -134,7 +134,7 @@ impl Backends {
             PortCall::Changes(limit) => reply(files.changes(limit).await?),
             PortCall::Undo(request) => reply(files.undo(request).await?),
             PortCall::Review(request) => reply(files.review(request).await?),
-            PortCall::Checkpoint(outside) => reply(files.checkpoint(outside).await?),
+            PortCall::Checkpoint(request) => reply(files.checkpoint(request).await?),
 
             PortCall::Run(request) => reply(processes.run(request).await?),
             PortCall::RunSnippet(request) => reply(processes.run_snippet(request).await?),
