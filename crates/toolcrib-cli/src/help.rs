@@ -26,7 +26,7 @@ Examples:
   toolcrib serve --root ~/project --profile review            # reads code and history
   toolcrib serve --exec --allow-command 'cargo test'          # edits, and one command
   toolcrib serve --http 8080                                  # with TOOLCRIB_TOKEN set; /health answers probes
-  toolcrib serve --http 0.0.0.0:8080 --allow-host tools.lan   # for other machines, behind a TLS proxy";
+  toolcrib serve --http 0.0.0.0:8080 --server-name tools.lan  # for other machines, behind a TLS proxy";
 
 pub const CALL: &str = "\
 Examples:

@@ -111,12 +111,7 @@ fn main() -> ExitCode {
     })
 }
 
-async fn run(Cli { mut command, mut options }: Cli) -> Result<ExitCode> {
-    if let Command::Serve(arguments) = &mut command
-        && arguments.http.is_some()
-    {
-        arguments.own_names = std::mem::take(&mut options.allow_host);
-    }
+async fn run(Cli { command, options }: Cli) -> Result<ExitCode> {
     if let Command::Completions { shell } = command {
         print(&completions::script(Cli::command(), shell));
         return Ok(ExitCode::SUCCESS);

@@ -17,8 +17,8 @@ pub struct Options {
     /// A command that `bash` may run, as a prefix such as "git status" (repeats; replaces the file's list)
     #[arg(long, global = true, value_name = "PREFIX")]
     allow_command: Vec<String>,
-    /// A host that sandboxed commands may reach, such as *.example.com or localhost:5432 (repeats; replaces the file's
-    /// list). With `serve --http` it is instead a name by which clients reach the server
+    /// A host that sandboxed commands may reach, and under `--profile coding` the web tools, such as *.example.com or
+    /// localhost:5432 (repeats; replaces the file's list)
     #[arg(long, global = true, value_name = "HOST")]
     pub allow_host: Vec<String>,
     /// Honour `unsafe: true`, which lifts one guard for one call

@@ -17,9 +17,9 @@ pub struct Arguments {
     /// Ask for no token, so that any local program may call (loopback addresses only)
     #[arg(long, requires = "http")]
     no_auth: bool,
-    /// The names by which clients reach the server, besides localhost and its own address.
-    #[arg(skip)]
-    pub own_names: Vec<String>,
+    /// A name by which clients reach the server, besides localhost and its own address (repeats)
+    #[arg(long, requires = "http", value_name = "NAME")]
+    server_name: Vec<String>,
     /// A web origin whose pages may call, such as https://app.example.com (repeats)
     #[arg(long, requires = "http", value_name = "ORIGIN")]
     allow_origin: Vec<String>,
@@ -57,7 +57,7 @@ impl Arguments {
                 ));
             }
         };
-        options = self.own_names.into_iter().fold(options, HttpOptions::allow_host);
+        options = self.server_name.into_iter().fold(options, HttpOptions::allow_host);
         options = self.allow_origin.into_iter().fold(options, HttpOptions::allow_origin);
         options = self.max_body_bytes.into_iter().fold(options, HttpOptions::max_body_bytes);
         options = self.max_calls.into_iter().fold(options, HttpOptions::max_calls);

@@ -68,7 +68,7 @@ pub use sandbox::{LASTING_HOME, MakeProxy, Proxy, registry_hosts};
 #[cfg(fuzzing)]
 pub mod fuzzing {
     pub use crate::exit::explain_failure;
-    pub use crate::sandbox::carried_of_npmrc;
+    pub use crate::sandbox::carried_in_each_format;
 }
 
 /// Installs the process port and the git ports. It checks the settings, and neither starts nor looks for any program.

@@ -196,7 +196,8 @@ config! {
     grants: Grants = Grants::default(),
     /// The data cap of each background process.
     process_memory: Size = Size(8 << 30) => Lower,
-    /// The only hosts that web tools may reach, such as `example.com` or `*.example.com`. Empty means any public host.
+    /// The only hosts that web tools may reach, such as `example.com` or `*.example.com`. Empty or `*` means any public
+    /// host. Under the coding profile they reach only the commands' hosts and these, so there it takes `*`.
     web_allowlist: Vec<String> = Vec::new(),
     /// Hosts that web tools never reach.
     web_denylist: Vec<String> = Vec::new() => AddsUp,

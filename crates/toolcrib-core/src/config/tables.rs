@@ -40,6 +40,8 @@ pub struct Grant {
     pub network: bool,
     /// Hosts that it may reach through toolcrib's proxy, such as `example.com`, `*.example.com` or `localhost:5432`.
     pub hosts: Vec<String>,
+    /// On macOS only: whether it may serve on this machine's loopback, and reach all that listens there.
+    pub loopback: bool,
     /// For commands only: ports of the sandbox's loopback that this machine's loopback leads to.
     pub publish: Vec<u16>,
     /// For authored tools only: they run in the workspace, and may `read` it or also `write` it.

@@ -44,6 +44,7 @@ pub enum CommandCause {
     /// An authored tool was granted the workspace, and this sandbox would show it the denied files too.
     CannotMask,
     NoScratchSpace { path: String, reason: String },
+    HomeNotFurnished { path: String, reason: String },
     ProxyNotOpened { reason: String },
     /// `grant` is the table beneath `grants` whose `hosts` would allow it.
     HostRefused { host: String, grant: String },
@@ -137,6 +138,7 @@ impl CommandCause {
             CannotEnter { .. }
             | CannotStart { .. }
             | NoScratchSpace { .. }
+            | HomeNotFurnished { .. }
             | CannotReadBack { .. }
             | ProcessEnded { .. }
             | InputClosed { .. } => ErrorCode::IoError,
@@ -208,6 +210,12 @@ impl fmt::Display for CommandCause {
             ),
             NoScratchSpace { path, reason } => {
                 write!(f, "cannot make scratch space at {path}: {reason}. The operator can set TMPDIR")
+            }
+            HomeNotFurnished { path, reason } => {
+                write!(
+                    f,
+                    "cannot copy the user's settings into the sandbox's home: {reason}. The user can delete {path}"
+                )
             }
             ProxyNotOpened { reason } => write!(f, "cannot open the sandbox's proxy: {reason}"),
             HostRefused { host, grant } if grant == "commands" => {

@@ -4,11 +4,18 @@
 //! set it in `[env]` or toolcrib was started with it.
 
 use std::ffi::{OsStr, OsString};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use toolcrib_sys::platform::IS_MACOS;
 
 use super::Environment;
+
+const XDG_DIRECTORIES: [(&str, &str); 4] = [
+    ("XDG_CONFIG_HOME", ".config"),
+    ("XDG_CACHE_HOME", ".cache"),
+    ("XDG_DATA_HOME", ".local/share"),
+    ("XDG_STATE_HOME", ".local/state"),
+];
 
 #[derive(Clone, Copy)]
 pub struct Homes<'a>(&'a Environment);
@@ -28,6 +35,15 @@ impl Homes<'_> {
     /// The path that a variable holds, or else `usual` in the home directory.
     pub fn named_or(self, variable: &str, usual: &str) -> PathBuf {
         self.named(variable).unwrap_or_else(|| self.user().join(usual))
+    }
+
+    /// Where the user has what is usually at `usual` in a home directory. The XDG variables move some of that.
+    pub fn at(self, usual: &str) -> PathBuf {
+        let moved = XDG_DIRECTORIES.into_iter().find_map(|(variable, directory)| {
+            let rest = Path::new(usual).strip_prefix(directory).ok()?;
+            Some(self.named(variable)?.join(rest))
+        });
+        moved.unwrap_or_else(|| self.user().join(usual))
     }
 
     /// The user's home directory.

@@ -3,11 +3,7 @@
 //! A directory on the PATH is often only a set of links, as pipx and Homebrew make. Each link is followed to a `bin`
 //! directory, and the installation is what lies beside that: `lib`, `include` and so on.
 
-use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
-
-use parking_lot::Mutex;
 
 use crate::policy::INSTALLED_PARTS;
 
@@ -15,40 +11,24 @@ use crate::policy::INSTALLED_PARTS;
 const INSTALLATION_MARKS: [&str; 5] = ["pyvenv.cfg", "conda-meta", "pkg/tool", "jmods", "bin/m2.conf"];
 const MAX_HOPS: usize = 8;
 
-/// Remembers what the programs in each directory on the PATH need, until that directory changes.
-#[derive(Default)]
-pub struct LinkedInstallations(Mutex<HashMap<PathBuf, Remembered>>);
+/// The installation of a directory on the PATH, and those that the links in it lead to.
+pub fn installations_reached_from(directory: PathBuf) -> Vec<PathBuf> {
+    let entries = std::fs::read_dir(&directory).into_iter().flatten().flatten();
+    let links = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_symlink()));
+    let targets = links.flat_map(|link| hops(link.path())).filter(|target| target.is_file());
+    let mut places: Vec<PathBuf> =
+        targets.map(|target| packages_around(&target).unwrap_or(bin_or_file(&target)).to_owned()).collect();
+    places.push(directory);
+    places.sort();
+    places.dedup();
 
-struct Remembered {
-    modified: Option<SystemTime>,
-    paths: Vec<PathBuf>,
-}
-
-impl LinkedInstallations {
-    /// The installation of `directory`, and those that the links in it lead to.
-    pub fn reached_from(&self, directory: PathBuf) -> Vec<PathBuf> {
-        let modified = directory.metadata().and_then(|about| about.modified()).ok();
-        if let Some(known) = self.0.lock().get(&directory).filter(|known| known.modified == modified) {
-            return known.paths.clone();
-        }
-
-        let entries = std::fs::read_dir(&directory).into_iter().flatten().flatten();
-        let links = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_symlink()));
-        let targets = links.flat_map(|link| hops(link.path())).filter(|target| target.is_file());
-        let mut places: Vec<PathBuf> = targets.map(|target| bin_or_file(&target).to_owned()).collect();
-        places.push(directory.clone());
-        places.sort();
-        places.dedup();
-
-        let mut paths = Vec::new();
-        for place in places {
-            // A virtual environment, as pipx makes, has its Python elsewhere.
-            paths.extend(base_python(place.parent().unwrap_or(&place)));
-            paths.extend(installation(place));
-        }
-        self.0.lock().insert(directory, Remembered { modified, paths: paths.clone() });
-        paths
+    let mut paths = Vec::new();
+    for place in places {
+        // A virtual environment, as pipx makes, has its Python elsewhere.
+        paths.extend(base_python(place.parent().unwrap_or(&place)));
+        paths.extend(installation(place));
     }
+    paths
 }
 
 /// The installation of the Python that a virtual environment was made from. Tools can write the links on the way there,
@@ -83,8 +63,18 @@ fn bin_or_file(program: &Path) -> &Path {
     program.parent().filter(|directory| directory.ends_with("bin")).unwrap_or(program)
 }
 
-/// `place`, and if it is a `bin` directory what is installed beside it.
+/// The `node_modules` that a program is installed in, which holds the packages that it needs.
+fn packages_around(program: &Path) -> Option<&Path> {
+    program.ancestors().filter(|above| above.ends_with("node_modules")).last()
+}
+
+/// `place`, and if it is a `bin` directory or a version manager's `shims` what is installed beside it.
 fn installation(place: PathBuf) -> Vec<PathBuf> {
+    let has_versions = |manager: &&Path| ["versions", "installs"].iter().any(|name| manager.join(name).is_dir());
+    if let Some(manager) = place.parent().filter(|_| place.ends_with("shims")).filter(has_versions) {
+        return vec![manager.to_owned()];
+    }
+
     let Some(prefix) = place.parent().filter(|_| place.ends_with("bin")) else { return vec![place] };
     let is_one_installation = INSTALLATION_MARKS.iter().any(|mark| prefix.join(mark).exists());
     // Conda's settings may hold a token.

@@ -23,9 +23,9 @@ use toolcrib_workspace::{Jail, Site};
 use crate::command::Variables;
 
 pub(crate) use homes::Homes;
-pub(crate) use installation::{LinkedInstallations, base_python};
+pub(crate) use installation::{base_python, installations_reached_from};
 pub(crate) use programs::{avoids, path_directories};
-pub(crate) use variables::unattended;
+pub(crate) use variables::{add_java_options, unattended, use_proxy};
 
 /// The surroundings of commands, under one snapshot of the settings.
 pub struct Environment {

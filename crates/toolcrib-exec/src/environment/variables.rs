@@ -6,9 +6,11 @@ use toolcrib_core::config::Secret;
 use toolcrib_sys::platform::IS_MACOS;
 
 use super::Environment;
-use crate::command::Variables;
+use crate::command::{Command, Variables};
 
 const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
+
+const NO_PROXY: &str = "localhost,127.0.0.1,::1,0.0.0.0";
 
 const UNATTENDED: &[(&str, &str)] = &[
     ("PAGER", "cat"),
@@ -27,6 +29,37 @@ const UNATTENDED: &[(&str, &str)] = &[
 /// Tells programs that nobody is there to page, edit or type a password, and that output should come as it is printed.
 pub fn unattended() -> Variables {
     UNATTENDED.iter().map(|(name, value)| (name.into(), value.into())).collect()
+}
+
+/// Sends a command's HTTP and HTTPS to the proxy on `port` of its loopback.
+pub fn use_proxy(command: &mut Command, port: u16) {
+    let address = format!("http://127.0.0.1:{port}");
+    for (name, value) in [("http_proxy", &*address), ("https_proxy", &address), ("no_proxy", NO_PROXY)] {
+        command.set_variable(name, value);
+        command.set_variable(name.to_uppercase(), value);
+    }
+
+    // Node, Yarn since version 2, Java, and Maven since 3.9 each pass over those unless they are told.
+    command.set_variable("NODE_USE_ENV_PROXY", "1");
+    command.set_variable("YARN_HTTP_PROXY", &address);
+    command.set_variable("YARN_HTTPS_PROXY", &address);
+    for scheme in ["http", "https"] {
+        add_java_options(command, &format!("-D{scheme}.proxyHost=127.0.0.1 -D{scheme}.proxyPort={port}"));
+    }
+    append(command, "MAVEN_OPTS", "-Daether.connector.http.useSystemProperties=true");
+}
+
+/// Adds options for every Java virtual machine that the command starts.
+pub fn add_java_options(command: &mut Command, options: &str) {
+    append(command, "JAVA_TOOL_OPTIONS", options);
+}
+
+fn append(command: &mut Command, variable: &str, words: &str) {
+    let value = command.env.entry(variable.into()).or_default();
+    if !value.is_empty() {
+        value.push(" ");
+    }
+    value.push(words);
 }
 
 impl Environment {

@@ -20,7 +20,7 @@ const NOTE_LEFTOVERS: &str = r#"trap : TERM; exec 9>&2 2>/dev/null; (exec "$@" 2
 kill -0 -1 && true > "$0"; exit $code"#;
 
 /// In the state directory. It lasts, so that build caches do.
-const HOME: &str = "confined-home";
+pub(super) const HOME: &str = "confined-home";
 
 impl Sandbox {
     /// Puts a command that has passed its guards in the sandbox. `call` hears of ports and hosts that cannot be had.
@@ -119,12 +119,10 @@ impl Sandbox {
             draft.command.env.entry("JAVA_TOOL_OPTIONS".into()).or_insert(options.into());
         }
 
-        self.add_toolchains(draft, reach);
         if let Some(python) = &draft.command.python_environment {
             draft.policy.files.install(reach.beyond(base_python(python)));
         }
-        self.add_caches(draft);
-        self.add_registries(draft)
+        self.add_toolchains(draft, reach)
     }
 
     /// Leaves out the variables that name paths on this machine, which mean nothing in a container.

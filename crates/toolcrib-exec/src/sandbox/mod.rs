@@ -5,12 +5,11 @@
 //!
 //! 1. [`choice`] picks the first back end that passes a trial run, and remembers it.
 //! 2. A [`Draft`](draft::Draft) starts a [`Policy`](crate::policy::Policy) from the system's files and the operator's grant.
-//! 3. The other modules add to it: [`toolchains`] and [`interpreters`] what may be read, [`caches`] what is layered,
+//! 3. The other modules add to it: [`toolchains`] and [`interpreters`] what may be read and what is layered,
 //!    [`masks`] what is hidden or frozen in the workspace, and [`network`] the way out.
 //! 4. The back end, one of [`backends`], translates the policy into the command that enforces it.
 
 mod backends;
-mod caches;
 mod choice;
 mod confined;
 mod draft;
@@ -20,7 +19,6 @@ mod left_files;
 mod masks;
 mod network;
 mod reach;
-mod registries;
 mod repositories;
 mod snippets;
 mod survey;
@@ -38,12 +36,12 @@ use toolcrib_workspace::{Jail, Site};
 pub use backends::{Backend, Candidate, complaint, how_to_get_one, runtime_name};
 pub use left_files::Wanted;
 pub use network::{MakeProxy, Proxy};
-#[cfg(fuzzing)]
-pub use registries::carried_of_npmrc;
-pub use registries::registry_hosts;
 pub use snippets::LASTING_HOME;
+#[cfg(fuzzing)]
+pub use toolchains::carried_in_each_format;
+pub use toolchains::registry_hosts;
 
-use crate::environment::{Environment, LinkedInstallations};
+use crate::environment::Environment;
 use crate::keeper::{Keeper, Keepers, Setup};
 use crate::policy::Kind;
 use crate::runner::Runner;
@@ -64,8 +62,7 @@ pub struct Sandbox {
     interpreters: tokio::sync::Mutex<HashMap<Language, interpreters::Interpreter>>,
     git_settings: tokio::sync::OnceCell<git_settings::GitSettings>,
     system_paths: OnceLock<Vec<PathBuf>>,
-    installations: LinkedInstallations,
-    registry_files: OnceLock<Vec<registries::SettingsFile>>,
+    toolchains: toolchains::Toolchains,
 }
 
 impl Sandbox {
@@ -84,8 +81,7 @@ impl Sandbox {
             interpreters: Default::default(),
             git_settings: Default::default(),
             system_paths: OnceLock::new(),
-            installations: LinkedInstallations::default(),
-            registry_files: OnceLock::new(),
+            toolchains: Default::default(),
         })
     }
 

@@ -14,12 +14,11 @@ use toolcrib_workspace::Site;
 
 use super::Sandbox;
 use super::draft::Draft;
+use crate::environment::use_proxy;
 use crate::keeper::ports::{Listener, Purpose};
 use crate::keeper::{Keeper, Keepers};
 use crate::policy::{Kind, Network};
 use crate::refusals::Refusals;
-
-const NO_PROXY: &str = "localhost,127.0.0.1,::1,0.0.0.0";
 
 /// The way out of a sandbox that has no network of its own. It speaks HTTP, so the host crate implements it.
 #[async_trait]
@@ -108,12 +107,7 @@ impl Sandbox {
                 opened.map_err(|error| CommandCause::ProxyNotOpened { reason: error.to_string() })?;
             draft.proxy_listener = Some(Box::new(listener));
             draft.policy.network = Network::Proxied;
-
-            let address = format!("http://127.0.0.1:{port}");
-            for (name, value) in [("http_proxy", &*address), ("https_proxy", &address), ("no_proxy", NO_PROXY)] {
-                draft.command.set_variable(name, value);
-                draft.command.set_variable(name.to_uppercase(), value);
-            }
+            use_proxy(&mut draft.command, port);
         }
         self.keepers.close_forbidden(kind);
         Ok(())

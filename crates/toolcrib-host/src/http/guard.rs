@@ -9,6 +9,7 @@ use toolcrib_core::{Config, Error, ErrorCode, Result};
 use url::{Host, Url};
 
 use super::address::{blocked_range, is_local_name};
+use super::hosts::SharedHosts;
 
 const MAX_URL_BYTES: usize = 32 << 10;
 
@@ -62,6 +63,12 @@ pub(super) struct Endpoint {
 }
 
 impl Endpoint {
+    /// As a person would put it on a list of hosts.
+    pub fn as_listed(&self) -> String {
+        let host = self.to_string();
+        host.strip_suffix(":443").unwrap_or(&host).to_owned()
+    }
+
     fn at(&self, address: IpAddr) -> Self {
         Self { name: Name::Address(address.to_canonical()), port: self.port }
     }
@@ -139,6 +146,11 @@ impl HostList {
     }
 }
 
+/// Whether `web_allowlist` has `*`, which stands for every public host.
+pub(super) fn allows_any_host(config: &Config) -> bool {
+    config.web_allowlist.iter().any(|entry| entry.trim() == "*")
+}
+
 /// The address guard and the web lists.
 pub(super) struct Guard {
     allowlist: HostList,
@@ -148,8 +160,10 @@ pub(super) struct Guard {
 
 impl Guard {
     pub fn new(config: &Config) -> Result<Self> {
+        // Beside the commands' hosts the allowlist only adds, and `SharedHosts` checks the two together.
+        let restricts = !allows_any_host(config) && !SharedHosts::apply(config);
         Ok(Self {
-            allowlist: HostList::parse("web_allowlist", &config.web_allowlist)?,
+            allowlist: HostList::parse("web_allowlist", if restricts { &config.web_allowlist } else { &[] })?,
             denylist: HostList::parse("web_denylist", &config.web_denylist)?,
             private_hosts: HostList::parse("allow_private_hosts", &config.allow_private_hosts)?,
         })

@@ -5,6 +5,7 @@ mod body;
 mod clients;
 mod guard;
 mod hop;
+mod hosts;
 pub(crate) mod proxy;
 
 use std::collections::HashMap;
@@ -27,6 +28,7 @@ use clients::{Clients, Route};
 use guard::{Endpoint, Guard, Name};
 use hop::Hop;
 pub use hop::retry_after;
+use hosts::{Asking, SharedHosts};
 use toolcrib_exec::keeper::{Keepers, Kind};
 use toolcrib_workspace::Site;
 
@@ -35,7 +37,9 @@ const MAX_TIMEOUT_SECONDS: f64 = 86400.0;
 
 pub(crate) fn install(site: &Site, ports: &mut Ports) -> Result<()> {
     let http = LocalHttp::new(site.config.clone(), Arc::new(SystemResolver))?;
-    ports.set::<dyn HttpBackend>(Arc::new(LocalHttp { keepers: Some(Keepers::of(&site.session)), ..http }));
+    let shared_hosts = SharedHosts::new(&site.config, site.session.state())?;
+    let http = Arc::new(LocalHttp { keepers: Some(Keepers::of(&site.session)), shared_hosts, ..http });
+    ports.set_per_call::<dyn HttpBackend>(move |call| Arc::new(Asking { http: http.clone(), call: call.clone() }));
     Ok(())
 }
 
@@ -61,6 +65,7 @@ impl Resolver for SystemResolver {
 pub struct LocalHttp {
     config: Arc<Config>,
     guard: Guard,
+    shared_hosts: Option<SharedHosts>,
     clients: Clients,
     resolver: Arc<dyn Resolver>,
     streams: Mutex<HashMap<u64, Incoming>>,
@@ -73,6 +78,7 @@ impl LocalHttp {
     pub fn new(config: Arc<Config>, resolver: Arc<dyn Resolver>) -> Result<Self> {
         let (guard, clients) = (Guard::new(&config)?, Clients::new(&config)?);
         Ok(Self {
+            shared_hosts: SharedHosts::new(&config, Arc::default())?,
             config,
             guard,
             clients,
@@ -138,15 +144,19 @@ impl LocalHttp {
     /// Sends one hop, and returns the head of the reply and the server's name for messages.
     async fn dial(&self, hop: &Hop, request: &HttpRequest, deadline: Deadline) -> Result<(Response, String)> {
         let endpoint = self.guard.check_url(&hop.url, request.trust)?;
+        let mut named = vec![endpoint.clone()];
         for url in hop.virtual_urls() {
-            self.guard.check_url(&url?, request.trust)?;
+            named.push(self.guard.check_url(&url?, request.trust)?);
         }
         let server = endpoint.to_string();
         let attempt = async {
             let route = match self.route_into_sandbox(&endpoint, request.trust).await {
                 Some(route) => route,
-                None => (self.route(&endpoint, request.trust, deadline).await)
-                    .map_err(|error| self.explain_blocked(&endpoint, error))?,
+                None => {
+                    named.iter().try_for_each(|host| self.check_shared_hosts(host, request.trust))?;
+                    let route = self.route(&endpoint, request.trust, deadline).await;
+                    route.map_err(|error| self.explain_blocked(&endpoint, error))?
+                }
             };
             let proxied = route == Route::Proxy;
             let client = self.clients.get(&hop.url, route, !request.keep_encoding).await?;
@@ -219,9 +229,11 @@ impl HttpBackend for LocalHttp {
     async fn screen(&self, request: HttpRequest) -> Result<Screened> {
         let url = guard::parse_url(&request.url)?;
         let endpoint = self.guard.check_url(&url, request.trust)?;
-        let private = self.route_into_sandbox(&endpoint, request.trust).await.is_some()
-            || (self.guard.check_unresolved(&endpoint, request.trust))
-                .map_err(|error| self.explain_blocked(&endpoint, error))?;
+        let private = self.route_into_sandbox(&endpoint, request.trust).await.is_some() || {
+            self.check_shared_hosts(&endpoint, request.trust)?;
+            let checked = self.guard.check_unresolved(&endpoint, request.trust);
+            checked.map_err(|error| self.explain_blocked(&endpoint, error))?
+        };
         Ok(Screened::default().url(url.as_str()).private(private))
     }
 

@@ -4,7 +4,6 @@
 //! refusal is reported with the right result. It checks each host against the grant and the address guard, and dials
 //! the address that it checked.
 
-use std::collections::HashMap;
 use std::convert::Infallible;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::sync::Arc;
@@ -27,6 +26,7 @@ use url::Url;
 use super::body::Deadline;
 use super::clients::Route;
 use super::guard::{Endpoint, HostList, Name};
+use super::hosts::Answers;
 use super::{LocalHttp, SystemResolver};
 use crate::audit_log::JsonLines;
 use toolcrib_exec::Refusals;
@@ -36,10 +36,6 @@ use toolcrib_workspace::Site;
 
 trait Stream: AsyncRead + AsyncWrite + Send + Unpin {}
 impl<T: AsyncRead + AsyncWrite + Send + Unpin> Stream for T {}
-
-/// What a person has said of each host in this session. Holding the lock keeps a second question back.
-#[derive(Default)]
-struct Answers(tokio::sync::Mutex<HashMap<String, bool>>);
 
 /// The rules for one kind of sandboxed code, under one snapshot of the settings.
 pub(crate) struct Proxy {
@@ -201,9 +197,7 @@ impl Caller {
         let Proxy { kind, hosts, http, .. } = &*self.proxy;
         // Not even the name is looked up before this, since a lookup can carry data out.
         if !hosts.holds(endpoint) && !self.is_approved(endpoint).await {
-            let host = endpoint.to_string();
-            let host = host.strip_suffix(":443").unwrap_or(&host).to_owned();
-            return Err(CommandCause::HostRefused { host, grant: kind.name().to_owned() }.into());
+            return Err(CommandCause::HostRefused { host: endpoint.as_listed(), grant: kind.name().to_owned() }.into());
         }
 
         // Whoever allows an address knows where it leads. A name may lead anywhere.
@@ -213,16 +207,7 @@ impl Caller {
 
     async fn is_approved(&self, endpoint: &Endpoint) -> bool {
         let Proxy { kind, http, answers, .. } = &*self.proxy;
-        if *kind != Kind::Commands || !http.config.ask.iter().any(|name| name == "hosts") {
-            return false;
-        }
-
-        let host = endpoint.to_string();
-        let mut answers = answers.0.lock().await;
-        if !answers.contains_key(&host) {
-            answers.extend(self.call.ask_about_host(&host).await.map(|answer| (host.clone(), answer)));
-        }
-        answers.get(&host) == Some(&true)
+        *kind == Kind::Commands && answers.ask(endpoint, &self.call, &http.config).await
     }
 
     fn deadline(&self) -> Deadline {

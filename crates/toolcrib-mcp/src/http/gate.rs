@@ -13,7 +13,7 @@ use super::HttpOptions;
 pub(super) type Refusal = (StatusCode, &'static str);
 
 const FOREIGN_HOST: Refusal =
-    (StatusCode::FORBIDDEN, "this Host is not allowed; the operator can add it with --allow-host");
+    (StatusCode::FORBIDDEN, "this Host is not allowed; the operator can add it with --server-name");
 const FOREIGN_ORIGIN: Refusal =
     (StatusCode::FORBIDDEN, "this Origin is not allowed; the operator can add it with --allow-origin");
 const NO_TOKEN: Refusal =

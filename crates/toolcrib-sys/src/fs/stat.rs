@@ -15,7 +15,7 @@ use toolcrib_core::files::Kind;
 pub struct Stat(rustix::fs::Stat);
 
 /// A time since the Unix epoch.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct FileTime {
     pub seconds: i64,
     pub nanoseconds: u32,

@@ -25,9 +25,16 @@ fn has_ended(workspace: &Workspace, name: &str) -> bool {
 }
 
 #[test]
+fn allow_host_is_for_commands_here_too_and_does_not_name_the_server() {
+    let workspace = Workspace::new();
+    let refused = Ran::of(workspace.command(&["serve", "--http=0", "--no-auth"]).args(["--allow-host", "localhost"]));
+    assert_contains(&refused.stderr, "`grants.commands.hosts` needs a port");
+}
+
+#[test]
 fn a_request_needs_the_token_and_a_known_host_and_origin() {
     let workspace = Workspace::new();
-    let flags = ["--exec", "--allow-host", "tools.test:81", "--allow-origin", "https://App.test/"];
+    let flags = ["--exec", "--server-name", "tools.test:81", "--allow-origin", "https://App.test/"];
     let served = Served::start(&workspace, &flags);
     let (own, longer) = (format!("http://{}", served.endpoint.address), format!("Bearer {TOKEN}x"));
     let (basic, lower) = (format!("Basic {TOKEN}"), format!("bearer {TOKEN}"));
@@ -96,7 +103,7 @@ fn a_start_that_cannot_work_says_why() {
         (TOKEN, &["--http", "localhost"], "HOST:PORT"),
         (TOKEN, &["--http", &served.endpoint.address], "cannot listen"),
         (TOKEN, &["--http", "0", "--allow-origin", "app.test"], "not an origin"),
-        (TOKEN, &["--http", "0", "--allow-host", "https://tools.test"], "not a host"),
+        (TOKEN, &["--http", "0", "--server-name", "https://tools.test"], "not a host"),
         (TOKEN, &["--http", "0", "--max-calls", "0"], "at least 1"),
         (TOKEN, &["--no-auth"], "--http"),
     ] {

@@ -1,8 +1,10 @@
 //! The profiles, and real projects under `--profile coding`.
 
 mod environment;
+mod hosts;
 mod projects;
 mod settings;
+mod toolchains;
 
 use std::process::Command;
 
@@ -12,6 +14,17 @@ use crate::support::{BINARY, McpClient, Ran, Workspace, have};
 
 /// A user with a fresh home directory, and this machine's toolchains.
 struct User(Workspace);
+
+#[derive(Clone, Copy, Debug)]
+enum Machine {
+    WithNamespaces,
+    /// As Ubuntu 24.04, Docker and most pods are. Nothing can be mounted there.
+    WithoutNamespaces,
+}
+
+impl Machine {
+    const ALL: [Self; 2] = [Self::WithNamespaces, Self::WithoutNamespaces];
+}
 
 impl User {
     fn new(programs: &[&str], files: &[(&str, &str)]) -> Option<Self> {
@@ -38,7 +51,16 @@ impl User {
     }
 
     fn serve(&self, flags: &[&str]) -> McpClient {
-        McpClient::start(self.command(BINARY).args(["serve", "--profile", "coding"]).args(flags))
+        self.serve_on(Machine::WithNamespaces, flags)
+    }
+
+    fn serve_on(&self, machine: Machine, flags: &[&str]) -> McpClient {
+        let mut command = self.command(BINARY);
+        if let Machine::WithoutNamespaces = machine {
+            command = self.command("bwrap");
+            command.args(["--unshare-user", "--disable-userns", "--die-with-parent", "--dev-bind", "/", "/", BINARY]);
+        }
+        McpClient::start(command.args(["serve", "--profile", "coding"]).args(flags))
     }
 }
 

@@ -5,7 +5,7 @@ use std::process::{Child, Command, Stdio};
 
 use serde_json::json;
 
-use super::{User, succeeds};
+use super::{Machine, User, succeeds};
 use crate::support::{BINARY, Ran, assert_contains};
 
 struct Registry {
@@ -53,6 +53,8 @@ struct Job {
     test: (&'static str, &'static str),
     format: &'static str,
     cache: &'static str,
+    /// What the user has fetched is at hand even where the cache can have no layer.
+    has_linked_stand_in: bool,
 }
 
 fn from_dependency_to_commit(job: Job, runtime: &str) {
@@ -66,6 +68,9 @@ fn from_dependency_to_commit(job: Job, runtime: &str) {
     let cache = || user.types(&format!("cd ~/{}; find . -type f -exec cksum {{}} + | sort", job.cache));
     let (before, runtime) = (cache(), format!("--set=sandbox_runtime={runtime}"));
 
+    if job.has_linked_stand_in {
+        succeeds(&mut user.serve_on(Machine::WithoutNamespaces, &[]), job.offline);
+    }
     let mut agent = user.serve(&[&runtime]);
     succeeds(&mut agent, job.offline);
     drop(agent);
@@ -77,7 +82,7 @@ fn from_dependency_to_commit(job: Job, runtime: &str) {
     assert_contains(&succeeds(&mut agent, job.format), &format!("[changed {}; undo id=", job.test.0));
     agent.ok("git_add", json!({"paths": ["."]}));
     agent.ok("git_commit", json!({"message": "Use second"}));
-    assert!(!agent.ok("shell", json!({"command": "env; cat $NPM_CONFIG_USERCONFIG"})).contains("decoy-token"));
+    assert!(!agent.ok("shell", json!({"command": "env; cat ~/.npmrc"})).contains("decoy-token"));
     drop(agent);
 
     // What was added lasts beyond the session.
@@ -107,6 +112,7 @@ const UV: Job = Job {
     test: PYTHON_TEST,
     format: "ruff format",
     cache: ".cache/uv",
+    has_linked_stand_in: false,
 };
 
 const PNPM: Job = Job {
@@ -117,6 +123,7 @@ const PNPM: Job = Job {
     test: NODE_TEST,
     format: "tidy-second it.test.js",
     cache: ".local/share/pnpm/store",
+    has_linked_stand_in: false,
 };
 
 #[test]
@@ -135,7 +142,7 @@ fn with_pip() {
     let add = ".venv/bin/pip install --disable-pip-version-check NAME; echo NAME >> requirements.txt";
     // The wheel is in the cache under its address.
     let offline = "pip uninstall -qy first && pip install --disable-pip-version-check --no-index \
-        $(sed -n 's|index-url = \\(.*\\)/simple|\\1|p' $PIP_CONFIG_FILE)/files/first-1.0.0-py3-none-any.whl";
+        $(sed -n 's|index-url = \\(.*\\)/simple|\\1|p' ~/.config/pip/pip.conf)/files/first-1.0.0-py3-none-any.whl";
     from_dependency_to_commit(
         Job { programs: &["ruff"], start, add, offline, cache: ".cache/pip", ..UV },
         "bubblewrap",
@@ -163,6 +170,7 @@ fn with_cargo() {
         test: ("src/lib.rs", "#[test] fn it() { assert_eq!(second::name(),\"second\"); }\n"),
         format: "cargo fmt",
         cache: ".cargo/registry",
+        has_linked_stand_in: true,
     };
     from_dependency_to_commit(job, "bubblewrap");
 }
@@ -180,6 +188,7 @@ fn with_go() {
         ),
         format: "go fmt ./...",
         cache: "go/pkg/mod",
+        has_linked_stand_in: true,
     };
     from_dependency_to_commit(job, "bubblewrap");
 }
@@ -200,8 +209,8 @@ fn maven_builds_offline() {
     };
     user.types("mkdir ~/.m2; cp -rL /usr/share/maven-repo ~/.m2/repository 2>/dev/null || true");
     let goal = format!("org.apache.maven.plugins:maven-compiler-plugin:{}:compile", version.file_name().display());
-    for runtime in ["bubblewrap", "landlock"] {
-        succeeds(&mut user.serve(&[&format!("--set=sandbox_runtime={runtime}")]), &format!("mvn -o -q {goal}"));
+    for machine in Machine::ALL {
+        succeeds(&mut user.serve_on(machine, &[]), &format!("mvn -o -q {goal}"));
         user.types("rm target/classes/A.class");
     }
 }

@@ -34,6 +34,10 @@ pub enum HttpCause {
     NotOnAllowlist {
         server: String,
     },
+    /// It is not among the hosts that the web tools share with confined commands.
+    HostNotAllowed {
+        host: String,
+    },
     OnDenylist {
         server: String,
     },
@@ -103,6 +107,7 @@ impl HttpCause {
             Self::UnsupportedScheme { .. }
             | Self::LoginInUrl
             | Self::NotOnAllowlist { .. }
+            | Self::HostNotAllowed { .. }
             | Self::OnDenylist { .. }
             | Self::NotPublic { .. }
             | Self::NoListenerInSandbox { .. } => ErrorCode::UrlBlocked,
@@ -142,6 +147,11 @@ impl fmt::Display for HttpCause {
                 f,
                 "{server} is not on the operator's web_allowlist; use a listed host, or ask for this one to be added"
             ),
+            Self::HostNotAllowed { host } => write!(
+                f,
+                "{host} is not an allowed host; the user can allow it with --allow-host {host}, or for the web tools \
+                 alone in `web_allowlist`"
+            ),
             Self::OnDenylist { server } => write!(f, "{server} is on the operator's web_denylist; use another source"),
             Self::NotPublic { server, range } => write!(
                 f,
@@ -151,7 +161,7 @@ impl fmt::Display for HttpCause {
             Self::NoListenerInSandbox { port } => write!(
                 f,
                 "nothing in the sandbox listens on port {port}. If you started a server, wait until it is ready. A \
-                 server of the user's own needs their `allow_private_hosts`"
+                 server of the user's own needs their `allow_private_hosts`, and under the coding profile --allow-host"
             ),
 
             Self::UnknownHost { name, reason } => write!(f, "cannot find the host {name}: {reason}. Check the URL"),

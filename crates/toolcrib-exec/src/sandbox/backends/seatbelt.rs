@@ -1,6 +1,7 @@
 //! Seatbelt, the sandbox of macOS.
 //!
-//! The policy becomes a profile for `sandbox-exec` that denies by default, with one rule for each mount.
+//! The policy becomes a profile for `sandbox-exec` that denies by default, with one rule for each mount. The profile
+//! has never been given to a Mac: its tests check only its text.
 
 use std::ffi::OsString;
 use std::path::Path;
@@ -13,6 +14,7 @@ use toolcrib_sys::platform::IS_MACOS;
 use super::{Backend, Candidate, Features, Found, Promises, Translation};
 use crate::command::Command;
 use crate::policy::{Access, Files, Mount, Network};
+use crate::scratch;
 
 const PROGRAM: &str = "/usr/bin/sandbox-exec";
 
@@ -22,12 +24,17 @@ const BASE: &str = r#"(version 1)
 (allow signal process-info* (target same-sandbox))
 (allow sysctl-read)
 (deny sysctl-read (sysctl-name-prefix "kern.procargs"))
-(allow ipc-posix-sem)
+(allow ipc-posix-sem ipc-posix-shm)
+; These two change a file through a descriptor that was opened for reading.
+(deny system-fcntl (fcntl-command 80 110))
+(allow system-socket (socket-domain AF_UNIX))
 (allow mach-lookup (global-name "com.apple.system.opendirectoryd.libinfo") (global-name "com.apple.bsd.dirhelper"))
 ; The JVM asks these about the processor and about power.
 (allow sysctl-write (sysctl-name "kern.grade_cputype"))
 (allow iokit-open (iokit-registry-entry-class "RootDomainUserClient"))
 (allow file-read-metadata)
+; Installed JDKs, and the record that Xcode's licence was accepted.
+(allow file-read* file-map-executable (subpath "/Library/Java") (subpath "/Library/Preferences"))
 (allow file-read* (literal "/") (literal "/dev/random") (literal "/dev/urandom"))
 (allow file-read* file-write-data file-ioctl (literal "/dev/null") (literal "/dev/zero") (literal "/dev/tty") (subpath "/dev/fd"))
 (allow file-ioctl (regex #"^/dev/ttys[0-9]+$"))
@@ -42,6 +49,11 @@ const NETWORK: &str = r#"(allow system-socket (require-all (socket-domain AF_SYS
 (allow network-bind network-inbound (local ip))
 (allow mach-lookup (global-name "com.apple.trustd.agent") (global-name "com.apple.SystemConfiguration.DNSConfiguration"))
 (allow mach-lookup (global-name "com.apple.networkd") (global-name "com.apple.SystemConfiguration.configd"))
+"#;
+
+/// A Mac has only one loopback, so this also leads to the user's own servers.
+const LOOPBACK: &str = r#"(allow network-bind network-inbound (local ip "localhost:*"))
+(allow network-outbound (remote ip "localhost:*"))
 "#;
 
 pub const CANDIDATE: Candidate = Candidate {
@@ -64,7 +76,12 @@ impl Backend for Seatbelt {
 
     fn translate(&self, command: &mut Command, translation: &Translation) -> Result<()> {
         let Translation { policy, scratch, tmp, config, .. } = translation;
-        let mut args = profile(&policy.files, policy.network, config.sandbox_seatbelt_profile.as_deref());
+        let network = network_rules(policy.network, policy.kind.grant(config).loopback);
+        let suffix = user_directory_suffix(tmp);
+        let rules = network.to_owned() + &user_directory_rule(&suffix);
+        command.set_variable("DIRHELPER_USER_DIR_SUFFIX", suffix);
+
+        let mut args = profile(&policy.files, &rules, config.sandbox_seatbelt_profile.as_deref());
         // An operator's own profile can refer to these.
         args.extend(parameter("SCRATCH", &scratch.work()));
         args.extend(parameter("TMP", tmp));
@@ -79,21 +96,39 @@ impl Backend for Seatbelt {
             enforces: "files, network, memory, processes, git's hooks and config, denied files",
             shortfalls: vec![
                 "memory and processes are checked every 250 ms; threads and processors are not capped",
-                "there is no loopback, and a process that detaches itself can outlive its call",
+                "there is no loopback without the `loopback` grant, and a process that detaches itself can outlive its call",
             ],
         }
     }
 }
 
-/// The arguments that give the profile.
+fn network_rules(network: Network, has_loopback: bool) -> &'static str {
+    match network {
+        Network::Host => NETWORK,
+        _ if has_loopback => LOOPBACK,
+        _ => "",
+    }
+}
+
+/// Apple's programs, such as `mktemp`, pass over `TMPDIR` for the user's directories in /var/folders, which all of the
+/// user's programs share. Given a suffix, they use a subdirectory of that name in each.
+fn user_directory_suffix(tmp: &Path) -> String {
+    format!("{}{}", scratch::PREFIX, &blake3::hash(tmp.as_os_str().as_encoded_bytes()).to_hex()[..16])
+}
+
+fn user_directory_rule(suffix: &str) -> String {
+    format!("(allow file-read* file-write* (regex #\"^/private/var/folders/[^/]+/[^/]+/[0CT]/{suffix}(/|$)\"))\n")
+}
+
+/// The arguments that give the profile, with `rules` before those for the files.
 ///
 /// Paths are parameters and never part of the profile's text, so no name can change its meaning. Later rules win.
-fn profile(files: &Files, network: Network, own_profile: Option<&Path>) -> Vec<OsString> {
+fn profile(files: &Files, rules: &str, own_profile: Option<&Path>) -> Vec<OsString> {
     if let Some(file) = own_profile {
         return vec!["-f".into(), file.into()];
     }
 
-    let mut profile = BASE.to_owned() + if network == Network::Host { NETWORK } else { "" };
+    let mut profile = BASE.to_owned() + rules;
     let mut args = Vec::new();
     for (index, Mount { path, access }) in files.mounts().iter().enumerate() {
         let name = format!("P{index}");
@@ -104,7 +139,11 @@ fn profile(files: &Files, network: Network, own_profile: Option<&Path>) -> Vec<O
             Access::Write if files.pinned.contains(path) => {
                 format!("(deny file-write-unlink (literal (param \"{name}\")))\n")
             }
-            Access::Write => format!("(allow file-read* file-map-executable file-write* {beneath})\n"),
+            Access::Write => format!(
+                "(allow file-read* file-map-executable file-write* {beneath})\n\
+                 (allow network-bind network-inbound (local unix-socket {beneath}))\n\
+                 (allow network-outbound (remote unix-socket {beneath}))\n"
+            ),
         };
         args.extend(parameter(&name, path));
     }
@@ -123,7 +162,10 @@ mod tests {
     use super::*;
 
     fn texts(files: &Files, network: Network, own_profile: Option<&Path>) -> Vec<String> {
-        profile(files, network, own_profile).into_iter().map(|arg| arg.into_string().unwrap()).collect()
+        profile(files, network_rules(network, false), own_profile)
+            .into_iter()
+            .map(|arg| arg.into_string().unwrap())
+            .collect()
     }
 
     #[test]
@@ -139,12 +181,32 @@ mod tests {
         let expected = format!("-D|P0=/usr|-D|P1={odd}|-D|P2={odd}/.env|-D|P3={odd}/.git/hooks|-p");
         assert_eq!(args.join("|"), expected);
         assert!(profile.starts_with("(version 1)\n(deny default)\n"));
-        assert!(!profile.contains("allow default") && !profile.contains("network"));
+        assert!(!profile.contains("allow default") && !profile.contains(" ip"));
+        // Sockets only where it can write.
+        assert_eq!(profile.matches("unix-socket").count(), 2);
+        assert!(profile.contains(r#"(local unix-socket (subpath (param "P1")))"#));
         assert_eq!(profile.matches('(').count(), profile.matches(')').count());
         let at = |rule: &str| profile.find(rule).unwrap();
         let writable = at(r#"file-map-executable file-write* (subpath (param "P1"))"#);
         assert!(writable < at(r#"(deny file-read-data file-write* (subpath (param "P2")))"#));
         assert!(writable < at(r#"(deny file-write* (subpath (param "P3")))"#));
+    }
+
+    #[test]
+    fn the_loopback_has_a_grant_of_its_own() {
+        let rules = network_rules(Network::Off, true);
+        assert_eq!(rules.matches(r#" ip "localhost:*")"#).count(), 2);
+        assert_eq!(rules.matches(" ip").count(), 2);
+    }
+
+    #[test]
+    fn of_the_users_temporary_directory_only_the_sessions_part_is_open() {
+        let suffix = user_directory_suffix(Path::new("/one"));
+        let rule = user_directory_rule(&suffix);
+        let allowed = regex::Regex::new(rule.split('"').nth(1).unwrap()).unwrap();
+        let in_temporary = |name: &str| allowed.is_match(&format!("/private/var/folders/ab/cdef/T/{name}"));
+        assert!(in_temporary(&suffix) && in_temporary(&format!("{suffix}/tmp.1")));
+        assert!(!in_temporary("tmp.1") && !in_temporary(&user_directory_suffix(Path::new("/two"))));
     }
 
     #[test]
