@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use async_trait::async_trait;
 use toolcrib_core::files::{
-    Change, ChangeSet, Checkpoint, Committed, FileBackend, FileBytes, Found, Lines, Listing, ReadBytes, ReadLines,
-    Review, Reviewed, Search, Undo, Undone, Walk,
+    Change, ChangeSet, Checkpoint, Committed, FileBackend, FileBytes, Found, Lines, Listing, Operation, ReadBytes,
+    ReadLines, Review, Reviewed, Search, Undo, Undone, Walk,
 };
 use toolcrib_core::{Bytes, Call, Ports, Result, blocking};
 
@@ -53,6 +53,21 @@ impl LocalFiles {
         run_cancellable(move |cancellation| work(&tree, cancellation)).await
     }
 
+    async fn window(&self, request: ReadLines) -> Result<Lines> {
+        self.journal.settled().await;
+        if let Some(reply) = self.cached_reads.read_lines(&self.tree.jail, &request) {
+            return reply;
+        }
+
+        let jail = self.tree.jail.clone();
+        let cached_reads = self.cached_reads.clone();
+        run_cancellable(move |cancellation| {
+            cached_reads.prepare(&jail);
+            lines::read(&jail, &request, cancellation)
+        })
+        .await
+    }
+
     async fn changing<T: Send + 'static>(
         &self,
         work: impl Fn(&Journal, &Gate) -> Result<T> + Send + Sync + 'static,
@@ -85,27 +100,29 @@ impl FileBackend for LocalFiles {
     }
 
     async fn read_lines(&self, request: ReadLines) -> Result<Lines> {
-        self.journal.settled().await;
-        if let Some(reply) = self.cached_reads.read_lines(&self.tree.jail, &request) {
-            return reply;
+        let remember = request.remember;
+        let lines = self.window(request).await?;
+        if remember {
+            self.journal.remember(&self.call, &lines.path, lines.version.clone());
         }
-
-        let jail = self.tree.jail.clone();
-        let cached_reads = self.cached_reads.clone();
-        run_cancellable(move |cancellation| {
-            cached_reads.prepare(&jail);
-            lines::read(&jail, &request, cancellation)
-        })
-        .await
+        Ok(lines)
     }
 
     async fn read_bytes(&self, request: ReadBytes) -> Result<FileBytes> {
         let journal = self.journal.clone();
+        let call = self.call.clone();
         self.reading(move |tree, _| {
             if request.for_change {
                 journal.recover_before_reading()?;
             }
-            read::bytes(&tree.jail, &request)
+            let file = read::bytes(&tree.jail, &request)?;
+            if request.to_overwrite {
+                journal.check_seen(&call, &file, request.outside_jail)?;
+            }
+            if request.remember {
+                journal.remember(&call, &file.path, file.version.clone());
+            }
+            Ok(file)
         })
         .await
     }
@@ -119,7 +136,20 @@ impl FileBackend for LocalFiles {
     }
 
     async fn commit(&self, change: ChangeSet) -> Result<Committed> {
-        self.changing(move |journal, gate| journal.commit(&change, gate)).await
+        self.changing(move |journal, gate| {
+            let committed = journal.commit(&change, gate)?;
+            for operation in change.operations.iter().filter(|_| !change.dry_run) {
+                let lookup = Lookup { outside_jail: change.outside_jail, ..Lookup::default() };
+                if let Operation::Write(write) = operation
+                    && write.remember
+                    && let Ok(written) = journal.jail.locate(&write.path, lookup)
+                {
+                    journal.remember(&gate.call, &written.shown, read::content_version(&write.content));
+                }
+            }
+            Ok(committed)
+        })
+        .await
     }
 
     async fn spool(&self, id: Option<u64>, bytes: Bytes) -> Result<u64> {

@@ -45,6 +45,8 @@ pub use backend::install;
 pub use history::lock::finish_commits;
 pub use jail::Jail;
 pub use journal::{Journal, Recording, RecordingId};
+pub use search::grep::listed::{ListedFile, search_listed};
+pub use search::walk::skips::merge as add_skipped;
 pub use site::Site;
 pub use workspace::Workspace;
 

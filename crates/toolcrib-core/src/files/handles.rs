@@ -46,6 +46,11 @@ impl Files {
         self.read_bytes(self.whole(path)).await
     }
 
+    /// As [`Files::read`], for a file that the model will see: see [`ReadLines::remember`].
+    pub async fn read_to_show(&self, path: &str) -> Result<FileBytes> {
+        self.read_bytes(self.whole(path).remember(true)).await
+    }
+
     /// A whole text file, in whichever encoding it has.
     pub async fn read_text(&self, path: &str) -> Result<String> {
         let file = self.read(path).await?;

@@ -153,6 +153,8 @@ record! {
         pub total_lines: Option<u64>,
         /// Roughly how much of the file follows the window.
         pub bytes_after: u64,
+        /// If [`ReadLines::remember`] asked for it, a version that differs when the file does.
+        pub version: String,
         /// What the reader should know, such as a guessed encoding.
         pub notes: Vec<Note>,
     }

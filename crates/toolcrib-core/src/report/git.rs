@@ -177,10 +177,6 @@ pub enum GitComplaint {
     NotARepository,
     UnknownIdentity,
     /// This git was built without Perl's regular expressions.
-    NoPerlSyntax,
-    BadPattern {
-        problem: String,
-    },
     /// A file to be blamed has no lines.
     EmptyFile,
     /// A file to be blamed is in no commit.
@@ -241,7 +237,6 @@ pub enum GitNote {
         limit_bytes: u64,
         last_path: String,
     },
-    BinaryMatches(PathList),
     SparseCheckout,
     UntrackedNotSearched,
     OwnFiltersNotRun {
@@ -371,7 +366,7 @@ impl fmt::Display for GitCause {
             Self::LinesReversed { start, end } => write!(f, "`end_line` {end} is before `start_line` {start}"),
             Self::NeverCommitted { path } => write!(f, "{path} has never been committed, so it has no history"),
             Self::NothingTracked { path } => write!(f, "git tracks nothing at {path}"),
-            Self::BadPattern { problem } => write!(f, "{problem}. Escape special characters with \\"),
+            Self::BadPattern { problem } => write!(f, "{problem}"),
 
             Self::NoPaths => write!(f, "`paths` is empty"),
             Self::NothingToStage { path } => {
@@ -460,7 +455,6 @@ impl fmt::Display for GitNote {
             Self::PatchCut { limit_bytes, last_path } => {
                 write!(f, "truncated: the patch passes {} in {last_path}", human_size(*limit_bytes))
             }
-            Self::BinaryMatches(paths) => write!(f, "there are matches in files that git takes for binary: {paths}"),
             Self::SparseCheckout => write!(f, "this is a sparse checkout"),
             Self::UntrackedNotSearched => write!(f, "untracked files were not searched"),
             Self::OwnFiltersNotRun { filters } => write!(

@@ -6,9 +6,9 @@ use std::path::Path;
 use toolcrib_core::Result;
 use toolcrib_core::git::{Blame, BlameRequest, BlamedCommit, BlamedLine};
 use toolcrib_core::report::{GitCause, GitComplaint, Note};
-use toolcrib_core::text::{Encoding, binary_error};
+use toolcrib_core::text::{Encoding, binary_error, decode_output};
 
-use super::decode::{self, LineDecoder};
+use super::decode;
 use super::repository::Repository;
 use super::stderr::complaint_of;
 
@@ -39,7 +39,9 @@ impl Repository {
             return Err(binary_error(&path, content().next().unwrap_or_default()));
         }
 
-        let mut blame = parse(&output, &LineDecoder::guess(content())).path(path);
+        let decoded = decode_output(&output);
+        let mut blame = parse(&decoded.text).path(path);
+        blame.notes.extend(decoded.encoding.note().map(Note::from));
         blame.more = blame.lines.len() as u64 > request.max_lines;
         blame.lines.truncate(usize::try_from(request.max_lines).unwrap_or(usize::MAX));
         let ids = blame.commits.iter().filter_map(|commit| commit.id.as_deref());
@@ -64,21 +66,19 @@ impl Repository {
 
 /// Each line of the file is printed as a header, `<id> <old number> <number>`, and then the content after a tab. The
 /// first time that a commit appears, lines of `<key> <value>` about it come between the two.
-fn parse(output: &[u8], decoder: &LineDecoder) -> Blame {
+fn parse(output: &str) -> Blame {
     let mut blame = Blame::default();
     let mut commit_indexes: HashMap<String, usize> = HashMap::new();
     // The line whose header has been read, and whose content has not.
     let mut pending: Option<BlamedLine> = None;
 
-    for line in decode::lines(output).map(|line| line.strip_suffix(b"\n").unwrap_or(line)) {
-        if let Some(content) = line.strip_prefix(b"\t") {
-            let text = decoder.decode(content.strip_suffix(b"\r").unwrap_or(content));
+    for line in output.lines() {
+        if let Some(text) = line.strip_prefix('\t') {
             blame.lines.extend(pending.take().map(|line| line.text(text.trim_start_matches('\u{feff}'))));
             continue;
         }
 
-        let line = decode::text(line);
-        let (key, value) = line.split_once(' ').unwrap_or((&line, ""));
+        let (key, value) = line.split_once(' ').unwrap_or((line, ""));
         if let Some(pending) = &pending {
             describe(&mut blame.commits[pending.commit], key, value);
             continue;

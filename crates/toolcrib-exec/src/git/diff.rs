@@ -8,6 +8,7 @@ use std::path::Path;
 use toolcrib_core::files::{Entry, Kind};
 use toolcrib_core::git::{Commit, Diff, DiffRequest, FileDiff, Withheld};
 use toolcrib_core::report::{GitCause, GitNote, Note};
+use toolcrib_core::text::decode_output;
 use toolcrib_core::{Result, blocking};
 
 use super::decode::{self, records};
@@ -111,7 +112,9 @@ impl Repository {
         }
 
         let mut diff = Diff::default();
-        diff.files.extend(sections.into_iter().filter_map(|section| self.admit(section, detail)));
+        for section in sections {
+            diff.files.extend(self.admit(section, detail, &mut diff.notes));
+        }
         if is_cut {
             let last_path = diff.files.last().map_or(".", |last| &last.file.path).to_owned();
             diff.notes.push(GitNote::PatchCut { limit_bytes: MAX_PATCH_BYTES as u64, last_path }.into());
@@ -120,7 +123,7 @@ impl Repository {
     }
 
     /// What may be shown of one file: nothing outside the jail, and only the name of a denied one.
-    fn admit(&self, section: Section, detail: Detail) -> Option<FileDiff> {
+    fn admit(&self, section: Section, detail: Detail, notes: &mut Vec<Note>) -> Option<FileDiff> {
         let Section { name, old_name, mut summary, hunks, .. } = section;
         let name = name?;
         let names = || old_name.iter().chain([&name]);
@@ -135,7 +138,11 @@ impl Repository {
         }
         Some(match hunks {
             _ if detail == Detail::Counts => summary,
-            Some(hunks) => summary.hunks(decode::text(&hunks)),
+            Some(hunks) => {
+                let decoded = decode_output(&hunks);
+                notes.extend(decoded.encoding.note().map(|guess| format!("{}: {guess}", summary.file.path).into()));
+                summary.hunks(decoded.text.into_owned())
+            }
             None => summary.withheld(Withheld::PatchFull { limit_bytes: MAX_KEPT_BYTES as u64 }),
         })
     }

@@ -1,39 +1,34 @@
 //! Searches tracked files, in the working tree or in a commit.
 //!
-//! Files that may not be read are kept out twice. Git is told not to open them, since even whether a pattern fails on
-//! a file says something of its content. And what git prints is filtered, in case a file changed in between.
+//! Git only lists the files, and gives the bytes of those in a commit. The workspace's own search finds the matches, so
+//! they are those of `grep_files`. A file that may not be read is never opened.
 
 use std::collections::HashMap;
-use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use toolcrib_core::files::{FileMatches, FoundLine};
-use toolcrib_core::git::{Grep, GrepRequest, unquote};
-use toolcrib_core::report::{GitCause, GitComplaint, GitNote, Note, PathList};
-use toolcrib_core::{Result, blocking};
+use toolcrib_core::files::{Found, Search};
+use toolcrib_core::git::{Grep, GrepRequest};
+use toolcrib_core::report::{Cause, FileCause, GitCause, GitNote, Note, PathList};
+use toolcrib_core::{Error, Result, blocking};
+use toolcrib_workspace::{ListedFile, add_skipped, search_listed};
 
-use super::decode::{self, LineDecoder};
 use super::names::{Listed, limited_to, pathspec};
 use super::repository::Repository;
-use super::runner::Output;
-use super::stderr::complaint_of;
 
 /// More matches than anyone pages through.
 const MAX_MATCHES: usize = 20_000;
-const MAX_OUTPUT_BYTES: usize = 32 << 20;
+/// About how much of a commit is in memory at once.
+const BATCH_BYTES: u64 = 32 << 20;
+/// What `cat-file --batch` prints round each file is shorter than this.
+const HEADER_BYTES: u64 = 128;
 
-/// How much of a long line is shown on each side of the match's start.
-const WINDOW_BYTES: usize = 100;
-
-/// Past this many, the command line would grow too long, and only the output is filtered.
-const MAX_EXCLUSIONS: usize = 2000;
-
-struct Hit {
+/// A regular file that may be searched.
+struct Tracked {
     name: PathBuf,
-    /// 0 for a file that git calls binary, of which it only says that it matches.
-    number: u64,
-    line: Vec<u8>,
+    /// Its object id and its size, if it is a commit's.
+    id: String,
+    size: u64,
 }
 
 impl Repository {
@@ -52,35 +47,22 @@ impl Repository {
         let submodules = PathList::of(submodules.map(|entry| self.shown(entry.name)));
 
         let mut guard = Guard { repository: self.clone(), on_disk: commit.is_none(), real_directories: HashMap::new() };
-        let (barred, mut guard) = blocking(move || {
-            let barred = Listed::all(&listing).map(|entry| entry.name).filter(|name| !guard.admits(name));
-            Ok((Vec::from_iter(barred.map(Path::to_owned)), guard))
-        })
-        .await?;
-        let exclusions = barred.iter().take(MAX_EXCLUSIONS).filter(|name| self.is_visible(name));
-        let mut pathspecs = vec![pathspec("literal", &name)];
-        pathspecs.extend(exclusions.map(|name| pathspec("exclude,literal", name)));
+        let (admitted, barred): (Vec<_>, Vec<_>) =
+            blocking(move || Ok(regular_files(&listing).into_iter().partition(|file| guard.admits(&file.name))))
+                .await?;
 
-        let output = self.run_git_grep(&request, commit.as_deref(), &pathspecs).await?;
-        let prefix_length = commit.as_ref().map_or(0, |id| id.len() + 1);
-        let mut unread = &output.bytes[..];
-        let hits: Vec<Hit> = std::iter::from_fn(|| next_hit(&mut unread, prefix_length)).take(MAX_MATCHES).collect();
-
-        let mut found = Grep::default().incomplete(output.is_cut || !unread.is_empty()).denied(barred.len());
-        let mut binary = Vec::new();
-        for hits in hits.chunk_by(|one, other| one.name == other.name).filter(|hits| guard.admits(&hits[0].name)) {
-            if hits[0].number == 0 {
-                binary.push(self.shown(&hits[0].name));
-            } else {
-                found.files.push(self.file_matches(hits));
-            }
+        let mut found = Grep::default().denied(barred.len());
+        if commit.is_some() {
+            self.search_commit(&request, admitted, &mut found).await?;
+        } else {
+            let files = admitted.iter().map(|file| ListedFile { absolute: self.top.join(&file.name), content: None });
+            self.search(&request, files.collect(), &mut found).await?;
         }
 
         let is_sparse = commit.is_none() && self.config.get("core.sparsecheckout") == Some(b"true");
         let misses_untracked = commit.is_none() && found.files.is_empty() && self.has_untracked(&name).await?;
         let notes = [
             submodules.map(GitNote::SubmodulesNotSearched),
-            PathList::of(binary).map(GitNote::BinaryMatches),
             is_sparse.then_some(GitNote::SparseCheckout),
             misses_untracked.then_some(GitNote::UntrackedNotSearched),
         ];
@@ -88,10 +70,10 @@ impl Repository {
         Ok(found)
     }
 
-    /// The files that git would search, for [`Listed::all`].
+    /// The files that git tracks, for [`Listed::all`].
     async fn list_tracked(&self, name: &Path, commit: Option<&str>) -> Result<Vec<u8>> {
         let command = match commit {
-            Some(id) => self.git("ls-tree").args(["-r", id]),
+            Some(id) => self.git("ls-tree").args(["-r", "--long", id]),
             None => self.git("ls-files").arg("--stage"),
         };
         command.args(["-z", "--"]).arg(pathspec("literal", name)).output().await
@@ -102,42 +84,96 @@ impl Repository {
         Ok(!self.git("ls-files").args(options).args(limited_to(name)).output().await?.is_empty())
     }
 
-    /// The pattern is read in Perl's syntax, which is nearest to that of `grep_files`, if this git has it.
-    async fn run_git_grep(
-        &self,
-        request: &GrepRequest,
-        commit: Option<&str>,
-        pathspecs: &[OsString],
-    ) -> Result<Output> {
-        let run = |syntax: &'static str| {
-            self.git("grep")
-                .args([syntax, "-z", "--line-number", "--column", "--no-textconv", "--no-recurse-submodules"])
-                .arg("--color=never")
-                .args(request.ignore_case.then_some("--ignore-case"))
-                .args(["-e", &request.pattern])
-                .args(commit)
-                .arg("--")
-                .args(pathspecs)
-                .may_find_nothing()
-                .start_of_output(MAX_OUTPUT_BYTES)
-        };
+    async fn search_commit(&self, request: &GrepRequest, files: Vec<Tracked>, found: &mut Grep) -> Result<()> {
+        let limit = self.runner.config.max_file_bytes;
+        let (files, too_large): (Vec<_>, Vec<_>) = files.into_iter().partition(|file| file.size <= limit.bytes());
+        found.skipped.unreadable = too_large.len();
+        found.skipped.first_unreadable = too_large.first().map(|file| {
+            FileCause::TooLargeToSearch { path: self.shown(&file.name), limit: limit.to_string() }.to_string()
+        });
 
-        let mut output = run("--perl-regexp").await;
-        if output.as_ref().err().and_then(complaint_of) == Some(&GitComplaint::NoPerlSyntax) {
-            output = run("--extended-regexp").await;
+        let mut rest = &files[..];
+        while !rest.is_empty() && !found.incomplete {
+            let mut count = 0;
+            let mut bytes = 0;
+            while count < rest.len() && bytes < BATCH_BYTES {
+                bytes += rest[count].size + HEADER_BYTES;
+                count += 1;
+            }
+            let batch;
+            (batch, rest) = rest.split_at(count);
+
+            let ids: String = batch.iter().flat_map(|file| [&file.id, "\n"]).collect();
+            let output = self.git("cat-file").arg("--batch").stdin(ids).output_up_to(bytes as usize).await?;
+            let mut unread = &output[..];
+            let mut listed = Vec::new();
+            for file in batch {
+                let Some(content) = next_object(&mut unread) else {
+                    found.skipped.unreadable += 1;
+                    let missing = || format!("{}: this clone lacks its content", self.shown(&file.name));
+                    found.skipped.first_unreadable.get_or_insert_with(missing);
+                    continue;
+                };
+                listed.push(ListedFile { absolute: self.top.join(&file.name), content: Some(content.to_vec()) });
+            }
+            self.search(request, listed, found).await?;
         }
-        output.map_err(|error| match complaint_of(&error) {
-            Some(GitComplaint::BadPattern { problem }) => GitCause::BadPattern { problem: problem.clone() }.into(),
-            _ => error,
-        })
+        Ok(())
     }
 
-    fn file_matches(&self, hits: &[Hit]) -> FileMatches {
-        let decoder = LineDecoder::guess(hits.iter().map(|hit| &hit.line[..]));
-        let lines = hits.iter().map(|hit| FoundLine::default().number(hit.number).text(decoder.decode(&hit.line)));
-        let lines: Vec<FoundLine> = lines.map(|line| line.is_match(true)).collect();
-        FileMatches::default().path(self.shown(&hits[0].name)).count(hits.len()).lines(lines)
+    /// Adds the matches in `files` to `found`, as far as [`MAX_MATCHES`] allows.
+    async fn search(&self, request: &GrepRequest, files: Vec<ListedFile>, found: &mut Grep) -> Result<()> {
+        let search = Search::default().pattern(&request.pattern).ignore_case(request.ignore_case).notebook_cells(true);
+        let searched =
+            search_listed(self.runner.jail.clone(), self.runner.config.clone(), search.limit(MAX_MATCHES), files);
+        let Found { files, mut total_matches, skipped, .. } = searched.await.map_err(in_own_terms)?;
+        add_skipped(&mut found.skipped, skipped);
+
+        let mut room = MAX_MATCHES - found.files.iter().map(|file| file.count).sum::<usize>();
+        for mut file in files {
+            file.lines.truncate(room);
+            file.count = file.lines.len();
+            room -= file.count;
+            total_matches -= file.count;
+            found.files.extend((file.count > 0).then_some(file));
+        }
+        found.incomplete = total_matches > 0;
+        Ok(())
     }
+}
+
+/// The advice that goes with a search's own complaints names arguments that only `grep_files` has.
+fn in_own_terms(error: Error) -> Error {
+    match error.cause() {
+        Some(Cause::File(cause @ (FileCause::BadRegex { .. } | FileCause::LineBreakInPattern))) => {
+            GitCause::BadPattern { problem: cause.to_string() }.into()
+        }
+        _ => error,
+    }
+}
+
+/// Each regular file of a listing once. The index lists a file in conflict up to three times.
+fn regular_files(listing: &[u8]) -> Vec<Tracked> {
+    let mut files = Vec::new();
+    for entry in Listed::all(listing).filter(|entry| entry.details.starts_with("100")) {
+        // `ls-tree --long` gives the mode, the type, the id and the size.
+        let mut details = entry.details.split_whitespace().skip(2);
+        let id = details.next().unwrap_or_default().to_owned();
+        let size = details.next().and_then(|size| size.parse().ok()).unwrap_or(0);
+        files.push(Tracked { name: entry.name.to_owned(), id, size });
+    }
+    files.dedup_by(|one, other| one.name == other.name);
+    files
+}
+
+/// Takes `ID blob SIZE LF CONTENT LF` off the front of `output`. A line `ID missing` gives `None`.
+fn next_object<'a>(output: &mut &'a [u8]) -> Option<&'a [u8]> {
+    let (header, rest) = output.split_at(memchr::memchr(b'\n', output)? + 1);
+    *output = rest;
+    let size = str::from_utf8(header).ok()?.split_whitespace().nth(2)?.parse().ok()?;
+    let (content, rest) = rest.split_at_checked(size)?;
+    *output = rest.get(1..)?;
+    Some(content)
 }
 
 /// Says which tracked files may be searched.
@@ -150,7 +186,7 @@ struct Guard {
 }
 
 impl Guard {
-    /// Git opens a tracked file by name, even when a link has taken the place of a directory above it.
+    /// A link may have taken the place of a directory above a tracked file.
     fn admits(&mut self, name: &Path) -> bool {
         let repository = &self.repository;
         let parent = repository.top.join(name.parent().unwrap_or(name));
@@ -159,43 +195,4 @@ impl Guard {
             && !repository.is_denied(name)
             && (!self.on_disk || *self.real_directories.entry(parent).or_insert_with_key(is_real))
     }
-}
-
-/// Takes `ID:NAME NUL LINE NUL COLUMN NUL TEXT LF` off the front of `output`. A name can hold a line break.
-/// `prefix_length` is that of `ID:`, which only a search of a commit has.
-fn next_hit(output: &mut &[u8], prefix_length: usize) -> Option<Hit> {
-    if let Some(rest) = output.strip_prefix(b"Binary file ")
-        && let Some(end) = memchr::memmem::find(rest, b" matches\n").filter(|end| !rest[..*end].contains(&0))
-    {
-        *output = &rest[end + " matches\n".len()..];
-        let name = unquote(rest.get(prefix_length..end)?);
-        return Some(Hit { name: decode::path(&name).into(), number: 0, line: Vec::new() });
-    }
-
-    let mut fields = output.get(prefix_length..)?.splitn(4, |byte| *byte == 0);
-    let name = fields.next()?;
-    let number = fields.next()?;
-    let column = fields.next()?;
-    let rest = fields.next()?;
-    let (line, rest) = rest.split_at(memchr::memchr(b'\n', rest)? + 1);
-    *output = rest;
-
-    let parse = |digits: &[u8]| str::from_utf8(digits).ok().and_then(|digits| digits.parse().ok()).unwrap_or(0_usize);
-    Some(Hit { name: decode::path(name).into(), number: parse(number) as u64, line: window(line, parse(column)) })
-}
-
-/// A line without its ending. Of a long one, only the part around `column`.
-fn window(line: &[u8], column: usize) -> Vec<u8> {
-    let line = line.strip_suffix(b"\n").unwrap_or(line);
-    let line = line.strip_suffix(b"\r").unwrap_or(line);
-    if line.len() <= 3 * WINDOW_BYTES {
-        return line.to_vec();
-    }
-
-    // A cut never falls inside a UTF-8 character.
-    let boundary = |at: usize| (at..line.len()).find(|at| line[*at] & 0xC0 != 0x80).unwrap_or(line.len());
-    let start = boundary(column.saturating_sub(WINDOW_BYTES));
-    let end = boundary(start + 2 * WINDOW_BYTES);
-    let dots = |cut: bool| if cut { &b"..."[..] } else { b"" };
-    [dots(start > 0), &line[start..end], dots(end < line.len())].concat()
 }

@@ -28,11 +28,6 @@ pub fn recognise(subcommand: &str, message: &str) -> Option<GitComplaint> {
         "commit" if says("Please tell me who you are") => GitComplaint::UnknownIdentity,
         "blame" if says("has only 0 lines") => GitComplaint::EmptyFile,
         "blame" if says("no such path") || says("no such ref") => GitComplaint::NoHistory,
-        "grep" => match message.split_once("-e option, ") {
-            Some((_, problem)) => GitComplaint::BadPattern { problem: problem.into() },
-            None if says("USE_LIBPCRE") => GitComplaint::NoPerlSyntax,
-            None => return None,
-        },
         "update-index" => {
             let (before, _) = message.split_once(": is a directory - add files inside")?;
             GitComplaint::RepositoryWithoutCommits { name: before.lines().last()?.into() }

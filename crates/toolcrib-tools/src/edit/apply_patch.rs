@@ -6,9 +6,10 @@ use toolcrib_core::files::{Changes, Expect, FileBytes, Operation, Remove, Write}
 use toolcrib_core::text::{Encoding, counted};
 use toolcrib_core::{Call, ErrorCode, Output, Result, Tool, arguments, blocking, cancellable};
 
+use super::SHORT_DIFF_BYTES;
 use super::document::{Document, detect};
 use super::patch::{self, FilePatch, LINK_MODE, Naming, Side};
-use super::{SHORT_DIFF_BYTES, slips};
+use super::slips::{self, Asking, Slip};
 use crate::syntax;
 
 arguments! {
@@ -20,6 +21,9 @@ arguments! {
         }
         optional {
             dry_run: bool,
+            /// Writes text that looks like a mistake.
+            #[schemars(skip)]
+            insist: bool,
         }
     }
 }
@@ -27,6 +31,7 @@ arguments! {
 pub(super) fn tool() -> Tool {
     Tool::typed(run)
         .alias("input", "patch")
+        .unlisted_flag(slips::INSIST)
         .guidance("change, add, rename or delete several files in one step.")
         .example(json!({"patch": "--- a/app.py\n+++ b/app.py\n@@\n def main():\n-    run(3)\n+    run(5)\n"}))
         .into()
@@ -45,12 +50,13 @@ async fn run(args: ApplyPatch, changes: Changes) -> Result<Output> {
     for file in files {
         summary.push(tree.apply(file).await?);
     }
-    let warnings = std::mem::take(&mut tree.slips);
+    let found = std::mem::take(&mut tree.slips);
     let notes = tree.stage();
     changes.set_dry_run(args.dry_run);
     let verb = if args.dry_run { "Would patch" } else { "Patched" };
     let text = format!("{verb} {}\n{}", counted(summary.len(), "file"), summary.join("\n"));
-    Ok(slips::report(Output::new(text).show_first(SHORT_DIFF_BYTES).notes(notes), warnings, args.dry_run))
+    let output = Output::new(text).show_first(SHORT_DIFF_BYTES).notes(notes);
+    slips::check(output, found, Asking { dry_run: args.dry_run, insist: args.insist }, &changes)
 }
 
 /// A file as the patch has it so far.
@@ -80,7 +86,7 @@ struct PatchedTree<'a> {
     slots: Vec<Slot>,
     by_path: HashMap<String, usize>,
     notes: Vec<String>,
-    slips: Vec<String>,
+    slips: Vec<Slip>,
 }
 
 impl PatchedTree<'_> {
@@ -234,7 +240,7 @@ fn patched(
     before: Option<Version>,
     file: &FilePatch,
     call: &Call,
-) -> Result<(Version, Vec<String>, Option<String>)> {
+) -> Result<(Version, Vec<String>, Option<Slip>)> {
     let existed = before.is_some();
     let mut version = before.unwrap_or_default();
     let (mut bytes, mut notes, mut slip) = (version.bytes.to_vec(), Vec::new(), None);

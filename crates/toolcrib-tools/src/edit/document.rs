@@ -1,6 +1,7 @@
 //! A text file seen with LF line ends and no encoding, and edited by splicing its original bytes.
 
 use std::borrow::Cow;
+use std::cell::LazyCell;
 use std::ops::Range;
 
 use toolcrib_core::text::{Encoding, binary_error, line_terminator};
@@ -87,9 +88,17 @@ impl<'a> Document<'a> {
         let mut offsets = ByteOffsets::new(self);
         let mut bytes = Vec::with_capacity(self.bytes.len());
         let mut expected = (!offsets.identical).then(String::new);
+        let is_mixed = LazyCell::new(|| self.mixes_encodings());
         let (mut copied, mut decoded_to, mut line_end) = (0, 0, None);
         for splice in splices.into_iter().flat_map(|splice| self.narrow(splice)) {
             let text = self.with_line_ends(&splice, &mut line_end);
+            if !text.is_ascii() && *is_mixed {
+                return Err(ErrorCode::BadEncoding.with(format!(
+                    "some lines are UTF-8 and others are not, so {} may be the wrong encoding for the new text. Keep \
+                     to ASCII, or read the file and write all of it with encoding utf-8",
+                    self.encoding.name()
+                )));
+            }
             let (from, to) = (self.decoded_offset(splice.range.start), self.decoded_offset(splice.range.end));
             let start = offsets.advance_to(from).max(copied);
             bytes.extend_from_slice(&self.bytes[copied..start]);
@@ -108,6 +117,14 @@ impl<'a> Document<'a> {
             )));
         }
         Ok(bytes)
+    }
+
+    /// Whether a file that was guessed to have one byte for each character also has lines of UTF-8.
+    pub fn mixes_encodings(&self) -> bool {
+        let is_wide_utf8 = |line: &[u8]| !line.is_ascii() && str::from_utf8(line).is_ok();
+        self.encoding.is_guess()
+            && self.encoding.is_single_byte()
+            && self.bytes.split(|byte| *byte == b'\n').any(is_wide_utf8)
     }
 
     /// Leaves out what a splice repeats, so that those bytes stay exactly as they are.

@@ -6,6 +6,7 @@ use toolcrib_core::{ErrorCode, Output, Result, Tool, arguments, blocking};
 
 use super::SHORT_DIFF_BYTES;
 use super::document::{Document, Splice, detect};
+use super::slips::{self, Asking};
 use crate::syntax;
 
 arguments! {
@@ -44,6 +45,8 @@ async fn run(args: Insert, changes: Changes) -> Result<Output> {
         let after = Document::new(&bytes, encoding);
         let output = Output::new(format!("Edited {}\n{}", file.path, diff::unified(before.text(), after.text(), 2)));
         let warning = syntax::warning(&file.path, Some(before.text()), after.text());
+        let slip = slips::find(&file.path, before.text(), after.text());
+        let output = slips::check(output, slip, Asking { dry_run: false, insist: false }, &changes)?;
         changes.replace(&file, bytes);
         Ok(output.notes(warning).show_first(SHORT_DIFF_BYTES))
     })

@@ -10,7 +10,8 @@ use toolcrib_core::{Config, ErrorCode, Output, Result, Tool, arguments, cancella
 use super::document::{Document, detect};
 use super::independent;
 use super::matching::{Edit, MatchNote};
-use super::{SHORT_DIFF_BYTES, cells, slips};
+use super::slips::{self, Asking};
+use super::{SHORT_DIFF_BYTES, cells};
 use crate::syntax;
 
 arguments! {
@@ -24,17 +25,24 @@ arguments! {
         }
         optional {
             dry_run: bool,
+            /// Writes text that looks like a mistake.
+            #[schemars(skip)]
+            insist: bool,
         }
     }
 }
 
 pub(super) fn tool() -> Tool {
     let edits = json!([{"old_string": "import os", "new_string": "import sys"}, {"old_string": "os.", "new_string": "sys.", "replace_all": true}]);
-    Tool::typed(run).paths(|args| vec![args.path.clone()]).example(json!({"path": "app.py", "edits": edits})).into()
+    Tool::typed(run)
+        .unlisted_flag(slips::INSIST)
+        .paths(|args| vec![args.path.clone()])
+        .example(json!({"path": "app.py", "edits": edits}))
+        .into()
 }
 
 async fn run(args: MultiEdit, (changes, config): (Changes, Arc<Config>)) -> Result<Output> {
-    edit(changes, config, &args.path, args.edits, args.dry_run).await
+    edit(changes, config, &args.path, args.edits, Asking { dry_run: args.dry_run, insist: args.insist }).await
 }
 
 pub(super) async fn edit(
@@ -42,8 +50,9 @@ pub(super) async fn edit(
     config: Arc<Config>,
     path: &str,
     edits: Vec<Edit>,
-    dry_run: bool,
+    asking: Asking,
 ) -> Result<Output> {
+    let dry_run = asking.dry_run;
     let file = changes.load(path).await?;
     cancellable(move |call| {
         let encoding = detect(&file.path, &file.bytes)?;
@@ -89,7 +98,7 @@ pub(super) async fn edit(
             false if in_cells => verb.to_owned(),
             false => format!("{verb} {}", changed_lines(old, new)),
         };
-        let output = slips::report(Output::new(text).notes(notes), slip, dry_run);
+        let output = slips::check(Output::new(text).notes(notes), slip, asking, &changes)?;
         changes.set_dry_run(dry_run);
         changes.replace(&file, bytes.into_owned());
         Ok(if dry_run { output } else { output.show_first(SHORT_DIFF_BYTES) })

@@ -4,13 +4,14 @@ use std::sync::Arc;
 use regex::{Captures, Regex};
 use serde_json::json;
 use toolcrib_core::files::{Changes, FileBytes, Found, Search, Selection, Yield};
-use toolcrib_core::text::diff;
+use toolcrib_core::text::{accents, diff};
 use toolcrib_core::text::{counted, holds_dependencies};
 use toolcrib_core::{Config, ErrorCode, Output, Result, Tool, arguments, blocking};
 
 use super::document::{Document, Splice, detect};
 use super::matching::check_growth;
-use super::{SHORT_DIFF_BYTES, pattern, slips};
+use super::slips::{self, Asking};
+use super::{SHORT_DIFF_BYTES, pattern};
 use crate::files::listing::skipped_notes;
 use crate::files::misses;
 use crate::syntax;
@@ -35,12 +36,16 @@ arguments! {
             regex: bool,
             ignore_case: bool,
             dry_run: bool,
+            /// Writes text that looks like a mistake.
+            #[schemars(skip)]
+            insist: bool,
         }
     }
 }
 
 pub(super) fn tool() -> Tool {
     Tool::typed(run)
+        .unlisted_flag(slips::INSIST)
         .guidance("rename something across many files.")
         .example(json!({"glob": ["*.py"], "pattern": "old_name", "replacement": "new_name", "dry_run": true}))
         .into()
@@ -51,7 +56,9 @@ async fn run(args: ReplaceInFiles, (changes, config): (Changes, Arc<Config>)) ->
         return Err(ErrorCode::BadArguments.with("`pattern` and `glob` must not be empty; the glob `**` is every file"));
     }
     let source = if args.regex { args.pattern.clone() } else { regex::escape(&args.pattern) };
-    let regex = pattern::compile(&source, args.ignore_case)?;
+    let widened = accents::in_any_form(&source);
+    let regex = pattern::compile(&widened, args.ignore_case)?;
+    let has_accents = widened != source;
     let template = if args.regex {
         parse_template(&args.replacement, &regex)?
     } else {
@@ -71,8 +78,9 @@ async fn run(args: ReplaceInFiles, (changes, config): (Changes, Arc<Config>)) ->
             .with(format!("the {count} matching files hold over {limit} (max_file_bytes); narrow `glob`")));
     }
     let seeks_returns = toolcrib_core::text::seeks_returns(&source, false);
-    let replacer = Replacer { regex, template, seeks_returns, max_bytes: config.max_file_bytes.bytes() };
-    blocking(move || replacer.replace_in(found, hint, args.dry_run, &changes)).await
+    let replacer = Replacer { regex, template, has_accents, seeks_returns, max_bytes: config.max_file_bytes.bytes() };
+    let asking = Asking { dry_run: args.dry_run, insist: args.insist };
+    blocking(move || replacer.replace_in(found, hint, asking, &changes)).await
 }
 
 enum Piece {
@@ -109,12 +117,15 @@ fn parse_template(template: &str, regex: &Regex) -> Result<Vec<Piece>> {
 struct Replacer {
     regex: Regex,
     template: Vec<Piece>,
+    /// The pattern has letters that may be stored in several parts.
+    has_accents: bool,
     seeks_returns: bool,
     max_bytes: u64,
 }
 
 impl Replacer {
-    fn replace_in(&self, found: Found, hint: Option<String>, dry_run: bool, changes: &Changes) -> Result<Output> {
+    fn replace_in(&self, found: Found, hint: Option<String>, asking: Asking, changes: &Changes) -> Result<Output> {
+        let dry_run = asking.dry_run;
         let (mut listing, mut notes, mut replacements, mut changed, mut growth) =
             (String::new(), Vec::from_iter(hint), 0, 0, 0);
         let mut slip = None;
@@ -129,18 +140,15 @@ impl Replacer {
             }
             (replacements, changed) = (replacements + count, changed + 1);
             let _ = write!(listing, "\n{} ({count})", file.path);
-            if dry_run || changed <= MAX_SYNTAX_CHECKS {
-                let encoding = detect(&file.path, &file.bytes)?;
-                let (before, after) = (Document::new(&file.bytes, encoding), Document::new(&bytes, encoding));
-                if dry_run {
-                    let _ =
-                        write!(listing, "\n{}", diff::unified(before.text(), after.text(), 0).trim_end_matches('\n'));
-                }
-                if changed <= MAX_SYNTAX_CHECKS {
-                    notes.extend(syntax::warning(&file.path, Some(before.text()), after.text()));
-                    slip = slip.or_else(|| slips::find(&file.path, before.text(), after.text()));
-                }
+            let encoding = detect(&file.path, &file.bytes)?;
+            let (before, after) = (Document::new(&file.bytes, encoding), Document::new(&bytes, encoding));
+            if dry_run {
+                let _ = write!(listing, "\n{}", diff::unified(before.text(), after.text(), 0).trim_end_matches('\n'));
             }
+            if changed <= MAX_SYNTAX_CHECKS {
+                notes.extend(syntax::warning(&file.path, Some(before.text()), after.text()));
+            }
+            slip = slip.or_else(|| slips::find(&file.path, before.text(), after.text()));
             changes.replace(&file, bytes);
         }
         let mut skipped = found.skipped;
@@ -164,7 +172,7 @@ impl Replacer {
             counted(replacements, "replacement"),
             counted(changed, "file")
         ));
-        let output = slips::report(output, slip, dry_run);
+        let output = slips::check(output, slip, asking, changes)?;
         Ok(if dry_run { output } else { output.show_first(SHORT_DIFF_BYTES) }.notes(notes))
     }
 
@@ -175,7 +183,11 @@ impl Replacer {
         let (text, mut count) = (document.text(), 0);
         // After a final newline there is no further line for `^` or `$` to match in.
         let on_a_line = |found: &Captures| found.get_match().start() < text.len() || !text.ends_with('\n');
-        let splices = self.regex.captures_iter(text).filter(on_a_line).map_while(|found| {
+        // Stored in parts, `ê` is the start of `ế`, which is another letter.
+        let ends_a_letter = |found: &Captures| {
+            !self.has_accents || !text[found.get_match().end()..].starts_with(accents::continues_a_letter)
+        };
+        let splices = self.regex.captures_iter(text).filter(on_a_line).filter(ends_a_letter).map_while(|found| {
             let expand = self.template.iter().map(|piece| match piece {
                 Piece::Text(text) => text.as_str(),
                 Piece::Group(number) => found.get(*number).map_or("", |group| group.as_str()),

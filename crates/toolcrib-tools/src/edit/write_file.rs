@@ -3,12 +3,12 @@ use std::borrow::Cow;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value, json};
-use toolcrib_core::files::{Changes, FileBytes};
+use toolcrib_core::files::{Changes, Expect, FileBytes, Operation, Write};
 use toolcrib_core::text::{Encoding, binary_error, counted};
 use toolcrib_core::{ErrorCode, Output, Result, Tool, arguments, blocking};
 
 use super::document::Document;
-use super::slips;
+use super::slips::{self, Asking, Slip};
 use crate::{documents, syntax};
 
 arguments! {
@@ -24,6 +24,9 @@ arguments! {
             encoding: Option<String>,
             /// Convert to this.
             line_ending: Option<LineEnding>,
+            /// Writes text that looks like a mistake.
+            #[schemars(skip)]
+            insist: bool,
         }
     }
 }
@@ -42,6 +45,7 @@ pub enum LineEnding {
 pub(super) fn tool() -> Tool {
     Tool::typed(run)
         .rewrite(content_as_text)
+        .unlisted_flag(slips::INSIST)
         .paths(|args| vec![args.path.clone()])
         .unsafe_override("Write outside the workspace.")
         .guidance("create a file, or replace all of one.")
@@ -64,7 +68,11 @@ fn content_as_text(given: &mut Map<String, Value>) -> Result<()> {
 }
 
 async fn run(args: WriteFile, changes: Changes) -> Result<Output> {
-    let existing = changes.load_if_present(&args.path).await?;
+    let existing = if args.append {
+        changes.load_if_present(&args.path).await?
+    } else {
+        changes.load_to_overwrite(&args.path).await?
+    };
     blocking(move || write(&args, existing.as_ref(), &changes)).await
 }
 
@@ -79,13 +87,15 @@ fn write(args: &WriteFile, existing: Option<&FileBytes>, changes: &Changes) -> R
     let encoding = match (args.encoding.as_deref().map(Encoding::from_label).transpose()?, found) {
         (_, None) if appending => return Err(binary_error(path, old_bytes)),
         (Some(named), Some(found)) if appending => {
-            if named.name() != found.name() && found.note().is_none() && (named.is_utf16() || !old_bytes.is_ascii()) {
+            if named.name() != found.name() && !found.is_guess() && (named.is_utf16() || !old_bytes.is_ascii()) {
                 let (found, named) = (found.name(), named.name());
                 return Err(ErrorCode::BadEncoding
                     .with(format!("{path} is {found}, so {named} cannot be appended; drop `encoding`")));
             }
             named.as_found_in(old_bytes)
         }
+        // The guess fits only some lines of such a file, so it is no encoding to keep.
+        (None, Some(found)) if !appending && Document::new(old_bytes, found).mixes_encodings() => Encoding::UTF8,
         (named, found) => named.or(found).unwrap_or(Encoding::UTF8),
     };
     let before = found.filter(|_| existing.is_some()).map(|found| Document::new(old_bytes, found));
@@ -121,12 +131,19 @@ fn write(args: &WriteFile, existing: Option<&FileBytes>, changes: &Changes) -> R
     let output = output.notes(syntax::warning(path, old_text, after.text()));
     let garbles = !appending
         && content.contains(char::REPLACEMENT_CHARACTER)
-        && found.is_some_and(Encoding::is_utf8)
+        && encoding.is_utf8()
+        && found.is_some()
         && str::from_utf8(old_bytes).is_err();
-    let garbled =
-        garbles.then(|| format!("warning: the bytes of {path} that were shown as \u{fffd} are now that character"));
-    let warnings = slips::find(path, old_text.unwrap_or_default(), after.text()).into_iter().chain(garbled);
-    let output = slips::report(output, warnings, false);
-    changes.write(&args.path, existing, bytes);
+    let old_text = old_text.unwrap_or_default();
+    let garbled = garbles.then(|| {
+        let problem = format!("the bytes of {path} that were shown as \u{fffd} are replaced by that character");
+        Slip::new(problem, old_text, after.text())
+    });
+    let found = slips::find(path, old_text, after.text()).into_iter().chain(garbled);
+    let output = slips::check(output, found, Asking { dry_run: false, insist: args.insist }, changes)?;
+
+    let expect = existing.map_or(Expect::StillAbsent, |file| Expect::Version(file.version.clone()));
+    let write = Write::default().path(&args.path).content(bytes).expect(expect);
+    changes.stage(Operation::Write(write.remember(!args.append)));
     Ok(output)
 }

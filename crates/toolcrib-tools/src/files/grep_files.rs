@@ -182,9 +182,12 @@ fn skip_results(files: &mut Vec<FileMatches>, mut offset: usize, request: &Searc
         let results = if request.wanted == Yield::Lines { file.count } else { 1 };
         let skipped = results.min(offset);
         offset -= skipped;
-        let mut matching = file.lines.iter().filter(|line| line.is_match).skip(skipped - 1).map(|line| line.number);
-        let (Some(last_skipped), Some(first)) = (matching.next(), matching.next()) else { return false };
-        file.lines.retain(|line| line.number > last_skipped && line.number + request.before as u64 >= first);
+        let mut matching = file.lines.iter().enumerate().filter(|(_, line)| line.is_match).skip(skipped - 1);
+        let (Some((last_skipped, _)), Some((first, _))) = (matching.next(), matching.next()) else { return false };
+        // By position, since the unshown lines of a notebook's output share one number.
+        let first_number = file.lines[first].number;
+        file.lines.drain(..=last_skipped);
+        file.lines.retain(|line| line.number + request.before as u64 >= first_number);
         file.count -= skipped;
         true
     });

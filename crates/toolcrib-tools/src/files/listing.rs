@@ -2,7 +2,7 @@
 
 use toolcrib_core::Output;
 use toolcrib_core::files::Skipped;
-use toolcrib_core::text::{counted, holds_dependencies};
+use toolcrib_core::text::{counted, first_few, holds_dependencies};
 
 /// How many entries are kept for `read_output`, beyond those that are shown.
 pub(crate) const MAX_KEPT_ENTRIES: usize = 100_000;
@@ -48,6 +48,10 @@ pub(crate) fn skipped_notes(skipped: &Skipped, found_nothing: bool) -> Vec<Strin
     }
     if let Some(first) = &skipped.first_link {
         notes.push(format!("links such as {first} were not followed; spell out their path to reach what they lead to"));
+    }
+    if let Some(first) = &skipped.first_guessed {
+        let files = first_few(&[first.as_str()], 1, skipped.guessed);
+        notes.push(format!("a wrong guess at the encoding may hide a match in {files}; read_file takes `encoding`"));
     }
     if let Some(first) = &skipped.first_unreadable {
         notes.push(format!("{} could not be read, such as {first}", counted(skipped.unreadable, "entry")));

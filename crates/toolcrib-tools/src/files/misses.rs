@@ -2,7 +2,6 @@
 
 use toolcrib_core::files::{Files, Search, Selection, Skipped, Walk, Yield};
 use toolcrib_core::text::{counted, shorten};
-use unicode_normalization::UnicodeNormalization;
 
 /// Another way to take a pattern.
 pub(crate) struct Reading {
@@ -104,9 +103,6 @@ pub(crate) fn readings(pattern: &str, literal: bool, multiline: bool) -> Vec<Rea
             multiline,
             "characters such as `(`, `[` and `$` need a backslash",
         );
-    }
-    for other in [regex.nfc().collect(), regex.nfd().collect()] {
-        offer(Some(other), multiline, "the files compose their accents in another way");
     }
     readings
 }

@@ -95,6 +95,7 @@ pub(super) async fn run(
     }
     let request = ReadLines::default()
         .start_line(1_u64)
+        .remember(true)
         .encoding(args.encoding.clone())
         .max_lines(config.max_lines)
         .max_bytes(config.max_read_bytes.bytes())

@@ -83,7 +83,7 @@ async fn read_one(files: &Files, worker: &Worker, request: &ReadLines, raw: bool
 
 /// `None` for a file that is too large to parse, or is no notebook after all.
 async fn read_cells(files: &Files, request: &ReadLines) -> Result<Option<(Lines, Option<String>)>> {
-    let (file, request) = match files.read(&request.path).await {
+    let (file, request) = match files.read_to_show(&request.path).await {
         Err(error) if error.code() == ErrorCode::TooLarge => return Ok(None),
         file => (file?, request.clone()),
     };
@@ -99,7 +99,7 @@ async fn read_cells(files: &Files, request: &ReadLines) -> Result<Option<(Lines,
 
 /// If the file is no document, the error stays `binary`.
 async fn read_document(files: &Files, worker: &Worker, request: &ReadLines, binary: Error) -> Result<Lines> {
-    let head = files.read_bytes(ReadBytes::default().path(&request.path).length(8192)).await?;
+    let head = files.read_bytes(ReadBytes::default().path(&request.path).length(8192).remember(true)).await?;
     if !documents::may_be_document(&head.path, &head.bytes) {
         return Err(binary);
     }

@@ -6,9 +6,8 @@ use toolcrib_core::git::{Git, GrepRequest, quoted};
 use toolcrib_core::text::counted;
 use toolcrib_core::{Config, Output, Result, Tool, arguments};
 
+use crate::files::listing::skipped_notes;
 use crate::files::misses;
-
-const OTHER_ENCODINGS: &str = "git finds this text only as UTF-8; grep_files reads other encodings too";
 
 arguments! {
     /// Search tracked files, now or at a commit.
@@ -43,13 +42,13 @@ async fn run(args: GitGrep, (git, config): (Git, Arc<Config>)) -> Result<Output>
     let mut found = git.reader()?.grep(request.clone()).await?;
     let denied =
         (found.denied > 0).then(|| format!("{} not searched: denied or behind a link", counted(found.denied, "file")));
-    let notes = Vec::from_iter(found.notes.drain(..).chain(denied.map(Into::into)));
+    let skipped = skipped_notes(&found.skipped, found.files.is_empty());
+    let notes = Vec::from_iter(found.notes.drain(..).chain(denied.into_iter().chain(skipped).map(Into::into)));
     if found.files.is_empty() {
         let hint = other_reading(&git, &request).await;
         return Ok(Output::new("No matches.")
             .notes(hint)
             .notes(notes)
-            .suggest("grep_files", (!request.pattern.is_ascii()).then_some(OTHER_ENCODINGS))
             .with_data(|| results::Matches::new(Vec::new(), true)));
     }
     let (mut text, mut matches, mut shown_bytes) = (String::new(), 0, usize::MAX);

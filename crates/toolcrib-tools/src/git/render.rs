@@ -2,6 +2,7 @@
 
 use toolcrib_core::Config;
 use toolcrib_core::git::{ChangeKind, ChangedFile, Commit, FileDiff, Withheld, quoted};
+use toolcrib_core::text::diff::invisible_change;
 use toolcrib_core::text::{counted, human_size};
 
 /// The most files in a stat that leads a patch.
@@ -64,6 +65,7 @@ fn file_patch(diff: &FileDiff) -> String {
     if old_path.is_some() {
         lines.push(format!("rename from {}\nrename to {}", quoted(old_name), quoted(path)));
     }
+    lines.extend(invisible_change(&diff.hunks).map(|change| format!("[{change}]")));
     if let Some(reason) = diff.withheld.as_ref().map(reason) {
         lines.push(format!("[content not shown: {reason}]"));
     } else if diff.binary {

@@ -16,6 +16,7 @@ pub(super) fn after_error(cause: &ChangeCause) -> Vec<NextStep> {
             &format!(". To move {from} into it, give the full new path: {into}")
         }
         ChangeCause::ChangedSinceRead { .. } => "; read it again",
+        ChangeCause::ChangedUnseen { .. } => ". Read it again with read_file first",
         ChangeCause::ChangedMeanwhile { .. } => "; look at it again",
         ChangeCause::RecoveredInstead(_) => "; look at the files, and ask again if need be",
         _ => return Vec::new(),

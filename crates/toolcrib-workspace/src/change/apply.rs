@@ -101,6 +101,8 @@ impl Applier<'_> {
         let path = self.header.steps[index].path();
         if is_race(&error) {
             ChangeCause::ChangedMeanwhile { path: self.context.shown(path) }.into()
+        } else if error.kind() == io::ErrorKind::CrossesDevices {
+            ChangeCause::RenameCrossesMounts { path: self.context.shown(path) }.into()
         } else {
             self.context.failure(path, error)
         }

@@ -75,6 +75,9 @@ fn one_file(path: &str, before: &State, after: &State, content: impl Fn(&str) ->
     if let Some((old, new)) = before.rights().zip(after.rights()).filter(|(old, new)| old.mode != new.mode) {
         let _ = writeln!(text, "{path}: mode {:o} -> {:o}", old.mode, new.mode);
     }
+    if let Some(change) = diff::invisible_change(&hunks) {
+        let _ = writeln!(text, "{path}: {change}");
+    }
     let side =
         |prefix, state: &State| if state.is_absent() { "/dev/null".to_owned() } else { format!("{prefix}/{path}") };
     text + &format!("--- {}\n+++ {}\n{hunks}", side("a", before), side("b", after))

@@ -34,7 +34,7 @@ use toolcrib_sys::fs::Stat;
 
 pub use coverage::{Area, AreaKind, Coverage};
 pub(crate) use headline::headline;
-pub use planner::{GitDirectories, Planner, check_directories_writable};
+pub use planner::{GitDirectories, Moving, Planner, check_directories_writable};
 pub use spools::Spools;
 pub use spot::{Spot, Unlocker, is_race, open_even_if_unreadable};
 

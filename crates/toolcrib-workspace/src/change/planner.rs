@@ -26,6 +26,7 @@ pub struct Planner<'a> {
     /// `None` in a dry run.
     pub draft: Option<Draft>,
     pub plan: Plan<'a>,
+    pub moving: Moving,
     /// The room of the files that the change replaces or removes.
     saved_bytes: u64,
     /// What the steps so far leave at the paths that they touch.
@@ -35,6 +36,13 @@ pub struct Planner<'a> {
     /// The paths that the steps remove, in their [folded](names::folded) form.
     vacated: HashSet<PathBuf>,
     git_directories: GitDirectories,
+}
+
+/// How a move within one device is planned. One between two devices is always a copy and a removal.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Moving {
+    ByRename,
+    ByCopy,
 }
 
 /// What is at a path, with the metadata of a file whose bytes were saved.
@@ -50,6 +58,7 @@ impl<'a> Planner<'a> {
             spools,
             draft,
             plan: Plan::default(),
+            moving: Moving::ByRename,
             saved_bytes: 0,
             planned: HashMap::new(),
             planned_within: HashMap::new(),
@@ -273,7 +282,7 @@ impl<'a> Planner<'a> {
         // To a file system that ignores case, the new name is taken, and renaming to it may do nothing.
         let is_respelling = self.stored_as(to).as_deref() == Some(from);
         self.make_parents(to)?;
-        if is_on_one_device && !is_respelling {
+        if self.moving == Moving::ByRename && is_on_one_device && !is_respelling {
             self.push(Step::rename(from, to, moved), Source::default());
             return Ok(());
         }

@@ -7,17 +7,18 @@
 mod checkpoints;
 mod commands;
 mod locked;
+mod seen;
 
 use std::sync::Arc;
 
 use parking_lot::Mutex;
 use toolcrib_core::files::{Change, ChangeSet, Committed, Review, Reviewed, Undo, Undone};
-use toolcrib_core::report::{ChangeCause, ChangeNote, HistoryCause, HistoryNote};
-use toolcrib_core::{Call, Config, ErrorCode, Result, Session, blocking};
+use toolcrib_core::report::{Cause, ChangeCause, ChangeNote, HistoryCause, HistoryNote};
+use toolcrib_core::{Call, Config, Error, ErrorCode, Result, Session, blocking};
 
 pub use commands::{Recording, RecordingId};
 
-use crate::change::{self, Context, Planner, Spools, Spot};
+use crate::change::{self, Context, Moving, Planner, Spools, Spot};
 use crate::gate::Gate;
 use crate::history::lock::RootLock;
 use crate::history::{Header, History, Listing, PENDING_ID};
@@ -47,12 +48,19 @@ pub(crate) struct Shared {
     tracker: Arc<Tracker>,
     /// This process's writers queue here, so that only one of them polls for the lock between processes.
     memory: Mutex<Memory>,
+    seen: seen::SeenFiles,
 }
 
 impl Shared {
     pub fn new(state: &StateDir, tracker: Arc<Tracker>) -> Self {
         let objects = Arc::new(Objects::new(&state.location("journal").unwrap_or_default()));
-        Self { spools: Spools::new(state.clone()), objects, tracker, memory: Mutex::default() }
+        Self {
+            spools: Spools::new(state.clone()),
+            objects,
+            tracker,
+            memory: Mutex::default(),
+            seen: Default::default(),
+        }
     }
 }
 
@@ -98,22 +106,37 @@ impl Journal {
             if let Some(recovery) = locked.fresh_recovery() {
                 return Err(ChangeCause::RecoveredInstead(recovery).into());
             }
-            let outcome = self.plan_and_commit(locked, change, gate);
+            let mut outcome = self.plan_and_commit(locked, change, gate, Moving::ByRename);
+            // Only the attempt shows a bind mount, or a directory that an overlay cannot rename.
+            if outcome.as_ref().is_err_and(crossed_mounts) {
+                outcome = self.plan_and_commit(locked, change, gate, Moving::ByCopy);
+            }
             locked.with_recovery_note(outcome)
         })
     }
 
-    fn plan_and_commit(&self, locked: &mut Locked, change: &ChangeSet, gate: &Gate) -> Result<Committed> {
+    fn plan_and_commit(
+        &self,
+        locked: &mut Locked,
+        change: &ChangeSet,
+        gate: &Gate,
+        moving: Moving,
+    ) -> Result<Committed> {
         let context = locked.context;
         let mut planner = Planner::new(context, self.spools(), Some(locked.history.draft()?));
+        planner.moving = moving;
         planner.plan(change)?;
         let Planner { plan, draft: Some(mut draft), .. } = planner else {
             return Err(ErrorCode::Internal.with("a dry run has no record"));
         };
-        gate.pass(|| {
-            let old_bytes = |index: usize| Spot::open(&context.coverage, plan.steps[index].path()).ok()?.read().ok();
-            change::headline(context, &plan.steps) + &plan.diff(context, old_bytes)
-        })?;
+        // A copy follows a rename that has been approved, and has the same outcome.
+        if moving == Moving::ByRename {
+            gate.pass(|| {
+                let old_bytes =
+                    |index: usize| Spot::open(&context.coverage, plan.steps[index].path()).ok()?.read().ok();
+                change::headline(context, &plan.steps) + &plan.diff(context, old_bytes)
+            })?;
+        }
 
         locked.catch_up_before(&plan.steps);
         plan.save_new_contents(context, &mut draft, locked.has_baseline())?;
@@ -223,4 +246,10 @@ impl Journal {
     fn open_history(&self, directory: std::path::PathBuf) -> Result<History> {
         History::open(directory, self.jail.root_path()?, self.shared.objects.clone())
     }
+}
+
+/// Whether a change was taken back whole because the system refused one of its renames with `EXDEV`.
+fn crossed_mounts(error: &Error) -> bool {
+    let Some(Cause::Change(ChangeCause::TakenBack { failure })) = error.cause() else { return false };
+    matches!(failure.cause(), Some(Cause::Change(ChangeCause::RenameCrossesMounts { .. })))
 }

@@ -12,7 +12,7 @@ use toolcrib_core::report::FileNote;
 use toolcrib_core::text::{Encoding, binary_error, line_terminator};
 
 use super::transcode::{ReadFrom, as_utf8};
-use super::{Opened, locate_readable, open, read_into};
+use super::{Opened, content_version, locate_readable, open, read_into};
 use crate::cancellation::Cancellation;
 use crate::failure::failure;
 use crate::jail::Jail;
@@ -51,7 +51,7 @@ pub(super) fn of_opened(
 
     let mut notes = opened.notes.clone();
     let window_encoding = source.encoding_of(&window, request);
-    if let Some(guessed) = [encoding, window_encoding].into_iter().find(|encoding| encoding.note().is_some()) {
+    if let Some(guessed) = [encoding, window_encoding].into_iter().find(|encoding| encoding.is_guess()) {
         notes.push(FileNote::GuessedEncoding { encoding: guessed.name().into() }.into());
     }
 
@@ -61,7 +61,10 @@ pub(super) fn of_opened(
         notes.push(FileNote::InvalidBytes { encoding: window_encoding.name().into() }.into());
     }
 
-    let reply = Lines::default().path(&opened.shown).first_line(window.first_line).lines(lines);
+    let mut reply = Lines::default().path(&opened.shown).first_line(window.first_line).lines(lines);
+    if request.remember {
+        reply.version = if source.is_whole() { content_version(head) } else { opened.stat.content_version() };
+    }
     Ok(reply.total_lines(window.total_lines).bytes_after(window.bytes_after).notes(notes))
 }
 
@@ -133,7 +136,7 @@ impl Source<'_> {
 
         // The start gave no clue, so the window has to.
         let sample: Vec<&[u8]> = window.lines.iter().map(|line| line.bytes.as_slice()).collect();
-        Encoding::detect(&sample.join(&b'\n')).filter(|found| !found.is_utf16()).unwrap_or(self.encoding)
+        Encoding::guess(&sample.join(&b'\n'))
     }
 
     /// UTF-16 is scanned as UTF-8, from its start. In every other encoding a line end is a byte of its own.

@@ -112,7 +112,8 @@ pub fn bytes(jail: &Jail, request: &ReadBytes) -> Result<FileBytes> {
     read_into(&mut bytes, &file, &stat, request.offset, limit).map_err(|error| failure(&shown, error))?;
     check_size(bytes.len() as u64)?;
 
-    let version = if request.for_change { content_version(&bytes) } else { stat.content_version() };
+    let is_hashed = request.for_change || (request.remember && request.length.is_none());
+    let version = if is_hashed { content_version(&bytes) } else { stat.content_version() };
     let reply = FileBytes::default().path(shown).size(stat.size()).mode(stat.permissions());
     Ok(reply.version(version).bytes(bytes).notes(notes))
 }

@@ -1,10 +1,11 @@
-//! Readers that adapt a file for a streamed read or search: from an offset, as UTF-8, and with LF for CRLF.
+//! Readers that adapt a file for a streamed read or search: from an offset, as UTF-8, and with LF line ends.
 
+use std::cell::Cell;
 use std::fs::File;
 use std::io::{self, BufRead, Read};
 use std::os::unix::fs::FileExt;
 
-use toolcrib_core::text::Encoding;
+use toolcrib_core::text::{Encoding, SNIFF_BYTES};
 
 /// Reads a file from an offset, without moving its cursor.
 pub struct ReadFrom<'a> {
@@ -26,24 +27,69 @@ impl Read for ReadFrom<'_> {
     }
 }
 
-/// Fails with [`NotAscii`] once a read meets a byte outside ASCII.
-pub struct AsciiOnly<R>(pub R);
+/// A file of any size as a stream of UTF-8. ASCII passes as it is, and the first other byte settles the encoding.
+pub struct TextStream<'a> {
+    raw: ReadFrom<'a>,
+    /// What follows the ASCII, once that has ended.
+    rest: Option<Box<dyn Read + 'a>>,
+    checks_utf8: bool,
+    doubt: &'a Cell<Option<Encoding>>,
+}
 
-#[derive(Debug)]
-pub struct NotAscii;
+impl<'a> TextStream<'a> {
+    /// `of_start` is what the file's start shows. `doubt` is set if the encoding is a guess or some bytes are invalid in
+    /// it. Without `checks_utf8`, invalid bytes in UTF-8 pass unnoticed, which spares a copy.
+    pub fn new(file: &'a File, of_start: Encoding, checks_utf8: bool, doubt: &'a Cell<Option<Encoding>>) -> Self {
+        let mut stream = Self { raw: ReadFrom::new(file, of_start.bom().len() as u64), rest: None, checks_utf8, doubt };
+        if !of_start.bom().is_empty() {
+            stream.continue_in(of_start);
+        }
+        stream
+    }
 
-impl std::fmt::Display for NotAscii {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.write_str("the text is not ASCII")
+    fn continue_in(&mut self, encoding: Encoding) {
+        let raw = ReadFrom::new(self.raw.file, self.raw.offset);
+        let doubt = self.doubt;
+        if encoding.is_guess() {
+            doubt.set(Some(encoding));
+        }
+        self.rest = Some(if encoding.is_utf8() && !self.checks_utf8 {
+            Box::new(raw)
+        } else {
+            Box::new(decoded(raw, encoding, move || doubt.set(Some(encoding))))
+        });
     }
 }
 
-impl std::error::Error for NotAscii {}
+impl Read for TextStream<'_> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if let Some(rest) = &mut self.rest {
+            return rest.read(buffer);
+        }
+        let count = self.raw.read(buffer)?;
+        if buffer[..count].is_ascii() {
+            return Ok(count);
+        }
 
-impl<R: Read> Read for AsciiOnly<R> {
+        // The bytes are read again, by a decoder. The sample has room for the ASCII at their start.
+        self.raw.offset -= count as u64;
+        let mut sample = Vec::new();
+        ReadFrom::new(self.raw.file, self.raw.offset).take((count + SNIFF_BYTES) as u64).read_to_end(&mut sample)?;
+        self.continue_in(Encoding::guess(&sample));
+        self.read(buffer)
+    }
+}
+
+/// A stream whose lines end in CR alone, with LF for each.
+pub struct ReturnsAsLf<R>(pub R);
+
+impl<R: Read> Read for ReturnsAsLf<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
         let count = self.0.read(buffer)?;
-        if buffer[..count].is_ascii() { Ok(count) } else { Err(io::Error::other(NotAscii)) }
+        for byte in buffer[..count].iter_mut().filter(|byte| **byte == b'\r') {
+            *byte = b'\n';
+        }
+        Ok(count)
     }
 }
 
@@ -79,14 +125,19 @@ impl<R: Read> Read for WithoutCrlf<R> {
 
 /// A file's text after its BOM, as a stream of UTF-8.
 pub fn as_utf8(file: &File, encoding: Encoding) -> impl Read {
-    let mut raw = ReadFrom::new(file, encoding.bom().len() as u64);
+    decoded(ReadFrom::new(file, encoding.bom().len() as u64), encoding, || {})
+}
+
+fn decoded(mut raw: impl Read, encoding: Encoding, on_invalid_bytes: impl Fn()) -> impl Read {
     let mut decoder = Some(encoding.decoder());
     let mut input = vec![0; 32 << 10];
     Chunks::new(move |text: &mut String| {
         while let Some(active) = decoder.as_mut().filter(|_| text.is_empty()) {
             let count = raw.read(&mut input)?;
             text.reserve(active.max_utf8_buffer_length(count).unwrap_or(count * 4));
-            let _ = active.decode_to_string(&input[..count], text, count == 0);
+            if let (_, _, true) = active.decode_to_string(&input[..count], text, count == 0) {
+                on_invalid_bytes();
+            }
             decoder.take_if(|_| count == 0);
         }
         Ok(())

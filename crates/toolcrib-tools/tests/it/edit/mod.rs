@@ -8,3 +8,4 @@ mod properties;
 mod slips;
 mod tree_changes;
 mod undo;
+mod unseen;

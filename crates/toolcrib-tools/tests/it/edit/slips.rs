@@ -20,15 +20,16 @@ fn text_never_replaces_a_document() {
 }
 
 #[test]
-fn a_placeholder_in_place_of_code_is_named_with_the_way_back() {
+fn a_placeholder_in_place_of_code_is_refused() {
     let workspace = Workspace::new();
     let tools = workspace.tools();
-    let write = |last: &str| {
+    let ending_in = |last: &str| {
         workspace.write("a.txt", CODE);
-        tools.ok("write_file", json!({"path": "a.txt", "content": format!("function f0() {{ return 0; }}\n{last}\n")}))
+        json!({"path": "a.txt", "content": format!("function f0() {{ return 0; }}\n{last}\n")})
     };
     for placeholder in [
         "// ... rest of the file unchanged ...",
+        "# ... rest unchanged ...",
         "# ... existing code ...",
         "/* Other functions remain the same */",
         "<!-- rest of the content -->",
@@ -36,46 +37,98 @@ fn a_placeholder_in_place_of_code_is_named_with_the_way_back() {
         "[previous code omitted for brevity]",
         "function f1() { /* ... as before */ }",
     ] {
-        let result = write(placeholder);
-        assert_contains(&result, &format!("warning: line 2 of a.txt, `{placeholder}`, is a placeholder"));
-        assert_contains(&result, "in place of 2 lines");
-        assert_contains(&result, "undo takes this change back");
+        let error = tools.fails(BadArguments, "write_file", ending_in(placeholder));
+        assert_contains(&error, &format!("nothing was written: line 2 of a.txt, `{placeholder}`, is a placeholder"));
+        assert_contains(&error, "the place of 2 lines");
+        assert_eq!(workspace.text("a.txt"), CODE);
     }
-    for honest in ["// Returns the rest of the list.", "...rest,", "[first, ...other]", "# Close the existing file"] {
-        assert!(!write(honest).contains("warning"), "{honest}");
-    }
-    assert!(
-        !write("// ... existing code ...\nfunction f1() { return 1; }\nfunction f2() { return 2; }")
-            .contains("warning")
-    );
 
-    let (old, new) = ("function f1() { return 1; }", "// ... existing code ...");
-    for (tool, arguments) in [
-        ("edit_file", json!({"path": "a.txt", "old_string": old, "new_string": new})),
-        ("replace_in_files", json!({"glob": "a.txt", "pattern": old, "replacement": new})),
-        ("apply_patch", json!({"patch": format!("--- a/a.txt\n+++ b/a.txt\n@@\n-{old}\n+{new}\n")})),
+    let loses_nothing = "// ... existing code ...\nfunction f1() { return 1; }\nfunction f2() { return 2; }";
+    for honest in [
+        "// Returns the rest of the list.",
+        "...rest,",
+        "[first, ...other]",
+        "# Close the existing file",
+        loses_nothing,
     ] {
-        workspace.write("a.txt", CODE);
-        assert_contains(&tools.ok(tool, arguments), "is a placeholder");
+        assert!(!workspace.tools().ok("write_file", ending_in(honest)).contains("warning"), "{honest}");
     }
 }
 
 #[test]
-fn what_a_result_added_to_the_text_is_noticed_when_it_comes_back() {
+fn each_writer_refuses_and_then_gives_way_to_a_caller_who_insists() {
+    let (old, new) = ("function f1() { return 1; }", "// ... existing code ...");
+    let meant = CODE.replace(old, new);
+    for (tool, arguments) in [
+        ("write_file", json!({"path": "a.txt", "content": meant})),
+        ("edit_file", json!({"path": "a.txt", "old_string": old, "new_string": new})),
+        ("multi_edit", json!({"path": "a.txt", "edits": [{"old_string": old, "new_string": new}]})),
+        ("replace_in_files", json!({"glob": "a.txt", "pattern": old, "replacement": new})),
+        ("apply_patch", json!({"patch": format!("--- a/a.txt\n+++ b/a.txt\n@@\n-{old}\n+{new}\n")})),
+    ] {
+        let workspace = Workspace::with(&[("a.txt", CODE)]);
+        let tools = workspace.tools();
+        let with = |flag: &str| {
+            let mut arguments = arguments.clone();
+            arguments[flag] = true.into();
+            arguments
+        };
+        if tool != "write_file" {
+            assert_contains(&tools.ok(tool, with("dry_run")), "warning: line 2 of a.txt");
+        }
+        assert_contains(&tools.fails(BadArguments, tool, arguments.clone()), "repeat the call unchanged");
+        assert_eq!(workspace.text("a.txt"), CODE);
+        assert_contains(&tools.ok(tool, arguments.clone()), "warning: line 2 of a.txt");
+        assert_eq!(workspace.text("a.txt"), meant);
+
+        workspace.write("a.txt", CODE);
+        workspace.tools().ok(tool, with("insist"));
+        assert_eq!(workspace.text("a.txt"), meant);
+    }
+}
+
+#[test]
+fn what_a_result_added_to_the_text_is_refused_when_it_comes_back() {
     let workspace = Workspace::new();
     let tools = workspace.tools();
-    let write = |before: &[u8], content: &str| {
+    let conflict = "<<<<<<< HEAD\nx = 1\n=======\nx = 2\n>>>>>>> topic\n";
+    let cases: [(&[u8], &str, &str); 7] = [
+        (b"one\ntwo\n", "1│one\n2│three\n", "`1│one`, starts with a line number"),
+        (b"one\ntwo\n", "     1\tone\n     2\tthree\n", "starts with a line number"),
+        (b"x = 0\n", conflict, "`<<<<<<< HEAD`, is a new marker"),
+        (b"a\nlong line\n", "b\nlong… [+1.5 KiB]\n", "mark of shortened output"),
+        (b"a\nb\nc\n", "a\n[truncated: lines 2-3 are left]\n", "mark of shortened output"),
+        (b"key = 123\n", "key = <hidden>\n", "in place of a key"),
+        (b"\xC3\xA9\xC3\xA9\n\xFF\n", "éé\n\u{fffd}!\n", "are replaced by that character"),
+    ];
+    for (before, content, problem) in cases {
         workspace.write("a.txt", before);
-        tools.ok("write_file", json!({"path": "a.txt", "content": content}))
-    };
-    assert_contains(&write(b"alpha\nbeta\n", "1│alpha\n2│BETA\n"), "`1│alpha`, starts with a line number");
-    assert_contains(&write(b"a\nlong line\n", "b\nlong… [+1.5 KiB]\n"), "mark of shortened output");
-    assert_contains(&write(b"key = 123\n", "key = <hidden>\n"), "in place of a key");
-    assert_contains(&write(b"\xEF\xBB\xBF\xC3\xA9\xC3\xA9 \xFF\n", "éé \u{fffd}!\n"), "are now that character");
-    assert!(!write("1│a table\n".as_bytes(), "1│a table\n2│more\n").contains("warning"));
-    let edit = json!({"path": "b.txt", "old_string": "beta", "new_string": "2│BETA"});
-    workspace.write("b.txt", "alpha\nbeta\n");
-    assert_contains(&tools.ok("edit_file", edit), "line 2 of b.txt");
+        assert_contains(
+            &tools.fails(BadArguments, "write_file", json!({"path": "a.txt", "content": content})),
+            problem,
+        );
+        assert_eq!(std::fs::read(workspace.root.join("a.txt")).unwrap(), before);
+    }
+
+    let half_resolved = conflict.replace("x = 1", "x = 3");
+    for (before, content) in
+        [("1│a table\n", "1│a table\n2│more\n"), (conflict, &half_resolved), ("a\n", "Title\n=======\n")]
+    {
+        workspace.write("a.txt", before);
+        assert!(!workspace.tools().ok("write_file", json!({"path": "a.txt", "content": content})).contains("warning"));
+    }
+    assert_contains(&tools.ok("write_file", json!({"path": "fixture.txt", "content": conflict})), "warning: line 1");
+}
+
+#[test]
+fn a_slip_is_found_in_any_of_many_files() {
+    let workspace = Workspace::new();
+    for number in 10..40 {
+        workspace.write(&format!("{number}.txt"), "say old\n");
+    }
+    workspace.write("z.txt", "old\n");
+    let arguments = json!({"glob": "*.txt", "pattern": "old", "replacement": "1│new"});
+    assert_contains(&workspace.tools().fails(BadArguments, "replace_in_files", arguments), "line 1 of z.txt");
 }
 
 #[test]

@@ -89,7 +89,6 @@ fn a_pattern_in_another_dialect_gets_the_spelling_that_matches() {
         (json!({"pattern": "total|absent", "literal": true}), "total|absent"),
         (json!({"pattern": "total.*price", "multiline": true}), "(?s)total.*price"),
         (json!({"pattern": r"total[\s\S]*price"}), r"total[\s\S]*price"),
-        (json!({"pattern": "caf\u{e9}"}), "cafe\u{301}"),
     ] {
         assert_contains(&tools.ok("grep_files", arguments), &format!("The regex `{regex}` matches in 1 file"));
     }

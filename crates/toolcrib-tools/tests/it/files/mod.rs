@@ -1,5 +1,6 @@
 //! The `files` group.
 
+mod encodings;
 mod misses;
 mod notebooks;
 mod port;

@@ -65,12 +65,11 @@ fn an_empty_answer_says_what_git_did_not_look_at() {
     let tools = repo.tools();
     let grep = |pattern: &str| tools.ok("git_grep", json!({"pattern": pattern}));
     assert_eq!(grep("absent"), "No matches.");
-    assert_contains(&grep("needle"), "git takes for binary: key.js");
-    assert_contains(&tools.ok("git_grep", json!({"pattern": "needle", "ref": "HEAD"})), "binary: key.js");
+    assert_contains(&grep("needle"), "key.js\n1:const");
+    assert_contains(&tools.ok("git_grep", json!({"pattern": "needle", "ref": "HEAD"})), "key.js\n1:const");
     assert_contains(&tools.ok("git_blame", json!({"path": "key.js"})), "needle");
     assert_contains(&grep(r"add\|sub"), "The regex `add|sub` matches in 1 file");
-    assert_contains(&grep(r"\<add\>"), r"The regex `\badd\b` matches in 1 file");
-    assert_contains(&grep("café"), "grep_files reads other encodings");
+    assert_contains(&grep(r"\<add\>"), "1:add(a)");
     assert_contains(&tools.ok("git_log", json!({"path": "*.js"})), "not a glob");
     repo.write("new", "absent");
     assert_contains(&grep("absent"), "untracked files were not searched");

@@ -3,4 +3,5 @@
 mod gaps;
 mod jail;
 mod reading;
+mod text;
 mod writing;

@@ -170,7 +170,7 @@ fn grep_searches_now_and_then() {
     assert_eq!(tools.ok("git_grep", json!({"pattern": "443|80", "ref": "HEAD", "path": "b"})), "b\n1:port 443\n");
     assert_eq!(tools.ok("git_grep", json!({"pattern": "absent"})), "No matches.");
     let window = tools.ok("git_grep", json!({"pattern": "needle"}));
-    assert!(window.contains("éneedleé") && window.len() < 300, "{window}");
+    assert!(window.contains("éneedleé") && window.chars().count() < 250, "{window}");
     tools.fails(BadRegex, "git_grep", json!({"pattern": "("}));
 }
 

@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 
 use parking_lot::Mutex;
 use toolcrib_core::Config;
-use toolcrib_core::files::{FileMatches, Found, FoundLine, Search, Yield};
+use toolcrib_core::files::{FileMatches, Found, FoundLine, Search, Skipped, Yield};
+use toolcrib_core::text::Encoding;
 
-use crate::search::walk::path_order;
+use crate::search::walk::{path_order, skips};
 
 pub const MAX_KEPT_LINE_BYTES: usize = 12 << 20;
 const BUSIEST_FILES: usize = 5;
@@ -94,8 +95,18 @@ impl<'a> Collector<'a> {
         }
     }
 
-    pub fn finish(self) -> Found {
-        let State { kept, totals, .. } = self.state.into_inner();
+    /// Counts a file in which no match was found, but `encoding` may have hidden one.
+    pub fn add_doubtful(&self, path: &str, encoding: Encoding) {
+        let reading = if encoding.is_guess() { "read as" } else { "not all valid" };
+        let example = format!("{path} ({reading} {})", encoding.name());
+        let doubtful = Skipped::default().guessed(1_usize).first_guessed(example);
+        skips::merge(&mut self.state.lock().totals.skipped, doubtful);
+    }
+
+    /// `skipped` is what was never searched.
+    pub fn finish(self, skipped: Skipped) -> Found {
+        let State { kept, mut totals, .. } = self.state.into_inner();
+        skips::merge(&mut totals.skipped, skipped);
         totals.files(kept.into_values().map(|(_, file)| file).collect::<Vec<_>>())
     }
 }

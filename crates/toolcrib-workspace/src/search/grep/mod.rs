@@ -1,9 +1,11 @@
 //! Searches files' contents, with ripgrep's matcher and searcher.
 //!
 //! `pattern` compiles the request. Each thread of the walk has a `scan::Scanner`, which reads and decodes a file and hands
-//! its matches to a `sink`. One `collect::Collector` keeps the first results from all the threads.
+//! its matches to a `sink`. One `collect::Collector` keeps the first results from all the threads. [`listed`] does the same
+//! for files that are given by name, in place of a walk.
 
 mod collect;
+pub mod listed;
 mod pattern;
 mod scan;
 mod sink;
@@ -22,6 +24,7 @@ use pattern::Pattern;
 use scan::Scanner;
 
 pub fn run(tree: &Tree, request: &Search, cancellation: &Cancellation) -> Result<Found> {
+    let request = &*pattern::with_all_accent_forms(request);
     let pattern = Pattern::compile(request)?;
     let mut plan = Plan::new(tree, &request.selection)?;
     plan.use_index &= !request.for_change;
@@ -29,14 +32,14 @@ pub fn run(tree: &Tree, request: &Search, cancellation: &Cancellation) -> Result
     tree.jail.check_located_readable(&plan.start)?;
 
     let collector = Collector::new(request, &tree.config);
-    let scanner = || Scanner::new(tree, request, pattern.clone(), &collector, cancellation);
+    let scanner = || Scanner::new(&tree.jail, &tree.config, request, pattern.clone(), &collector, cancellation);
     let skipped = if plan.start.kind() == Some(Kind::Directory) {
         plan.run(cancellation, scanner)?.1
     } else {
         scanner().scan_named(&read::open(&plan.start)?, &plan.start.absolute())?;
         Skipped::default()
     };
-    Ok(collector.finish().skipped(skipped))
+    Ok(collector.finish(skipped))
 }
 
 /// Whether the matcher that `request` compiles to finds anything in one of `texts`.

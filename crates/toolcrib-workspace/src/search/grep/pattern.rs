@@ -1,9 +1,12 @@
 //! Compiles a search's patterns, and works out which shortcuts they allow.
 
+use std::borrow::Cow;
+
 use grep_regex::{ErrorKind, RegexMatcher, RegexMatcherBuilder};
 use toolcrib_core::Result;
 use toolcrib_core::files::Search;
 use toolcrib_core::report::{FileCause, PatternRole};
+use toolcrib_core::text::accents::in_any_form;
 use toolcrib_core::text::{MAX_PATTERN_BYTES, seeks_returns, shorten};
 
 const MAX_COMPILED_BYTES: usize = 32 << 20;
@@ -17,6 +20,23 @@ pub struct Pattern {
     pub seeks_returns: bool,
     /// Whatever it matches in a legacy encoding's text, it matches in the undecoded bytes too.
     pub is_plain_ascii: bool,
+    /// It names characters outside ASCII, so a wrong guess at a file's encoding can hide a match.
+    pub leaves_ascii: bool,
+}
+
+/// The request, with patterns that match accents however they are stored.
+pub fn with_all_accent_forms(request: &Search) -> Cow<'_, Search> {
+    let needs_it = |pattern: &String| !pattern.is_ascii() && pattern.len() <= MAX_PATTERN_BYTES;
+    let mut request = Cow::Borrowed(request);
+    if needs_it(&request.pattern) {
+        let regex = if request.literal { regex_syntax::escape(&request.pattern) } else { request.pattern.clone() };
+        request.to_mut().pattern = in_any_form(&regex);
+        request.to_mut().literal = false;
+    }
+    if let Some(exclude) = request.exclude.clone().filter(needs_it) {
+        request.to_mut().exclude = Some(in_any_form(&exclude));
+    }
+    request
 }
 
 impl Pattern {
@@ -42,7 +62,8 @@ impl Pattern {
 
         let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || b"_ |-:=<>,;'\"/#@()".contains(&byte);
         let is_plain_ascii = !request.word && source.is_ascii() && (request.literal || source.bytes().all(is_plain));
-        Ok(Self { matcher, exclude, seeks_returns, is_plain_ascii })
+        let has_codes = !request.literal && [r"\x", r"\u", r"\U", r"\p"].iter().any(|escape| source.contains(escape));
+        Ok(Self { matcher, exclude, seeks_returns, is_plain_ascii, leaves_ascii: has_codes || !source.is_ascii() })
     }
 }
 

@@ -4,6 +4,7 @@
 //! open, read and close. A larger file is streamed on from there, unless the search needs all of it at once.
 
 use std::borrow::Cow;
+use std::cell::Cell;
 use std::fs::File;
 use std::io::{self, Read};
 use std::os::unix::fs::FileExt;
@@ -13,11 +14,11 @@ use std::time::Duration;
 
 use grep_matcher::Matcher;
 use grep_searcher::{Searcher, SearcherBuilder};
-use toolcrib_core::files::{FileBytes, Kind, Search, Yield};
+use toolcrib_core::files::{FileBytes, FileMatches, Kind, Search, Yield};
 use toolcrib_core::report::FileCause;
-use toolcrib_core::text::notebook::{Notebook, Outputs, is_notebook};
+use toolcrib_core::text::notebook::{Notebook, is_notebook};
 use toolcrib_core::text::{Encoding, SNIFF_BYTES, binary_error, line_terminator};
-use toolcrib_core::{Error, ErrorCode, Result};
+use toolcrib_core::{Config, Error, ErrorCode, Result};
 use toolcrib_sys::fs::{self as sys, Stat};
 use toolcrib_sys::quick_read::open_listed_file;
 
@@ -26,22 +27,21 @@ use super::pattern::Pattern;
 use super::sink::Matches;
 use super::timed::{BYTES_PER_TIMEOUT, Timed};
 use crate::cancellation::Cancellation;
+use crate::jail::Jail;
 use crate::read;
-use crate::read::transcode::{AsciiOnly, NotAscii, ReadFrom, as_utf8, without_crlf};
-use crate::search::Tree;
+use crate::read::transcode::{ReturnsAsLf, TextStream, without_crlf};
 use crate::search::walk::{Visit, Visitor};
 
 /// A larger file is streamed, when the search allows it.
 const WHOLE_FILE_BYTES: usize = 256 << 10;
-/// A pattern that can match outside ASCII needs the encoding, which only the whole file may show. Up to this size it is read whole.
-const WHOLE_FOR_ENCODING_BYTES: u64 = 32 << 20;
 /// No pattern that compiles takes long on less than this, so such a file needs no deadline.
 const UNTIMED_BYTES: usize = 32 << 10;
 /// A read that a failing disk cuts short ends at a multiple of this.
 const SECTOR_BYTES: usize = 512;
 
 pub struct Scanner<'a> {
-    tree: &'a Tree,
+    jail: &'a Jail,
+    config: &'a Config,
     request: &'a Search,
     pattern: Pattern,
     collector: &'a Collector<'a>,
@@ -54,16 +54,9 @@ pub struct Scanner<'a> {
 /// The file that is being searched.
 #[derive(Clone, Copy)]
 struct Subject<'a> {
-    file: &'a File,
+    /// `None` for bytes that come from elsewhere, such as a commit.
+    file: Option<&'a File>,
     absolute: &'a Path,
-}
-
-/// How a streamed search ended.
-#[derive(PartialEq, Eq)]
-enum Streamed {
-    ToTheEnd,
-    /// It met a byte outside ASCII, so the whole file is needed to tell its encoding.
-    GaveUp,
 }
 
 impl Visitor for Scanner<'_> {
@@ -71,7 +64,7 @@ impl Visitor for Scanner<'_> {
 
     fn visit(&mut self, visit: &Visit) -> Result<()> {
         match visit.directory().and_then(|directory| open_listed_file(directory, visit.name)) {
-            Ok(file) => self.scan(Subject { file: &file, absolute: visit.absolute }, visit.is_local()),
+            Ok(file) => self.scan(&file, visit.absolute, visit.is_local()),
             Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
             Err(error) => Err(self.unreadable(visit.absolute, error)),
         }
@@ -80,7 +73,8 @@ impl Visitor for Scanner<'_> {
 
 impl<'a> Scanner<'a> {
     pub fn new(
-        tree: &'a Tree,
+        jail: &'a Jail,
+        config: &'a Config,
         request: &'a Search,
         pattern: Pattern,
         collector: &'a Collector,
@@ -93,14 +87,23 @@ impl<'a> Scanner<'a> {
             .before_context(if with_lines { request.before } else { 0 })
             .after_context(if with_lines { request.after } else { 0 })
             .bom_sniffing(false)
-            .heap_limit(usize::try_from(tree.config.max_file_bytes.bytes().max(1 << 20)).ok())
+            .heap_limit(usize::try_from(config.max_file_bytes.bytes().max(1 << 20)).ok())
             .build();
-        Self { tree, request, pattern, collector, cancellation, searcher, buffer: vec![0; WHOLE_FILE_BYTES + 1] }
+        Self {
+            jail,
+            config,
+            request,
+            pattern,
+            collector,
+            cancellation,
+            searcher,
+            buffer: vec![0; WHOLE_FILE_BYTES + 1],
+        }
     }
 
     /// Searches a file that the caller named, and so deserves to hear what it is if it is binary.
     pub fn scan_named(&mut self, opened: &read::Opened, absolute: &Path) -> Result<()> {
-        self.scan(Subject { file: &opened.file, absolute }, false).map_err(|error| {
+        self.scan(&opened.file, absolute, false).map_err(|error| {
             let length = opened.stat.size().min(SNIFF_BYTES as u64) as usize;
             if error.code() == ErrorCode::BinaryFile {
                 binary_error(&opened.shown, &self.buffer[..length])
@@ -110,75 +113,105 @@ impl<'a> Scanner<'a> {
         })
     }
 
-    fn scan(&mut self, subject: Subject, is_local: bool) -> Result<()> {
+    /// Searches what `absolute` holds elsewhere than on the disk.
+    pub fn scan_bytes(&mut self, bytes: &[u8], absolute: &Path) -> Result<()> {
+        self.search_loaded(Subject { file: None, absolute }, bytes)
+    }
+
+    pub fn scan(&mut self, file: &File, absolute: &Path, is_local: bool) -> Result<()> {
         let mut buffer = std::mem::take(&mut self.buffer);
-        let outcome = match fill(&mut buffer, subject.file, is_local) {
-            Ok(length) if length <= WHOLE_FILE_BYTES => self.search_loaded(subject, &buffer[..length]),
-            Ok(_) => self.search_large(subject, &buffer),
-            Err(error) => Err(self.unreadable(subject.absolute, error)),
+        let outcome = match fill(&mut buffer, file, is_local) {
+            Ok(length) if length <= WHOLE_FILE_BYTES => {
+                self.search_loaded(Subject { file: Some(file), absolute }, &buffer[..length])
+            }
+            Ok(_) => self.search_large(file, absolute, &buffer[..SNIFF_BYTES]),
+            Err(error) => Err(self.unreadable(absolute, error)),
         };
         self.buffer = buffer;
         outcome
     }
 
-    /// Searches a file of which `head` is only the start.
-    fn search_large(&mut self, subject: Subject, head: &[u8]) -> Result<()> {
-        let stat = self.stat(subject)?;
-        let sample = &head[..SNIFF_BYTES];
+    /// Searches a file of which `sample` is only the start.
+    fn search_large(&mut self, file: &File, absolute: &Path, sample: &[u8]) -> Result<()> {
+        let subject = Subject { file: Some(file), absolute };
+        let stat = self.stat(file, absolute)?;
         let encoding = detect(sample)?;
 
         let needs_whole = self.request.multiline || self.request.wanted == Yield::Contents;
-        let may_load = stat.size() <= WHOLE_FOR_ENCODING_BYTES;
-        let has_lone_returns = may_load && line_terminator(sample) == b'\r';
-        if !needs_whole && !has_lone_returns && !self.wants_cells(subject, stat.size()) {
-            let ascii_only = may_load && !self.pattern.is_plain_ascii && sample.is_ascii() && encoding.is_utf8();
-            if self.search_stream(subject, head, encoding, ascii_only)? == Streamed::ToTheEnd {
-                return Ok(());
+        if !needs_whole && !self.wants_cells(subject, stat.size()) {
+            let doubt = Cell::new(None);
+            let mut text: Box<dyn Read> =
+                Box::new(TextStream::new(file, encoding, !self.pattern.is_plain_ascii, &doubt));
+            if !self.pattern.seeks_returns && line_terminator(encoding.decode(sample).as_bytes()) == b'\r' {
+                text = Box::new(ReturnsAsLf(text));
+            } else if !self.pattern.seeks_returns && self.sees_line_ends() {
+                text = Box::new(without_crlf(text));
             }
+            let found = self.search_stream(subject, text)?;
+            self.hand_in(found, doubt.get().filter(|_| self.pattern.leaves_ascii));
+            return Ok(());
         }
 
-        let limit = self.tree.config.max_file_bytes;
-        if needs_whole && stat.size() > limit.bytes() {
-            let path = self.tree.jail.display(subject.absolute);
+        let limit = self.config.max_file_bytes;
+        if stat.size() > limit.bytes() {
+            let path = self.jail.display(subject.absolute);
             return Err(FileCause::TooLargeToSearch { path, limit: limit.to_string() }.into());
         }
         let mut whole = Vec::new();
-        read::read_into(&mut whole, subject.file, &stat, 0, u64::MAX)
-            .map_err(|e| self.unreadable(subject.absolute, e))?;
+        read::read_into(&mut whole, file, &stat, 0, u64::MAX).map_err(|e| self.unreadable(subject.absolute, e))?;
         self.search_loaded(subject, &whole)
     }
 
     fn wants_cells(&self, subject: Subject, size: u64) -> bool {
         self.request.notebook_cells
-            && size <= self.tree.config.max_file_bytes.bytes()
+            && size <= self.config.max_file_bytes.bytes()
             && is_notebook(&subject.absolute.to_string_lossy())
     }
 
     /// Searches a file of which `bytes` is all.
     fn search_loaded(&mut self, subject: Subject, bytes: &[u8]) -> Result<()> {
-        let mut cells = None;
+        let allowance = self.timeout().mul_f64((bytes.len() as u64).div_ceil(BYTES_PER_TIMEOUT) as f64);
+        let is_timed = bytes.len() > UNTIMED_BYTES;
+        let deadline = is_timed.then(|| self.cancellation.deadline(allowance, self.timeout_cause(subject)));
+
+        let mut notebook = None;
         if self.wants_cells(subject, bytes.len() as u64) {
             let encoding = detect(bytes)?;
-            cells = Notebook::parse(&encoding.decode(&bytes[encoding.bom().len()..])).map(|it| it.text(Outputs::Short));
+            notebook = Notebook::parse(&encoding.decode(&bytes[encoding.bom().len()..]));
         }
-        let bytes = cells.as_ref().map_or(bytes, |cells| cells.as_bytes());
-        if bytes.len() <= UNTIMED_BYTES {
-            return self.search_bytes(subject, bytes);
+        if let Some(cells) = notebook.map(|notebook| notebook.searchable()) {
+            let mut found = self.search_text(subject, cells.text.as_str().into())?;
+            for line in &mut found.lines {
+                line.number = cells.numbers.get(line.number as usize - 1).copied().unwrap_or(line.number);
+            }
+            self.hand_in(found, None);
+        } else if !self.is_ruled_out_undecoded(bytes) {
+            self.search_bytes(subject, bytes)?;
         }
-
-        let allowance = self.timeout().mul_f64((bytes.len() as u64).div_ceil(BYTES_PER_TIMEOUT) as f64);
-        let deadline = self.cancellation.deadline(allowance, self.timeout_cause(subject));
-        self.search_bytes(subject, bytes)?;
-        deadline.stop().map(drop)
+        deadline.map_or(Ok(()), |deadline| deadline.stop().map(drop))
     }
 
     fn search_bytes(&mut self, subject: Subject, bytes: &[u8]) -> Result<()> {
-        if self.is_ruled_out_undecoded(bytes) {
-            return Ok(());
+        let encoding = detect(bytes)?;
+        let text = encoding.decode(&bytes[encoding.bom().len()..]);
+        // Valid UTF-8 is never copied.
+        let is_doubtful = encoding.is_guess() || (encoding.is_utf8() && matches!(text, Cow::Owned(_)));
+        let mut found = self.search_text(subject, text)?;
+
+        if let Some(file) = subject.file.filter(|_| self.request.wanted == Yield::Contents && found.count > 0) {
+            let mode = self.stat(file, subject.absolute)?.permissions();
+            let content = FileBytes::default().path(&found.path).size(bytes.len() as u64).mode(mode);
+            found.content = Some(content.version(read::content_version(bytes)).bytes(bytes.to_vec()));
         }
 
-        let encoding = detect(bytes)?;
-        let mut text = encoding.decode(&bytes[encoding.bom().len()..]);
+        // An encoding such as GBK, wrongly guessed, takes an ASCII letter for the second half of a character.
+        let may_hide_ascii = || !encoding.is_single_byte() && self.pattern.matcher.is_match(bytes) == Ok(true);
+        let may_hide = is_doubtful && (self.pattern.leaves_ascii || may_hide_ascii());
+        self.hand_in(found, may_hide.then_some(encoding));
+        Ok(())
+    }
+
+    fn search_text(&mut self, subject: Subject, mut text: Cow<str>) -> Result<FileMatches> {
         if !self.pattern.seeks_returns {
             if line_terminator(text.as_bytes()) == b'\r' {
                 text = Cow::Owned(text.replace('\r', "\n"));
@@ -187,19 +220,18 @@ impl<'a> Scanner<'a> {
             }
         }
 
-        let mut sink =
-            Matches::new(&self.pattern, self.request, self.collector, self.tree.jail.display(subject.absolute));
+        let mut sink = Matches::new(&self.pattern, self.request, self.collector, self.jail.display(subject.absolute));
         let outcome = self.searcher.search_slice(&self.pattern.matcher, text.as_bytes(), &mut sink);
-        let mut found = sink.found;
-        outcome.map_err(|error| self.unreadable(subject.absolute, error))?;
+        let found = sink.found;
+        outcome.map(|()| found).map_err(|error| self.unreadable(subject.absolute, error))
+    }
 
-        if self.request.wanted == Yield::Contents && found.count > 0 {
-            let file = FileBytes::default().path(&found.path).size(bytes.len() as u64);
-            let file = file.mode(self.stat(subject)?.permissions()).version(read::content_version(bytes));
-            found.content = Some(file.bytes(bytes.to_vec()));
+    /// `doubtful` is an encoding that may have hidden a match. One that gave a match is taken to be right.
+    fn hand_in(&self, found: FileMatches, doubtful: Option<Encoding>) {
+        match doubtful {
+            Some(encoding) if found.count == 0 => self.collector.add_doubtful(&found.path, encoding),
+            _ => self.collector.add(found),
         }
-        self.collector.add(found);
-        Ok(())
     }
 
     /// Most files do not match, and most are plain enough to show that without being decoded.
@@ -220,38 +252,12 @@ impl<'a> Scanner<'a> {
         self.request.multiline || !self.pattern.is_plain_ascii
     }
 
-    fn search_stream(
-        &mut self,
-        subject: Subject,
-        head: &[u8],
-        encoding: Encoding,
-        ascii_only: bool,
-    ) -> Result<Streamed> {
-        let after_bom = head[encoding.bom().len()..].chain(ReadFrom::new(subject.file, head.len() as u64));
-        let mut source: Box<dyn Read> = if ascii_only {
-            Box::new(AsciiOnly(after_bom))
-        } else if encoding.is_utf8() {
-            Box::new(after_bom)
-        } else {
-            Box::new(as_utf8(subject.file, encoding))
-        };
-        if !self.pattern.seeks_returns && !self.pattern.is_plain_ascii {
-            source = Box::new(without_crlf(source));
-        }
-
+    fn search_stream(&mut self, subject: Subject, source: impl Read) -> Result<FileMatches> {
         let timed = Timed::new(source, self.cancellation, self.timeout(), self.timeout_cause(subject));
-        let mut sink =
-            Matches::new(&self.pattern, self.request, self.collector, self.tree.jail.display(subject.absolute));
+        let mut sink = Matches::new(&self.pattern, self.request, self.collector, self.jail.display(subject.absolute));
         let outcome = self.searcher.search_reader(&self.pattern.matcher, timed, &mut sink);
         let found = sink.found;
-        let Err(error) = outcome else {
-            self.collector.add(found);
-            return Ok(Streamed::ToTheEnd);
-        };
-
-        if error.get_ref().is_some_and(|cause| cause.is::<NotAscii>()) {
-            return Ok(Streamed::GaveUp);
-        }
+        let Err(error) = outcome else { return Ok(found) };
         Err(match error.downcast::<Error>() {
             Ok(cancelled_or_late) => cancelled_or_late,
             Err(error) if error.raw_os_error().is_some() => self.unreadable(subject.absolute, error),
@@ -260,25 +266,25 @@ impl<'a> Scanner<'a> {
         })
     }
 
-    fn stat(&self, subject: Subject) -> Result<Stat> {
-        let stat = sys::stat_open(subject.file).map_err(|error| self.unreadable(subject.absolute, error))?;
+    fn stat(&self, file: &File, absolute: &Path) -> Result<Stat> {
+        let stat = sys::stat_open(file).map_err(|error| self.unreadable(absolute, error))?;
         if stat.kind() != Kind::File {
-            return Err(self.unreadable(subject.absolute, io::Error::other("it is no longer a regular file")));
+            return Err(self.unreadable(absolute, io::Error::other("it is no longer a regular file")));
         }
         Ok(stat)
     }
 
     fn unreadable(&self, absolute: &Path, error: io::Error) -> Error {
-        FileCause::Io { path: self.tree.jail.display(absolute), reason: error.to_string() }.into()
+        FileCause::Io { path: self.jail.display(absolute), reason: error.to_string() }.into()
     }
 
     fn timeout(&self) -> Duration {
-        Duration::from_secs_f64(self.tree.config.regex_timeout)
+        Duration::from_secs_f64(self.config.regex_timeout)
     }
 
     fn timeout_cause(&self, subject: Subject) -> Arc<FileCause> {
-        let seconds = self.tree.config.regex_timeout.to_string();
-        Arc::new(FileCause::RegexTimeout { path: self.tree.jail.display(subject.absolute), seconds })
+        let seconds = self.config.regex_timeout.to_string();
+        Arc::new(FileCause::RegexTimeout { path: self.jail.display(subject.absolute), seconds })
     }
 }
 

@@ -5,7 +5,6 @@ use std::io;
 use grep_matcher::Matcher;
 use grep_searcher::{Searcher, Sink, SinkContext, SinkMatch};
 use toolcrib_core::files::{FileMatches, FoundLine, Search, Yield};
-use toolcrib_core::text::Encoding;
 
 use super::collect::{Collector, MAX_KEPT_LINE_BYTES};
 use super::pattern::Pattern;
@@ -46,8 +45,7 @@ impl<'a> Matches<'a> {
     fn window(&self, line: &[u8], is_match: bool) -> String {
         let line = line.strip_suffix(b"\n").unwrap_or(line);
         let line = line.strip_suffix(b"\r").unwrap_or(line);
-        // A streamed file may show its legacy encoding only here.
-        let text = Encoding::detect(line).filter(|found| !found.is_utf16()).unwrap_or(Encoding::UTF8).decode(line);
+        let text = String::from_utf8_lossy(line);
         if text.chars().nth(WINDOW_CHARS + WINDOW_CHARS / 4).is_none() {
             return text.into_owned();
         }

@@ -1,7 +1,9 @@
 //! A selection's globs: which entries they include, and which directories are worth entering.
 //!
 //! Models write globs in many dialects, so each one that is given may become several readings, of which any may match.
+//! Globs and paths are compared with their accents composed, since a name looks the same either way.
 
+use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 
 use globset::{Glob, GlobBuilder, GlobSet, GlobSetBuilder};
@@ -9,6 +11,7 @@ use ignore::types::{Types, TypesBuilder};
 use toolcrib_core::Result;
 use toolcrib_core::report::FileCause;
 use toolcrib_core::text::shorten;
+use unicode_normalization::UnicodeNormalization;
 
 use super::spellings::other_readings;
 
@@ -96,7 +99,7 @@ impl Globs {
             let pattern = given.strip_prefix('!').unwrap_or(&given);
             let without_start =
                 start_names.iter().filter_map(|name| pattern.strip_prefix(name).filter(|rest| rest.starts_with('/')));
-            let anchored: Vec<String> = without_start.chain([pattern]).map(anchor).collect();
+            let anchored: Vec<String> = without_start.chain([pattern]).map(|one| anchor(one).nfc().collect()).collect();
 
             let set = if given.starts_with('!') {
                 &mut excluded
@@ -122,6 +125,7 @@ impl Globs {
     }
 
     pub fn includes_file(&self, relative: &Path) -> bool {
+        let relative = &*composed(relative);
         (self.reaches.is_empty() || self.included.is_match(relative))
             && (self.excluded.is_empty() || !self.excluded.is_match(relative))
             && self.file_type.as_ref().is_none_or(|types| types.matched(relative, false).is_whitelist())
@@ -133,14 +137,16 @@ impl Globs {
 
     /// Whether a glob is this very path.
     pub fn names(&self, relative: &Path) -> bool {
-        self.reaches.iter().any(|reach| reach.literal == relative)
+        let relative = composed(relative);
+        self.reaches.iter().any(|reach| reach.literal == *relative)
     }
 
     fn excludes_directory(&self, relative: &Path) -> bool {
-        !self.excluded.is_empty() && self.excluded.is_match(relative)
+        !self.excluded.is_empty() && self.excluded.is_match(composed(relative))
     }
 
     pub fn descent(&self, relative: &Path, depth: usize) -> Descent {
+        let relative = &*composed(relative);
         let reaching = || self.reaches.iter().filter(|reach| depth < reach.max_depth).map(|reach| &reach.literal);
         if self.excludes_directory(relative) {
             Descent::Pointless
@@ -152,6 +158,13 @@ impl Globs {
             Descent::Pointless
         }
     }
+}
+
+fn composed(path: &Path) -> Cow<'_, Path> {
+    if path.as_os_str().is_ascii() {
+        return Cow::Borrowed(path);
+    }
+    path.to_str().map_or(Cow::Borrowed(path), |text| Cow::Owned(text.nfc().collect::<String>().into()))
 }
 
 /// The glob as it was given, and what it would mean in other tools.

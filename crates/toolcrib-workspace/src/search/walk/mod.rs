@@ -12,7 +12,7 @@
 mod directory;
 mod globs;
 mod queue;
-mod skips;
+pub mod skips;
 mod spellings;
 mod walker;
 
@@ -39,7 +39,8 @@ use globs::{Descent, Globs};
 use queue::Queue;
 use walker::{Task, Walker};
 
-static THREADS: LazyLock<usize> = LazyLock::new(|| std::thread::available_parallelism().map_or(1, |n| n.get().min(12)));
+pub static THREADS: LazyLock<usize> =
+    LazyLock::new(|| std::thread::available_parallelism().map_or(1, |n| n.get().min(12)));
 
 /// An entry that the selection includes.
 pub struct Visit<'a> {
@@ -246,7 +247,7 @@ fn move_start_along_glob(jail: &Jail, start: &mut Located, glob: &mut String) ->
 }
 
 /// Does `work` on this thread and on others, up to `count` in all if the system gives that many.
-fn on_threads<R: Send>(count: usize, work: impl Fn() -> R + Sync) -> Vec<R> {
+pub fn on_threads<R: Send>(count: usize, work: impl Fn() -> R + Sync) -> Vec<R> {
     std::thread::scope(|scope| {
         let others: Vec<_> =
             (1..count).filter_map(|_| std::thread::Builder::new().spawn_scoped(scope, &work).ok()).collect();

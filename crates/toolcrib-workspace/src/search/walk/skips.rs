@@ -11,6 +11,9 @@ pub fn merge(total: &mut Skipped, part: Skipped) {
     total.denied += part.denied;
     total.unreadable += part.unreadable;
     keep_first(&mut total.first_unreadable, part.first_unreadable, |_| false);
+    total.selected_nothing |= part.selected_nothing;
+    total.guessed += part.guessed;
+    keep_first(&mut total.first_guessed, part.first_guessed, |_| false);
     keep_first(&mut total.first_link, part.first_link, |_| false);
     keep_first(&mut total.first_binary, part.first_binary, |path| !DOCUMENTS.iter().any(|end| path.ends_with(end)));
     keep_first(&mut total.first_ignored_dir, part.first_ignored_dir, holds_dependencies);
