@@ -6,7 +6,7 @@
 //!
 //! | For | Modules |
 //! | --- | --- |
-//! | Files | [`fs`] works beneath directory handles, so that a renamed directory or a new link can't lead outside. [`watch`] reports changes, [`map`] maps a file, and [`birth`] recognises one |
+//! | Files | [`fs`] works beneath directory handles, so that a renamed directory or a new link can't lead outside. [`watch`] reports changes, [`map`] maps a file, [`birth`] recognises one, and [`room`] says what a disk can still take |
 //! | Running a program | [`process`] starts one, finds its descendants and ends them. [`signal`], [`resource`] and [`user`] are its small parts |
 //! | Talking to it | [`descriptor`] passes and polls descriptors, [`terminal`] opens a terminal, and [`stream`] reads and writes either without blocking |
 //! | Confining it | [`sandbox`] has namespaces, mounts, Landlock and seccomp, which [`process::spawn`] applies before the program starts |
@@ -40,6 +40,7 @@ pub mod platform;
 pub mod process;
 pub mod quick_read;
 pub mod resource;
+pub mod room;
 pub mod sandbox;
 pub mod signal;
 pub mod stream;

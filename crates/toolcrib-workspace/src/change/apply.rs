@@ -75,7 +75,8 @@ impl Applier<'_> {
             Step::Set { before, after, .. } if after.hash().is_some() => Some((before, after)),
             _ => None,
         });
-        if !sys::can_sync_file_system() || writes.clone().nth(MIN_SHARED_SYNC - 1).is_none() {
+        // A change with no record is an undo on a full disk, which needs the room of each old file for the next new one.
+        if self.record.is_none() || !sys::can_sync_file_system() || writes.clone().nth(MIN_SHARED_SYNC - 1).is_none() {
             return Ok(0);
         }
 

@@ -10,6 +10,7 @@
 mod choice;
 mod reversal;
 mod review;
+mod room;
 mod scope;
 mod simulation;
 mod steps;
@@ -171,6 +172,7 @@ fn carry_out(
 
     match drafted {
         Ok(draft) => {
+            room::check(context, &plan.change.steps, &plan.change.sources)?;
             let committed = change::commit(context, history, plan.change, draft, header)?;
             history.discard_unsaved_undo();
             Ok(committed)
@@ -186,7 +188,8 @@ fn carry_out(
 /// Undoes with no room to save what the undo removes. Those are just the bytes that the undone changes wrote, and
 /// removing them may be the only way to get room again.
 ///
-/// With nothing saved there can be no rollback. An attempt that is interrupted is finished by asking again.
+/// With nothing saved there can be no rollback, so it starts only if all of it will fit. An attempt that is interrupted
+/// all the same is finished by asking again.
 fn carry_out_without_saving(
     context: &Context,
     history: &mut History,
@@ -195,7 +198,16 @@ fn carry_out_without_saving(
 ) -> Result<Committed> {
     let change::Plan { steps, sources, mut notes } = plan.change;
     reserve::release(history.directory());
+    let follows_an_attempt = history.has_unfinished_unsaved_undo();
     let record = history.begin_unsaved_undo(Header { steps, cannot_redo: true, ..header })?;
+
+    // This comes after the record, which may have taken room on the same disk.
+    if let Err(error) = room::check(context, &record.header.steps, &sources) {
+        if !follows_an_attempt {
+            history.discard_unsaved_undo();
+        }
+        return Err(error);
+    }
 
     let _writing = lock::delay_exit();
     let applied = apply::all(context, &record.header, None, &sources);

@@ -1,7 +1,7 @@
 //! A full disk refuses a write rather than lose it, and never blocks an undo. The disk is an 8 MiB tmpfs.
 
 use super::room::random_files;
-use super::scene::{EVERY_WAY, Scene, in_each};
+use super::scene::{Agent, EVERY_WAY, Scene, in_each};
 
 const FILL: &str = "cat /dev/zero >> ../disk/fill 2>&- || true";
 
@@ -88,5 +88,42 @@ fn a_move_needs_no_room() {
         let mut agent = scene.agent(&[]);
         agent.comes_back("mv d e");
         agent.comes_back("mv d/big big");
+    });
+}
+
+#[test]
+fn an_undo_that_the_disk_has_no_room_for_changes_nothing() {
+    refuses_the_undo_of(|agent| agent.run(&format!("rm a old; {}", random_files("made", 1200))).id());
+}
+
+/// The history has no copy of a large file that a tool wrote, and no room to make one.
+#[test]
+fn nor_does_one_that_cannot_save_what_it_removes() {
+    let text: String = std::iter::repeat_with(fastrand::alphanumeric).take(1200 << 10).collect();
+    let patch = format!(
+        "*** Begin Patch\n*** Delete File: a\n*** Delete File: old\n*** Add File: made\n+{text}\n*** End Patch\n"
+    );
+    refuses_the_undo_of(|agent| agent.call("apply_patch", serde_json::json!({"patch": patch})).ok().id());
+}
+
+/// `change` removes `old` and makes a larger file, `made`, and gives its id.
+fn refuses_the_undo_of(change: impl Fn(&mut Agent) -> String) {
+    with_state_on_a_small_disk(|scene| {
+        move_the_root_there_too(scene);
+        scene.you(&random_files("old", 900));
+        let before = scene.state();
+        let mut agent = scene.agent(&[]);
+        let id = change(&mut agent);
+
+        // Removing `made` would make room, but for a reader that holds it open.
+        let reader = scene.you_start("import os, sys; made = open('made'); os.write(1, b'\\n'); sys.stdin.read()");
+        scene.you("cat /dev/zero >> ../fill 2>&- || true");
+        let changed = scene.state();
+        agent.try_undo(&id).fails(toolcrib::ErrorCode::IoError).says("nothing was changed").says("full");
+        scene.assert_is(&changed, "after the refusal");
+
+        drop(reader);
+        agent.undo(&id);
+        scene.assert_is(&before, "after the undo");
     });
 }
