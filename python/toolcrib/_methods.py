@@ -704,7 +704,7 @@ class Methods(ABC):
         *,
         path: str | None = None,
         filter: str | None = None,
-        framework: Literal["rspec", "minitest", "pytest", "unittest", "cargo", "go", "npm", "maven", "gradle"]
+        framework: Literal["rspec", "minitest", "pytest", "unittest", "django", "cargo", "go", "npm", "maven", "gradle"]
         | None = None,
         args: Sequence[str] | None = None,
         cwd: str | None = None,
@@ -1645,7 +1645,7 @@ class AsyncMethods(ABC):
         *,
         path: str | None = None,
         filter: str | None = None,
-        framework: Literal["rspec", "minitest", "pytest", "unittest", "cargo", "go", "npm", "maven", "gradle"]
+        framework: Literal["rspec", "minitest", "pytest", "unittest", "django", "cargo", "go", "npm", "maven", "gradle"]
         | None = None,
         args: Sequence[str] | None = None,
         cwd: str | None = None,

@@ -505,7 +505,7 @@ export interface RunTests {
   /** Part of a test's name. */
   filter?: string | undefined;
   /** Detected by default. */
-  framework?: "rspec" | "minitest" | "pytest" | "unittest" | "cargo" | "go" | "npm" | "maven" | "gradle" | undefined;
+  framework?: "rspec" | "minitest" | "pytest" | "unittest" | "django" | "cargo" | "go" | "npm" | "maven" | "gradle" | undefined;
   args?: ReadonlyArray<string> | undefined;
   cwd?: string | undefined;
   /** Seconds */

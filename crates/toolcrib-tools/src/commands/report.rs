@@ -6,6 +6,7 @@ use toolcrib_core::text::human_size;
 use toolcrib_core::{Config, ErrorCode, Output, Result, blocking};
 
 /// The time that a call gets.
+#[derive(Clone)]
 pub(crate) struct Timeout {
     pub seconds: f64,
     /// For the result, when more was asked for than is allowed.

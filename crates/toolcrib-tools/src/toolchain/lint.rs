@@ -36,51 +36,61 @@ pub(super) fn tool() -> Tool {
 
 async fn run(args: Lint, handles: Handles) -> Result<Output> {
     let project = Project::find(handles, args.path.as_deref(), None, None).await?;
-    let (chosen, mut others) = match args.linter {
-        Some(linter) => (vec![linter], Vec::new()),
-        None => match linters::detect(&project).await?.split_first() {
-            Some((first, others)) => (linters::with_checkers(&project, *first).await, others.to_vec()),
-            None => {
-                return Err(ErrorCode::NotFound.with(
-                    "found no Ruby or Python files, and no Cargo.toml, go.mod or package.json. Pass the project's \
-                     `path`, or name the `linter`",
-                ));
-            }
-        },
+    let chosen = match args.linter {
+        Some(linter) => vec![(project.clone(), linter)],
+        None => linters::detect(&project).await?,
     };
-    let (mut report, mut missing) = (Report::default(), Vec::new());
-    for linter in chosen {
+    if chosen.is_empty() {
+        return Err(ErrorCode::NotFound.with(
+            "found no Ruby or Python files, and no Cargo.toml, go.mod or package.json. Pass the project's `path`, or \
+             name the `linter`",
+        ));
+    }
+
+    let mut report = Report::default();
+    let mut ran = Vec::new();
+    let mut first_error = None;
+    let mut notes = Vec::new();
+    for (part, linter) in chosen {
         // One checker of Python's types is enough, and a project may keep the other's settings for editors.
-        if linter == Linter::Pyright && report.ran.contains(&Linter::Mypy) {
-            let is_own = project.python_tool("pyright").await?.is_some();
-            others.extend(is_own.then_some(linter));
+        if linter == Linter::Pyright && ran.contains(&Linter::Mypy) {
+            let is_own = part.python_tool("pyright").await?.is_some();
+            notes.extend(is_own.then(|| "not run: pyright; pass `linter`".to_owned()));
             continue;
         }
-        match project.run(linters::invocation(&project, linter, args.fix).await?).await {
-            Err(error) if error.code() == ErrorCode::Unavailable => missing.push((linter, error)),
+
+        let label = part.label(&word(linter), &project);
+        match part.run(linters::invocation(&part, linter, args.fix).await?).await {
+            Err(error) if error.code() == ErrorCode::Unavailable => {
+                report.missing.push(label);
+                first_error.get_or_insert(error);
+            }
             Err(error) => return Err(error),
             Ok(finished) if finished.timed_out.is_some() => return report::render(finished, &project.timeout).await,
-            Ok(finished) => report.add(&project, linter, finished).await?,
+            Ok(finished) => {
+                report.add(&part, linter, finished).await?;
+                report.ran.push(label);
+                ran.push(linter);
+            }
         }
     }
-    if let Some((_, error)) = missing.first().filter(|_| report.ran.is_empty()) {
-        return Err(error.clone());
+    if let Some(error) = first_error.filter(|_| ran.is_empty()) {
+        return Err(error);
     }
-    let others: Vec<String> = others.into_iter().map(word).collect();
-    let others = (!others.is_empty()).then(|| format!("not run: {}; pass `linter`", others.join(", ")));
-    let missing = missing.iter().map(|(linter, _)| format!("not run: {}, which is not installed", word(linter)));
-    let cannot_fix = report
-        .ran
-        .first()
-        .filter(|it| args.fix && matches!(it, Linter::GoVet | Linter::Tsc | Linter::Mypy | Linter::Pyright));
-    let cannot_fix = cannot_fix.map(|linter| format!("{} has no fixes to apply", word(linter).replace('_', " ")));
-    Ok(report.render().notes(missing).notes(others).notes(cannot_fix))
+
+    let cannot_fix = |linter: &Linter| matches!(linter, Linter::GoVet | Linter::Tsc | Linter::Mypy | Linter::Pyright);
+    if args.fix && ran.iter().all(cannot_fix) {
+        notes.extend(ran.first().map(|linter| format!("{} has no fixes to apply", word(linter).replace('_', " "))));
+    }
+    Ok(report.render().notes(notes))
 }
 
 /// What the linters that ran have said.
 #[derive(Default)]
 struct Report {
-    ran: Vec<Linter>,
+    ran: Vec<String>,
+    /// Those that should have run, and are not installed.
+    missing: Vec<String>,
     /// With paths from the root.
     findings: Vec<Finding>,
     fixed: usize,
@@ -116,7 +126,6 @@ impl Report {
         let is_of_fixes = pattern!(r"^(Fixed \d+ errors?:|- .+:$|\s+\d+ × |Found \d+ errors? \()");
         self.remarks.extend(remarks.into_iter().filter(|line| is_broken || !is_of_fixes.is_match(line)));
         self.is_broken |= is_broken;
-        self.ran.push(linter);
         if self.exit.code == 0 {
             self.exit = exit;
         }
@@ -125,9 +134,10 @@ impl Report {
 
     /// The count, each finding as `path:line:column: message`, then whatever else was said.
     fn render(self) -> Output {
-        let Self { ran, findings, fixed, remarks, exit, is_broken, dropped } = self;
+        let Self { ran, missing, findings, fixed, remarks, exit, is_broken, dropped } = self;
         let corrected = findings.iter().filter(|finding| finding.message.contains(": [Corrected] ")).count();
         let verdict = match (findings.len() - corrected, is_broken) {
+            (0, _) if exit.code == 0 && !missing.is_empty() => "INCOMPLETE: no problems so far".to_owned(),
             (0, _) if exit.code == 0 => "No problems".to_owned(),
             (0, _) => "FAILED to lint".to_owned(),
             (left, false) => counted(left, "problem"),
@@ -135,7 +145,7 @@ impl Report {
         };
         let fixed = if fixed + corrected > 0 { format!(", {} fixed", fixed + corrected) } else { String::new() };
         let status = (exit.code != 0 || !findings.is_empty()).then(|| report::status(Some(&exit)));
-        let about: Vec<String> = ran.into_iter().map(word).chain(status).collect();
+        let about: Vec<String> = ran.into_iter().chain(status).collect();
         let listed = findings.iter().map(|Finding { path, position, message }| format!("{path}:{position}: {message}"));
         let mut lines: Vec<String> =
             std::iter::once(format!("{verdict}{fixed} ({})", about.join(", "))).chain(listed).collect();
@@ -146,7 +156,9 @@ impl Report {
             name: String::new(),
             message,
         };
-        let output = Output::new(lines.join("\n")).with_exit_code(exit.code).notes(exit.notes);
+        let code = if exit.code == 0 && !missing.is_empty() { 1 } else { exit.code };
+        let missing = missing.iter().map(|linter| format!("not run: {linter}, which is not installed"));
+        let output = Output::new(lines.join("\n")).with_exit_code(code).notes(exit.notes).notes(missing);
         let output =
             output.with_data(move || results::Problems { problems: findings.into_iter().map(problem).collect() });
         if dropped { output.mark_truncated().note("truncated: there are more problems than were kept") } else { output }

@@ -49,12 +49,36 @@ impl Linter {
     }
 }
 
-/// The linters that there is a sign of, the likeliest first.
-pub(super) async fn detect(project: &Project) -> Result<Vec<Linter>> {
-    if let Some(language) = project.target_language() {
-        return Ok(Vec::from_iter(Linter::of(language)));
+/// Every linter and type checker that there is a sign of, each with the project or the part that it runs in.
+pub(super) async fn detect(project: &Project) -> Result<Vec<(Project, Linter)>> {
+    let languages = languages(project).await?;
+    let mut parts = Vec::new();
+    for language in [Language::Rust, Language::Go, Language::JavaScript] {
+        if project.target.is_none() && !languages.is_empty() && !languages.contains(&language) {
+            parts.extend(project.parts(language).await?.into_iter().map(|part| (part, language)));
+        }
     }
-    let mut languages: Vec<Language> = Language::ALL.into_iter().filter(|it| project.has_manifest(*it)).collect();
+
+    let mut found = Vec::new();
+    for (part, language) in languages.iter().map(|language| (project.clone(), *language)).chain(parts) {
+        let Some(linter) = Linter::of(language) else { continue };
+        found.extend(with_checkers(&part, linter).await.into_iter().map(|linter| (part.clone(), linter)));
+    }
+    // With nothing else to run, ESLint says best what it lacks.
+    if found.is_empty() && languages.contains(&Language::JavaScript) {
+        found.push((project.clone(), Linter::Eslint));
+    }
+    Ok(found)
+}
+
+/// The languages of the project or its target, the likeliest first.
+async fn languages(project: &Project) -> Result<Vec<Language>> {
+    if let Some(language) = project.target_language() {
+        return Ok(vec![language]);
+    }
+    let is_marked =
+        |it: &Language| project.has_manifest(*it) || (*it == Language::JavaScript && project.has("tsconfig.json"));
+    let mut languages: Vec<Language> = Language::ALL.into_iter().filter(is_marked).collect();
     if project.target.as_ref().map_or(languages.is_empty(), |target| !target.is_file) {
         let sources = project.matching(&["*.{rs,go,rb,py,js,mjs,cjs,jsx,ts,tsx}"], 10_000).await?;
         let count =
@@ -65,25 +89,25 @@ pub(super) async fn detect(project: &Project) -> Result<Vec<Linter>> {
         present.sort_by_cached_key(|language| std::cmp::Reverse(count(language)));
         languages = present;
     }
-    Ok(languages.into_iter().filter_map(Linter::of).collect())
+    Ok(languages)
 }
 
 /// What runs in a project whose linter is `linter`: that, and the type checkers that the project has settings for.
-pub(super) async fn with_checkers(project: &Project, linter: Linter) -> Vec<Linter> {
+async fn with_checkers(project: &Project, linter: Linter) -> Vec<Linter> {
     let mut all = vec![linter];
     if linter == Linter::Ruff {
         let mypy = mypy_settings(project).await.is_some();
         let pyright =
             project.has("pyrightconfig.json") || project.text("pyproject.toml").await.contains("[tool.pyright");
         all.extend(mypy.then_some(Linter::Mypy).into_iter().chain(pyright.then_some(Linter::Pyright)));
-    } else if linter == Linter::Eslint && project.has("tsconfig.json") {
+    } else if linter == Linter::Eslint {
         let forms = ["js", "mjs", "cjs", "ts", "mts", "cts", "json", "yml", "yaml"];
         let names = forms.iter().flat_map(|form| [format!("eslint.config.{form}"), format!(".eslintrc.{form}")]);
         let names: Vec<String> = names.chain([".eslintrc".to_owned()]).collect();
         let is_set_up = project.text("package.json").await.contains("\"eslint")
             || project.nearest(&names.iter().map(String::as_str).collect::<Vec<_>>()).await.is_some();
         all.retain(|_| is_set_up);
-        all.push(Linter::Tsc);
+        all.extend(project.has("tsconfig.json").then_some(Linter::Tsc));
     }
     all
 }

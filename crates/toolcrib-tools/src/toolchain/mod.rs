@@ -13,6 +13,7 @@ mod project;
 mod python_tests;
 mod results;
 mod run_tests;
+mod verdict;
 
 use toolcrib_core::Tool;
 

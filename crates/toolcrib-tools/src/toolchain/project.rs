@@ -32,9 +32,21 @@ impl Language {
             Self::Rust => &["Cargo.toml"],
             Self::Go => &["go.mod"],
             Self::Ruby => &["Gemfile", ".rspec"],
-            Self::Python => &["pyproject.toml", "setup.py", "setup.cfg", "pytest.ini", "tox.ini"],
+            Self::Python => &["pyproject.toml", "setup.py", "setup.cfg", "pytest.ini", "tox.ini", "manage.py"],
             Self::JavaScript => &["package.json"],
             Self::Java => &["pom.xml", "build.gradle", "build.gradle.kts", "settings.gradle", "settings.gradle.kts"],
+        }
+    }
+
+    /// A glob for its source files.
+    pub fn sources(self) -> &'static str {
+        match self {
+            Self::Rust => "*.rs",
+            Self::Go => "*.go",
+            Self::Ruby => "*.rb",
+            Self::Python => "*.py",
+            Self::JavaScript => "*.{js,mjs,cjs,jsx,ts,mts,cts,tsx,vue,svelte}",
+            Self::Java => "*.{java,kt,groovy,scala}",
         }
     }
 
@@ -51,7 +63,13 @@ impl Language {
     }
 }
 
+/// Excludes the directories whose tests and manifests are samples or other people's, and not the project's own.
+pub(super) const NOT_OWN: &str = "!**/{testdata,fixtures,__fixtures__,vendor,third_party}/**";
+/// Excludes those whose manifests belong to no part that is tested with the project.
+const NOT_PARTS: &str = "!{doc,docs,example,examples,samples,template,templates,test,tests,bench,benches,fuzz}/**";
+
 /// The file or directory that a call named.
+#[derive(Clone)]
 pub(super) struct Target {
     /// From the project's directory.
     pub path: String,
@@ -67,6 +85,7 @@ impl Target {
     }
 }
 
+#[derive(Clone)]
 pub(super) struct Project {
     pub programs: Programs,
     pub files: Files,
@@ -94,7 +113,9 @@ impl Project {
             let candidates = from_root.ancestors().skip(usize::from(target.is_file)).filter_map(Path::to_str);
             for candidate in candidates.filter(|_| cwd.is_none()) {
                 let Ok(listed) = list(&files, candidate).await else { break };
-                if Language::ALL.iter().flat_map(|language| language.manifests()).any(|name| listed.1.contains(*name)) {
+                // The top of a checkout ends the search too, or a worktree would be tested from the tree around it.
+                let mut tops = Language::ALL.iter().flat_map(|language| language.manifests()).chain([&".git"]);
+                if tops.any(|name| listed.1.contains(*name)) {
                     (directory, names) = listed;
                     break;
                 }
@@ -105,6 +126,32 @@ impl Project {
         }
         let target = target.filter(|target| !target.path.is_empty());
         Ok(Self { programs, files, config, timeout, directory, names, target })
+    }
+
+    /// The projects in `language` up to two directories below this one, such as `web/`, without those inside them.
+    pub async fn parts(&self, language: Language) -> Result<Vec<Self>> {
+        let mut globs: Vec<String> = language.manifests().iter().map(|name| (*name).to_owned()).collect();
+        globs.extend([NOT_OWN, NOT_PARTS].map(str::to_owned));
+        let selection = Selection::default().path(&self.directory).globs(globs).max_depth(3).skip_hidden(true);
+        let manifests = self.files.walk(Walk::default().selection(selection).limit(usize::MAX)).await?.entries;
+        let directories: BTreeSet<&Path> =
+            manifests.iter().filter_map(|entry| Path::new(&entry.path).parent()).collect();
+
+        let mut parts: Vec<Self> = Vec::new();
+        for directory in directories.into_iter().filter(|directory| *directory != Path::new(&self.directory)) {
+            if !parts.iter().any(|part| directory.starts_with(&part.directory)) {
+                let handles = (self.programs.clone(), self.files.clone(), self.config.clone());
+                let part = Self::find(handles, None, directory.to_str(), Some(self.timeout.seconds)).await?;
+                // Another checkout is another project.
+                parts.extend((!part.has(".git")).then_some(part));
+            }
+        }
+        Ok(parts)
+    }
+
+    /// The name of a runner or a linter, with this project's directory if it is only a part of `whole`.
+    pub fn label(&self, name: &str, whole: &Self) -> String {
+        if self.directory == whole.directory { name.to_owned() } else { format!("{name} in {}", self.directory) }
     }
 
     /// Whether the project's directory has an entry of this name.
@@ -138,6 +185,11 @@ impl Project {
         let found = self.files.walk(Walk::default().selection(selection.skip_hidden(true)).limit(limit)).await?;
         let inside = found.entries.iter().filter_map(|entry| Path::new(&entry.path).strip_prefix(&self.directory).ok());
         Ok(inside.map(|path| path.to_string_lossy().into_owned()).collect())
+    }
+
+    /// Whether any file beneath the target is in `language`.
+    pub async fn has_sources(&self, language: Language) -> Result<bool> {
+        Ok(!self.matching(&[language.sources(), NOT_OWN], 1).await?.is_empty())
     }
 
     /// How results show a file that a program named, if it is in the workspace. Cargo names files from the top of

@@ -1,7 +1,7 @@
 use serde_json::json;
 use toolcrib_core::{Output, Result, Tool, arguments};
 
-use super::frameworks::{self, Request};
+use super::frameworks::{self, Request, Suite};
 use super::project::{Handles, Project};
 
 arguments! {
@@ -24,5 +24,5 @@ pub(super) fn tool() -> Tool {
 async fn run(args: PythonTests, handles: Handles) -> Result<Output> {
     let request = Request::new(args.filter, Vec::new())?;
     let project = Project::find(handles, args.path.as_deref(), None, args.timeout).await?;
-    frameworks::python(&project, &request).await?.run(&project, &request).await
+    frameworks::run_all(&project, vec![Suite::python(&project)], &request).await
 }

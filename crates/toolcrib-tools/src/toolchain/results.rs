@@ -1,15 +1,9 @@
-//! What a test run came to, and how it is shown.
+//! What a runner reported, and the helpers with which each framework reads that.
 
-use crate::results::{TestCounts, Tests};
 use regex::Regex;
-use toolcrib_core::process::Exit;
-use toolcrib_core::text::counted;
-use toolcrib_core::{Output, Result};
 
-use super::failures::{self, Failure};
+use super::failures::Failure;
 use super::pattern;
-use super::project::Project;
-use crate::commands::report::status;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(super) struct Counts {
@@ -77,58 +71,4 @@ pub(super) fn blocks<'a>(heading: &Regex, text: &'a str) -> Vec<(&'a str, &'a st
     let found: Vec<_> = heading.captures_iter(text).filter_map(|found| Some((found.get(0)?, found.get(1)?))).collect();
     let ends = found.iter().skip(1).map(|(whole, _)| whole.start()).chain([text.len()]);
     found.iter().zip(ends).map(|((whole, title), end)| (title.as_str(), &text[whole.end()..end])).collect()
-}
-
-/// The verdict and the counts, then each failure. The runner's own output is kept as a log, and is shown only if it was
-/// asked for or the failures do not explain the verdict.
-pub(super) async fn render(
-    project: &Project,
-    runner: &str,
-    Results { counts, failures, output }: Results,
-    (printed, exit): (String, Exit),
-    wants_output: bool,
-) -> Result<Output> {
-    let (verdict, passed) = verdict(counts, !failures.is_empty(), exit.code);
-    let status = if passed { String::new() } else { format!(", {}", status(Some(&exit))) };
-    let is_explained = match counts {
-        Some(Counts { failed: 0, errors: 0, passed: 0, .. }) if failures.is_empty() => exit.code == 0,
-        Some(Counts { failed, errors, .. }) => passed || failures.len() >= failed.saturating_add(errors).max(1),
-        None => !failures.is_empty(),
-    };
-    let (explanation, failures) = failures::explain(project, failures).await;
-    let (mut text, mut log) = (format!("{verdict} ({runner}{status}){explanation}"), output.unwrap_or(printed));
-    if (wants_output || !is_explained) && !log.trim().is_empty() {
-        let from = if project.directory.is_empty() { String::new() } else { format!(", in {}", project.directory) };
-        text += &format!("\n\nOutput{from}:\n{}", std::mem::take(&mut log).trim_end());
-    }
-    // Some runners exit with 0 when they found nothing to run.
-    let code = if exit.code == 0 && !passed { 1 } else { exit.code };
-    let counts =
-        counts.map(|Counts { passed, failed, skipped, errors }| TestCounts { passed, failed, skipped, errors });
-    let output = Output::new(text).with_log(log).with_data(move || Tests { ok: passed, counts, failures });
-    Ok(output.keep_ends().with_exit_code(code).notes(exit.notes).notes(project.timeout.note.clone()))
-}
-
-/// The first line, and whether it is good news.
-fn verdict(counts: Option<Counts>, has_failures: bool, code: i32) -> (String, bool) {
-    let Some(Counts { passed, failed, skipped, errors }) = counts else {
-        return match code == 0 && !has_failures {
-            true => ("The tests exited cleanly, but printed no counts that are recognised".to_owned(), true),
-            false => ("FAILED before the tests could finish".to_owned(), false),
-        };
-    };
-    let parts = [
-        (failed > 0).then(|| format!("{failed} failed")),
-        (errors > 0).then(|| counted(errors, "error")),
-        Some(format!("{passed} passed")),
-        (skipped > 0).then(|| format!("{skipped} skipped")),
-    ];
-    let parts = parts.into_iter().flatten().collect::<Vec<_>>().join(", ");
-    match passed {
-        _ if failed > 0 || errors > 0 || has_failures => (format!("FAILED: {parts}"), false),
-        0 if skipped > 0 => (format!("NO TESTS RAN: {skipped} skipped"), false),
-        0 => ("NO TESTS FOUND: check `path`, `filter` and `framework`".to_owned(), false),
-        _ if code != 0 => (format!("FAILED, though no test did: {parts}"), false),
-        _ => (format!("PASSED: {parts}"), true),
-    }
 }

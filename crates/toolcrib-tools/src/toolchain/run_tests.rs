@@ -1,7 +1,7 @@
 use serde_json::json;
 use toolcrib_core::{Output, Result, Tool, arguments};
 
-use super::frameworks::{self, Request, TestFramework};
+use super::frameworks::{self, Request, Suite, TestFramework};
 use super::project::{Handles, Project};
 
 arguments! {
@@ -33,9 +33,9 @@ pub(super) fn tool() -> Tool {
 async fn run(args: RunTests, handles: Handles) -> Result<Output> {
     let request = Request::new(args.filter, args.args)?;
     let project = Project::find(handles, args.path.as_deref(), args.cwd.as_deref(), args.timeout).await?;
-    let plan = match args.framework {
-        Some(framework) => frameworks::plan(&project, framework, &request).await?,
-        None => frameworks::detect(&project, &request).await?,
+    let suites = match args.framework {
+        Some(framework) => vec![Suite::named(&project, framework)],
+        None => frameworks::detect(&project).await?,
     };
-    plan.run(&project, &request).await
+    frameworks::run_all(&project, suites, &request).await
 }

@@ -4,4 +4,5 @@
 
 mod concurrency;
 mod crashes;
+mod mounts;
 mod undo;

@@ -1,4 +1,4 @@
-use super::{Plan, Request};
+use super::{Plan, Progress, Request};
 use crate::toolchain::failures::Failure;
 use crate::toolchain::pattern;
 use crate::toolchain::project::{Project, Target, command};
@@ -15,7 +15,7 @@ pub(super) async fn plan(project: &Project, request: &Request) -> Plan {
     run.args.extend(test_target.map(|name| format!("--test={name}")));
     run.args.extend(request.filter.clone().or(module));
     run.args.extend(request.args.iter().cloned());
-    Plan::new("cargo test", run, read)
+    Plan::new("cargo test", run, Progress::Cargo, read)
         .noting(unused.then(|| "`path` picked the package, not tests within it".to_owned()))
 }
 

@@ -2,7 +2,7 @@ use std::collections::{HashMap, HashSet};
 
 use serde::Deserialize;
 
-use super::{Plan, Request};
+use super::{Plan, Progress, Request};
 use crate::toolchain::failures::{Failure, MAX_MESSAGE_CHARS};
 use crate::toolchain::pattern;
 use crate::toolchain::project::{Project, command};
@@ -23,7 +23,7 @@ pub(super) async fn plan(project: &Project, request: &Request) -> Plan {
     run.args.extend(request.options("-run"));
     let manifest = project.text("go.mod").await;
     let module = pattern!(r#"(?m)^module\s+"?([^\s"]+)"#).captures(&manifest).map(|found| found[1].to_owned());
-    Plan::new("go test", run, move |printed| read(printed, &module.unwrap_or_default()))
+    Plan::new("go test", run, Progress::Go, move |printed| read(printed, &module.unwrap_or_default()))
 }
 
 /// The packages that the project's target stands for.

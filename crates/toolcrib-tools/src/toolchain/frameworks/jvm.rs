@@ -5,7 +5,7 @@ use std::path::Path;
 use toolcrib_core::Result;
 use toolcrib_core::files::{Selection, Walk};
 
-use super::{Plan, Request};
+use super::{Plan, Progress, Request};
 use crate::toolchain::failures::Failure;
 use crate::toolchain::pattern;
 use crate::toolchain::project::{Project, command};
@@ -40,7 +40,7 @@ pub(super) async fn maven(project: &Project, request: &Request) -> Result<Plan> 
         run.args.extend(in_any_module.into_iter().chain([format!("-Dtest={chosen}")]));
     }
     run.args.extend(request.args.iter().cloned());
-    Ok(Plan::new("Maven", run, read_maven))
+    Ok(Plan::new("Maven", run, Progress::Maven, read_maven))
 }
 
 pub(super) async fn gradle(project: &Project, request: &Request) -> Result<Plan> {
@@ -53,7 +53,10 @@ pub(super) async fn gradle(project: &Project, request: &Request) -> Result<Plan>
         (classes, None) => classes.map(|classes| format!("--tests={classes}")),
     });
     run.args.extend(request.args.iter().cloned());
-    Ok(Plan { reports: Some("**/test-results/test/TEST-*.xml"), ..Plan::new("Gradle", run, read_gradle) })
+    Ok(Plan {
+        reports: Some("**/test-results/test/TEST-*.xml"),
+        ..Plan::new("Gradle", run, Progress::Gradle, read_gradle)
+    })
 }
 
 /// The text of the project's files that match `glob`, though they are ignored.

@@ -1,25 +1,34 @@
-//! Test frameworks: which one a project uses, how to start it and how to read what it prints.
+//! Test frameworks: which ones a project uses, how to start each and how to read what it prints.
+//!
+//! [`detect`] finds a project's [`Suite`]s. Each framework's module turns one into a [`Plan`], which is a command and a
+//! reader of its output. [`run_all`] runs them in turn, and has [`verdict`] judge them together.
 
 mod cargo;
+mod detection;
 mod go;
 mod jvm;
 mod npm;
+mod progress;
 mod python;
+mod python_imports;
 mod ruby;
 mod script;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use toolcrib_core::process::Run;
-use toolcrib_core::{ErrorCode, Output, Result, blocking};
+use toolcrib_core::report::Note;
+use toolcrib_core::{Error, ErrorCode, Output, Result, blocking};
 
 use super::pattern;
-use super::project::{Language, Project, printed};
-use super::results::{self, Results};
+use super::project::{Project, printed};
+use super::results::Results;
+use super::verdict::{self, Judged};
 use crate::commands::report;
+use progress::Progress;
 
+pub(super) use detection::detect;
 pub(super) use go::packages as go_packages;
-pub(super) use python::best as python;
 
 /// A test framework that `run_tests` knows.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -34,6 +43,8 @@ pub enum TestFramework {
     Pytest,
     /// Python's own `unittest`.
     Unittest,
+    /// Django's `manage.py test`.
+    Django,
     /// `cargo test`.
     Cargo,
     /// `go test`.
@@ -76,19 +87,103 @@ impl Request {
     }
 }
 
+/// The tests that one framework runs in one directory.
+pub(super) struct Suite {
+    project: Project,
+    framework: TestFramework,
+    /// The caller named the framework, so no other may stand in for it.
+    is_named: bool,
+}
+
+impl Suite {
+    pub fn named(project: &Project, framework: TestFramework) -> Self {
+        Self { project: project.clone(), framework, is_named: true }
+    }
+
+    /// With whichever of Python's runners suits the project.
+    pub fn python(project: &Project) -> Self {
+        Self::detected(project, TestFramework::Pytest)
+    }
+
+    fn detected(project: &Project, framework: TestFramework) -> Self {
+        Self { project: project.clone(), framework, is_named: false }
+    }
+
+    async fn plan(&self, request: &Request) -> Result<Plan> {
+        let project = &self.project;
+        match self.framework {
+            TestFramework::Rspec => Ok(ruby::rspec(project, request)),
+            TestFramework::Minitest => ruby::minitest(project, request).await,
+            TestFramework::Pytest if !self.is_named => python::best(project, request).await,
+            TestFramework::Pytest | TestFramework::Unittest | TestFramework::Django => {
+                python::named(project, self.framework, request).await
+            }
+            TestFramework::Cargo => Ok(cargo::plan(project, request).await),
+            TestFramework::Go => Ok(go::plan(project, request).await),
+            TestFramework::Npm => npm::plan(project, request).await,
+            TestFramework::Maven => jvm::maven(project, request).await,
+            TestFramework::Gradle => jvm::gradle(project, request).await,
+        }
+    }
+
+    async fn run(&self, whole: &Project, request: &Request) -> Result<Judged> {
+        let project = &self.project;
+        let Plan { runner, command, reports, read, progress, notes, gaps } = self.plan(request).await?;
+        let runner = project.label(&runner, whole);
+        let finished = project.run(command).await?;
+        if let Some(seconds) = finished.timed_out {
+            if let Some(error) = progress.timeout_error(&runner, seconds, &printed(&finished)) {
+                return Err(error);
+            }
+            // With no test to name, it is worded as any command's timeout is, with the output so far.
+            report::render(finished.clone(), &project.timeout).await?;
+        }
+
+        let exit = finished.exit.clone();
+        let is_truncated = finished.stdout.dropped + finished.stderr.dropped > 0;
+        let reported = match reports {
+            Some(glob) => jvm::reports(project, glob).await?,
+            None => String::new(),
+        };
+        let wants_output = request.wants_output();
+        let results = blocking(move || {
+            let printed = printed(&finished);
+            let mut results = read(&[printed.as_str(), &reported].concat());
+            results.output.get_or_insert_with(|| if wants_output { printed } else { progress.removed_from(&printed) });
+            Ok(results)
+        })
+        .await?;
+
+        let mut judged = Judged::new(project, runner, results, exit, wants_output).await;
+        judged.notes.extend(notes.into_iter().map(Note::from));
+        judged.gaps = gaps;
+        judged.is_truncated = is_truncated;
+        Ok(judged)
+    }
+}
+
 /// A test run that is ready to start.
-pub(super) struct Plan {
+struct Plan {
     runner: String,
     command: Run,
     /// A glob for the files in which the runner reports. They are read after what it printed.
     reports: Option<&'static str>,
     read: Box<dyn FnOnce(&str) -> Results + Send>,
+    progress: Progress,
     notes: Vec<String>,
+    /// Why a pass would not be the whole truth.
+    gaps: Vec<String>,
 }
 
 impl Plan {
-    fn new(runner: impl Into<String>, command: Run, read: impl FnOnce(&str) -> Results + Send + 'static) -> Self {
-        Self { runner: runner.into(), command, reports: None, read: Box::new(read), notes: Vec::new() }
+    fn new(
+        runner: impl Into<String>,
+        command: Run,
+        progress: Progress,
+        read: impl FnOnce(&str) -> Results + Send + 'static,
+    ) -> Self {
+        let read = Box::new(read);
+        Self { runner: runner.into(), command, reports: None, read, progress, notes: Vec::new(), gaps: Vec::new() }
     }
 
     fn noting(mut self, note: Option<String>) -> Self {
@@ -96,103 +191,43 @@ impl Plan {
         self
     }
 
-    pub async fn run(self, project: &Project, request: &Request) -> Result<Output> {
-        let Self { runner, command, reports, read, notes } = self;
-        let finished = project.run(command).await?;
-        if finished.timed_out.is_some() {
-            return report::render(finished, &project.timeout).await;
-        }
-        let (exit, dropped) = (finished.exit.clone(), finished.stdout.dropped + finished.stderr.dropped > 0);
-        let reported = match reports {
-            Some(glob) => jvm::reports(project, glob).await?,
-            None => String::new(),
-        };
-        let (results, printed) = blocking(move || {
-            let printed = printed(&finished);
-            Ok((read(&[printed.as_str(), &reported].concat()), printed))
-        })
-        .await?;
-        let output =
-            results::render(project, &runner, results, (printed, exit), request.wants_output()).await?.notes(notes);
-        let short = "truncated: the output was too long to read whole, so counts and failures may be missing";
-        Ok(if dropped { output.mark_truncated().note(short) } else { output })
+    fn lacking(mut self, gap: Option<String>) -> Self {
+        self.gaps.extend(gap);
+        self
     }
 }
 
-pub(super) async fn plan(project: &Project, framework: TestFramework, request: &Request) -> Result<Plan> {
-    match framework {
-        TestFramework::Rspec => Ok(ruby::rspec(project, request)),
-        TestFramework::Minitest => ruby::minitest(project, request).await,
-        TestFramework::Pytest => python::pytest(project, request).await,
-        TestFramework::Unittest => python::unittest(project, request).await,
-        TestFramework::Cargo => Ok(cargo::plan(project, request).await),
-        TestFramework::Go => Ok(go::plan(project, request).await),
-        TestFramework::Npm => npm::plan(project, request).await,
-        TestFramework::Maven => jvm::maven(project, request).await,
-        TestFramework::Gradle => jvm::gradle(project, request).await,
-    }
-}
-
-/// The plan for the framework that the project seems to use.
-pub(super) async fn detect(project: &Project, request: &Request) -> Result<Plan> {
-    let found = candidates(project).await?;
-    let plan = match found.first() {
-        Some(TestFramework::Pytest) => python(project, request).await?,
-        Some(framework) => plan(project, *framework, request).await?,
-        None => {
-            return Err(ErrorCode::NotFound.with(
-                "no tests found: there are no RSpec, Minitest or Python test files, and no Cargo.toml, go.mod, \
-                 package.json, pom.xml or build.gradle. For a project below the root pass `cwd`, or name the `framework`",
-            ));
+/// Runs each suite of `project`. One that cannot start is a gap in the verdict, or the error if none can.
+pub(super) async fn run_all(project: &Project, suites: Vec<Suite>, request: &Request) -> Result<Output> {
+    let mut runs: Vec<Judged> = Vec::new();
+    let mut gaps = Vec::new();
+    let mut first_error: Option<Error> = None;
+    for (index, suite) in suites.iter().enumerate() {
+        let name = suite.project.label(&super::word(suite.framework), project);
+        if index > 0 && !request.args.is_empty() {
+            gaps.push(format!("not run: {name}, since `args` suit only one runner; pass `framework` to choose"));
+            continue;
         }
-    };
-    let others: Vec<String> = found[1..].iter().map(|other| format!("{other:?}").to_lowercase()).collect();
-    Ok(plan.noting((!others.is_empty()).then(|| format!("not run: {}; pass `framework`", others.join(", ")))))
-}
 
-/// The frameworks that there is a sign of, the likeliest first.
-async fn candidates(project: &Project) -> Result<Vec<TestFramework>> {
-    use TestFramework::{Cargo, Go, Gradle, Maven, Minitest, Npm, Pytest, Rspec};
-    let java = if project.has("pom.xml") { Maven } else { Gradle };
-    let of_file = |path: &str| match Language::of_file(path)? {
-        Language::Rust => Some((Language::Rust, Cargo)),
-        Language::Go => Some((Language::Go, Go)),
-        Language::Ruby => Some((Language::Ruby, if path.ends_with("_spec.rb") { Rspec } else { Minitest })),
-        Language::Python => Some((Language::Python, Pytest)),
-        Language::JavaScript => Some((Language::JavaScript, Npm)),
-        Language::Java => Some((Language::Java, java)),
-    };
-    let test_files = match project.target.as_ref().filter(|target| target.is_file) {
-        Some(file) if project.target_language().is_some() => {
-            return Ok(Vec::from_iter(of_file(&file.path).map(|it| it.1)));
+        use ErrorCode::{BadArguments, BadJson, CommandDenied, NotFound, Timeout, Unavailable};
+        match suite.run(project, request).await {
+            Ok(run) => runs.push(run),
+            Err(error) if matches!(error.code(), BadArguments | BadJson | CommandDenied | NotFound | Unavailable) => {
+                gaps.push(format!("not run: {name}: {}", error.message()));
+                first_error.get_or_insert(error);
+            }
+            Err(error) if error.code() == Timeout && !runs.is_empty() => {
+                let earlier: Vec<String> = runs.iter().map(Judged::text).collect();
+                return Err(Timeout.with(format!("{}\n\nBefore that:\n{}", error.message(), earlier.join("\n"))));
+            }
+            Err(error) => return Err(error),
         }
-        Some(_) => Vec::new(),
-        None => project.matching(&["*_spec.rb", "*_test.rb", "test_*.rb", "test*.py", "*_test.py"], 10_000).await?,
-    };
-    let by_files: Vec<_> = test_files.iter().filter_map(|path| of_file(path)).collect();
-    let all = [Cargo, Go, Rspec, Minitest, Pytest, Npm, java].into_iter();
-    let languages = [
-        Language::Rust,
-        Language::Go,
-        Language::Ruby,
-        Language::Ruby,
-        Language::Python,
-        Language::JavaScript,
-        Language::Java,
-    ];
-    let is_used = |(language, framework): &(Language, TestFramework)| match language {
-        Language::Ruby | Language::Python => by_files.contains(&(*language, *framework)),
-        _ => project.has_manifest(*language),
-    };
-    let mut found: Vec<_> = languages.into_iter().zip(all).filter(is_used).collect();
-    // A stray script does not outrank the project's manifest, unless the call pointed at its directory.
-    found.sort_by_key(
-        |pair| if project.target.is_some() { !by_files.contains(pair) } else { !project.has_manifest(pair.0) },
-    );
-    if found.is_empty() && project.has_manifest(Language::Python) {
-        return Ok(vec![Pytest]);
     }
-    Ok(found.into_iter().map(|(_, framework)| framework).collect())
+
+    match first_error {
+        Some(error) if runs.is_empty() => Err(error),
+        _ => Ok(verdict::render(runs, gaps, request.filter.is_some()).notes(project.timeout.note.clone())),
+    }
 }
 
 #[cfg(fuzzing)]
@@ -207,5 +242,6 @@ pub(super) fn read_as_each(printed: &str) {
         ruby::read_minitest,
     ];
     plain.into_iter().for_each(|read| drop(read(printed)));
+    progress::read_as_each(printed);
     drop((go::read(printed, "m"), npm::read(printed, true), script::runner_in(&serde_json::json!({"test": printed}))));
 }

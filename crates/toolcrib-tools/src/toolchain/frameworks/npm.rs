@@ -1,24 +1,58 @@
 //! The `test` script of `package.json`, behind which may be Node's or Bun's own runner, Jest, Vitest or Mocha.
 
 use std::collections::{BTreeMap, HashSet};
+use std::path::Path;
 
 use serde_json::Value;
+use toolcrib_core::files::{Selection, Walk};
 use toolcrib_core::process::Run;
 use toolcrib_core::{ErrorCode, Result};
 
 use super::script::{self, Runner};
-use super::{Plan, Request};
+use super::{Plan, Progress, Request};
 use crate::toolchain::failures::Failure;
 use crate::toolchain::managers::start;
 use crate::toolchain::pattern;
 use crate::toolchain::project::{Project, command};
 use crate::toolchain::results::{Counts, Results, blocks, number, places};
 
+/// Whether there is a `test` script, or Bun needs none. A manifest that cannot be read counts, so that the run says so.
+pub(super) async fn has_tests(project: &Project) -> bool {
+    let Ok(manifest) = serde_json::from_str::<Value>(&project.text("package.json").await) else { return true };
+    test_script(&manifest).is_some() || project.node_manager().await == "bun"
+}
+
+/// `npm init` writes one that only complains.
+fn test_script(manifest: &Value) -> Option<&str> {
+    manifest["scripts"]["test"].as_str().filter(|script| !script.contains("no test specified"))
+}
+
 pub(super) async fn plan(project: &Project, request: &Request) -> Result<Plan> {
+    Ok(script_plan(project, request).await?.lacking(borrowed_workspace(project).await))
+}
+
+/// A worktree with nothing installed uses the `node_modules` of the tree around it, whose links lead to that tree's packages.
+async fn borrowed_workspace(project: &Project) -> Option<String> {
+    let is_workspace =
+        project.has("pnpm-workspace.yaml") || project.text("package.json").await.contains("\"workspaces\"");
+    if !is_workspace || project.has("node_modules") || project.has(".pnp.cjs") {
+        return None;
+    }
+    for above in Path::new(&project.directory).ancestors().skip(1) {
+        let installed = above.join("node_modules").display().to_string();
+        let selection = Selection::default().path(&installed).max_depth(1);
+        if project.files.walk(Walk::default().selection(selection).limit(1_usize)).await.is_ok() {
+            return Some(format!("the workspace's packages come from {installed}, of another tree; install them here"));
+        }
+    }
+    None
+}
+
+async fn script_plan(project: &Project, request: &Request) -> Result<Plan> {
     let manifest = project.files.read_text(&project.in_root("package.json")).await?;
     let manifest: Value =
         serde_json::from_str(&manifest).map_err(|e| ErrorCode::BadJson.with(format!("package.json: {e}")))?;
-    let script = manifest["scripts"]["test"].as_str().filter(|script| !script.contains("no test specified"));
+    let script = test_script(&manifest);
     let is_narrowed = request.filter.is_some() || project.target.is_some();
     if let Some(runner) = script::runner_in(&manifest["scripts"]).filter(|_| is_narrowed)
         && let Some(plan) = directly(project, request, runner).await?
@@ -64,7 +98,7 @@ pub(super) async fn plan(project: &Project, request: &Request) -> Result<Plan> {
     let runs_more = (is_narrowed && last != script.trim()) || (project.target.is_some() && names_files);
     let note =
         runs_more.then(|| format!("`path` and `filter` are added to the end of `{script}`, so more may have run"));
-    Ok(Plan::new(format!("{manager} test"), run, move |printed| read(printed, is_filtered))
+    Ok(Plan::new(format!("{manager} test"), run, Progress::Npm, move |printed| read(printed, is_filtered))
         .noting(note)
         .noting(missing))
 }
@@ -85,7 +119,7 @@ async fn directly(project: &Project, request: &Request, Runner { name, options, 
     let options = options.into_iter().skip_while(|word| names_files && !word.starts_with('-'));
     run.args.extend(path.into_iter().chain(options).chain(request.options("--testNamePattern")));
     run.env.extend(env);
-    Ok(Some(Plan::new(name, run, |printed| read(printed, false))))
+    Ok(Some(Plan::new(name, run, Progress::Npm, |printed| read(printed, false))))
 }
 
 /// Jest takes a path for a regex, and routes have names such as `[id]` and `(shop)`.

@@ -1,46 +1,86 @@
+//! pytest, unittest and Django's runner.
+
 use std::path::Path;
 
-use toolcrib_core::process::Run;
+use toolcrib_core::files::{Search, Selection, Yield};
 use toolcrib_core::{ErrorCode, Result};
 
-use super::{Plan, Request};
+use super::python_imports::Python;
+use super::{Plan, Progress, Request, TestFramework};
 use crate::toolchain::failures::Failure;
-use crate::toolchain::managers::start;
 use crate::toolchain::pattern;
-use crate::toolchain::project::{Project, command};
+use crate::toolchain::project::{NOT_OWN, Project, command};
 use crate::toolchain::results::{Counts, Results, blocks, number, places};
 
-const HAS_PYTEST: &str = "import importlib.util as u, sys; sys.exit(not u.find_spec('pytest'))";
-
-/// pytest where it is installed, else unittest.
-pub(in crate::toolchain) async fn best(project: &Project, request: &Request) -> Result<Plan> {
-    match pytest(project, request).await {
-        Err(error) if error.code() == ErrorCode::Unavailable => {
-            Ok(unittest(project, request).await?.noting(Some(error.message().to_owned())))
+/// Django's runner in a Django project that pytest is not set up for. Else pytest where it is installed, else unittest.
+pub(super) async fn best(project: &Project, request: &Request) -> Result<Plan> {
+    let python = Python::of(project).await?;
+    let plan = if needs_django(project).await {
+        django(project, &python, request)
+    } else {
+        match pytest(project, &python, request).await {
+            Err(error) if error.code() == ErrorCode::Unavailable => {
+                unittest(project, &python, request).await.noting(Some(error.message().to_owned()))
+            }
+            plan => return Ok(plan?.lacking(python.gap())),
         }
-        plan => plan,
-    }
+    };
+    Ok(plan.lacking(tests_for_pytest(project).await?).lacking(python.gap()))
 }
 
-pub(super) async fn pytest(project: &Project, request: &Request) -> Result<Plan> {
-    let own = project.python_tool("python").await?;
-    let python = |arguments: &[&str]| start(own.clone(), "python3", arguments);
-    let (run, is_module) = match project.run(python(&["-c", HAS_PYTEST])).await {
-        Ok(probe) if probe.exit.code == 0 => (python(&["-m", "pytest"]), true),
-        // One from outside would not see the packages of the virtual environment.
-        _ if own.is_none() && project.can_run("pytest").await? => (command(["pytest"]), false),
-        Err(error) => return Err(error),
-        Ok(_) => {
-            let python = own.map_or_else(|| "python3".to_owned(), |words| words.join(" "));
-            return Err(ErrorCode::Unavailable.with(format!("pytest is not installed for {python}")));
+pub(super) async fn named(project: &Project, framework: TestFramework, request: &Request) -> Result<Plan> {
+    let python = Python::of(project).await?;
+    let plan = match framework {
+        TestFramework::Unittest => unittest(project, &python, request).await,
+        TestFramework::Django => django(project, &python, request),
+        _ => pytest(project, &python, request).await?,
+    };
+    Ok(plan.lacking(python.gap()))
+}
+
+/// Django's tests need its settings and a test database, which pytest has only if the project has arranged that.
+async fn needs_django(project: &Project) -> bool {
+    if !project.has("manage.py") || !project.text("manage.py").await.to_lowercase().contains("django") {
+        return false;
+    }
+    let sets_up_pytest = pattern!(r"DJANGO_SETTINGS_MODULE|--ds\b|pytest.django|django\.setup|django_db");
+    for name in
+        ["pytest.ini", "pytest.toml", "pyproject.toml", "setup.cfg", "tox.ini", "conftest.py", "tests/conftest.py"]
+    {
+        if sets_up_pytest.is_match(&project.text(name).await) {
+            return false;
         }
+    }
+    true
+}
+
+/// The other runners pass over a test that is a plain function without a word.
+async fn tests_for_pytest(project: &Project) -> Result<Option<String>> {
+    let start = project.in_root(project.target.as_ref().map_or("", |target| &target.path));
+    let selection = Selection::default().path(start).globs(["test_*.py", "*_test.py", NOT_OWN]).skip_hidden(true);
+    let search = Search::default().selection(selection).pattern(r"^(async )?def test_|^class Test\w*:");
+    let found = project.files.search(search.wanted(Yield::Paths).limit(1_usize)).await?;
+    Ok(found.files.first().map(|file| format!("not run: tests that need pytest, as in {}", file.path)))
+}
+
+async fn pytest(project: &Project, python: &Python, request: &Request) -> Result<Plan> {
+    let mut run = if python.has_pytest {
+        python.importing_own_code(project, python.command(&["-m", "pytest"]), None)
+    } else if python.own.is_none() && project.can_run("pytest").await? {
+        // One from outside would not see the packages of a virtual environment. As under `python -m`, `.` is imported from.
+        python.importing_own_code(project, command(["pytest"]), Some("."))
+    } else {
+        let python = python.own.as_ref().map_or_else(|| "python3".to_owned(), |words| words.join(" "));
+        return Err(ErrorCode::Unavailable.with(format!("pytest is not installed for {python}")));
     };
     let target = project.target.as_ref().map(|target| {
         let selector = if target.selector.starts_with("::") { &target.selector } else { "" };
         target.argument() + selector
     });
-    let mut run = without_bytecode(run);
     run.args.extend(["--tb=short", "--color=no", "-rN"].map(str::to_owned));
+    if !request.wants_output() {
+        run.args.push("--override-ini=verbosity_test_cases=1".to_owned());
+    }
     let mut options: Vec<String> = request.options("-k").collect();
     // The last word on verbosity counts. Any quieter, as after a `-q` in `args`, and pytest prints no counts.
     let is_verbose = request.args.iter().any(|arg| pattern!(r"^(-[qxsl]*v|--verbos)").is_match(arg));
@@ -48,17 +88,12 @@ pub(super) async fn pytest(project: &Project, request: &Request) -> Result<Plan>
     let (at, level) = if is_verbose { (0, 0) } else { (end, -1) };
     options.insert(at, format!("--verbosity={level}"));
     run.args.extend(options.into_iter().chain(target));
-    if !is_module {
-        // As under `python -m`, the project's own modules can be imported.
-        let configured = project.config.env.get("PYTHONPATH").map(|path| format!(":{}", path.expose()));
-        run.env.insert("PYTHONPATH".into(), format!(".{}", configured.unwrap_or_default()));
-    }
-    Ok(Plan::new("pytest", run, read_pytest))
+    Ok(Plan::new("pytest", run, Progress::Pytest, read_pytest))
 }
 
-pub(super) async fn unittest(project: &Project, request: &Request) -> Result<Plan> {
-    let own = project.python_tool("python").await?;
-    let mut run = without_bytecode(start(own, "python3", &["-m", "unittest", "discover"]));
+async fn unittest(project: &Project, python: &Python, request: &Request) -> Plan {
+    let mut run = python.importing_own_code(project, python.command(&["-m", "unittest", "discover"]), None);
+    run.args.extend((!request.wants_output()).then(|| "--verbose".to_owned()));
     let start = match &project.target {
         Some(file) if file.is_file => {
             let path = Path::new(&file.path);
@@ -77,13 +112,21 @@ pub(super) async fn unittest(project: &Project, request: &Request) -> Result<Pla
         run.args.extend(is_package.then(|| "--top-level-directory=.".to_owned()));
     }
     run.args.extend(request.options("-k"));
-    Ok(Plan::new("unittest", run, read_unittest))
+    Plan::new("unittest", run, Progress::Unittest, read_unittest)
 }
 
-/// Python trusts cached bytecode whose source has the same size and the same second, as a quick small edit leaves it.
-fn without_bytecode(mut run: Run) -> Run {
-    run.env.insert("PYTHONDONTWRITEBYTECODE".into(), "1".into());
-    run
+fn django(project: &Project, python: &Python, request: &Request) -> Plan {
+    let mut run = python.importing_own_code(project, python.command(&["manage.py", "test", "--noinput"]), None);
+    run.args.extend((!request.wants_output()).then(|| "--verbosity=2".to_owned()));
+    run.args.extend(request.options("-k"));
+
+    // It takes a directory by its path, and a file or a test only by its dotted name.
+    if let Some(target) = &project.target {
+        let module = target.path.trim_end_matches(".py").replace('/', ".");
+        let label = if target.is_file { module + &target.selector.replace("::", ".") } else { target.argument() };
+        run.args.extend(["--".to_owned(), label]);
+    }
+    Plan::new("Django", run, Progress::Unittest, read_unittest)
 }
 
 pub(super) fn read_pytest(printed: &str) -> Results {

@@ -1,7 +1,7 @@
 use toolcrib_core::Result;
 use toolcrib_core::process::Run;
 
-use super::{Plan, Request};
+use super::{Plan, Progress, Request};
 use crate::toolchain::failures::Failure;
 use crate::toolchain::pattern;
 use crate::toolchain::project::{Project, command};
@@ -16,10 +16,10 @@ fn bundled(project: &Project, words: &[&str]) -> Run {
 }
 
 pub(super) fn rspec(project: &Project, request: &Request) -> Plan {
-    let mut run = bundled(project, &["rspec", "--no-color", "--format=progress"]);
+    let mut run = bundled(project, &["rspec", "--no-color", "--format=documentation"]);
     let target = project.target.as_ref().map(|target| target.argument() + &target.selector);
     run.args.extend(request.options("--example").chain(target));
-    Plan::new("RSpec", run, read_rspec)
+    Plan::new("RSpec", run, Progress::Rspec, read_rspec)
 }
 
 pub(super) async fn minitest(project: &Project, request: &Request) -> Result<Plan> {
@@ -34,9 +34,11 @@ pub(super) async fn minitest(project: &Project, request: &Request) -> Result<Pla
     let mut run = bundled(project, &["ruby", "-Ilib", "-Itest", "-e", LOAD_TESTS, "--"]).stdin(list.into_bytes());
     let filter =
         request.filter.as_ref().map(|filter| format!("--name=/{}/", regex::escape(filter).replace(' ', "[ _]")));
+    run.args.extend((!request.wants_output()).then(|| "--verbose".to_owned()));
     run.args.extend(filter.into_iter().chain(request.args.iter().cloned()));
     let whole_file = project.target.as_ref().is_some_and(|target| !target.selector.is_empty());
-    Ok(Plan::new("Minitest", run, read_minitest).noting(whole_file.then(|| "pick one test with `filter`".to_owned())))
+    Ok(Plan::new("Minitest", run, Progress::Minitest, read_minitest)
+        .noting(whole_file.then(|| "pick one test with `filter`".to_owned())))
 }
 
 pub(super) fn read_rspec(printed: &str) -> Results {

@@ -82,11 +82,12 @@ fn minitest_and_rspec_side_by_side() {
     assert_contains(&result, "\nlib/calc.rb:1: CalcTest#test_boom: RuntimeError: bad\n");
     assert_starts_with(&tools.ok("run_tests", json!({"framework": "minitest", "filter": "fine"})), "PASSED: 1 passed");
 
-    let result = tools.ok("run_tests", json!({}));
+    let both = tools.ok("run_tests", json!({}));
+    assert_starts_with(&both, "FAILED: 2 failed, 1 error, 2 passed, 2 skipped (RSpec, Minitest)\n");
+    let result = tools.ok("run_tests", json!({"path": "spec"}));
     let expected =
         "FAILED: 1 failed, 1 passed, 1 skipped (RSpec, exit code 1)\nlib/calc.rb:1: calc booms: RuntimeError: bad\n";
     assert_starts_with(&result, expected);
-    assert_contains(&result, "[not run: minitest; pass `framework`]");
     assert_starts_with(&tools.ok("run_tests", json!({"path": "spec/calc_spec.rb:4"})), "PASSED: 1 passed");
     assert_starts_with(&tools.ok("run_tests", json!({"filter": "absent"})), "NO TESTS FOUND");
     workspace.write("lib/calc.rb", "\nrequire 'absent'\n");
