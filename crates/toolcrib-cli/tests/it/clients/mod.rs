@@ -1,4 +1,4 @@
-//! `setup --write`, the hooks, `doctor` and `wrap`, with scripts in the clients' place. `trials/clients.py` runs the
+//! `setup --write`, the hooks, `doctor` and `wrap`, with scripts in the clients' place. `trials/real_clients.py` runs the
 //! real clients.
 
 mod doctor;
