@@ -13,6 +13,8 @@ mod edit;
 mod files;
 mod git;
 pub mod history;
+#[cfg(any(feature = "documents", feature = "web"))]
+mod markup;
 pub mod next_steps;
 pub mod raw;
 pub mod results;
@@ -54,6 +56,8 @@ pub mod fuzzing {
     pub use crate::data::follow_path;
     pub use crate::edit::fuzzing::*;
     pub use crate::toolchain::read_as_every_runner;
+    #[cfg(feature = "web")]
+    pub use crate::web::page_as_markdown;
 }
 
 /// Every built-in tool, in the order in which they are listed.

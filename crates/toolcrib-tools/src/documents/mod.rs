@@ -38,13 +38,6 @@ fn format(name: &str, head: &[u8]) -> Option<&'static str> {
     (zipped || (named_word && head.starts_with(COMPOUND_MAGIC))).then_some("docx")
 }
 
-/// Whether `raised` text would change the number before it if it were not marked, as 10² would become 102.
-#[cfg(feature = "documents")]
-fn is_exponent(before: &str, raised: &str) -> bool {
-    before.ends_with(|c: char| c.is_ascii_digit())
-        && raised.starts_with(|c: char| c.is_ascii_digit() || "-−".contains(c))
-}
-
 /// Whether a file that starts with `head` may be a document.
 pub(crate) fn may_be_document(name: &str, head: &[u8]) -> bool {
     format(name, head).is_some()

@@ -53,15 +53,17 @@ pub(super) fn text(reply: &HttpReply) -> Option<(String, Option<String>)> {
         return None;
     }
     let mut bytes: &[u8] = &reply.body;
+    // Our own cut may have fallen inside a character.
     let cut = reply.ending != Ending::Complete;
     if let Some(error) = str::from_utf8(bytes).err().filter(|error| cut && error.error_len().is_none()) {
         bytes = &bytes[..error.valid_up_to()];
     }
-    let detected = Encoding::detect(bytes);
-    let encoding = match detected.filter(|found| !found.bom().is_empty()).or_else(|| declared(reply)) {
-        // Servers put a charset on images too.
-        Some(named) if detected.is_some() || named.is_utf16() || is_html(reply) => named.as_found_in(bytes),
-        _ => detected.or(is_html(reply).then_some(Encoding::UTF8))?,
+
+    let encoding = match (Encoding::detect(bytes), declared(reply)) {
+        (Some(detected), Some(named)) if detected.bom().is_empty() => named.as_found_in(bytes),
+        // Servers put a charset on images too, so only UTF-16, which is full of NULs, makes text of what looks binary.
+        (None, Some(named)) if named.is_utf16() => named.as_found_in(bytes),
+        (detected, _) => detected?,
     };
     Some((encoding.decode(&bytes[encoding.bom().len()..]).into_owned(), encoding.note()))
 }

@@ -18,6 +18,11 @@ pub use provider::{
     SearchResults,
 };
 
+#[cfg(fuzzing)]
+pub fn page_as_markdown(page: &str) -> String {
+    html::convert(page, "https://example.com/", PageFormat::Markdown).content
+}
+
 /// What `unsafe: true` does for the tools that take it.
 const LIFTS_GUARD: &str = "Allow a private address for this call";
 

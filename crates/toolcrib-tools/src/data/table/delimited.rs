@@ -2,7 +2,7 @@
 
 use encoding_rs::Decoder;
 use toolcrib_core::Result;
-use toolcrib_core::text::{Encoding, SNIFF_BYTES, binary_error};
+use toolcrib_core::text::{Encoding, binary_error};
 
 use super::records::Records;
 use super::{Builder, Dialect, Row, Selection, Table};
@@ -38,7 +38,7 @@ impl Reader {
     ) -> Result<Self> {
         let encoding = match label {
             Some(label) => Encoding::from_label(label)?.as_found_in(head),
-            None => detect(head).ok_or_else(|| binary_error(path, head))?,
+            None => Encoding::detect(head).ok_or_else(|| binary_error(path, head))?,
         };
         Ok(Self {
             path: path.to_owned(),
@@ -93,8 +93,9 @@ impl Reader {
     fn decode(&mut self, bytes: &[u8], is_last: bool) {
         let bytes = &bytes[std::mem::take(&mut self.bom_bytes)..];
         if self.undecided && !bytes.is_ascii() {
-            self.encoding = detect(bytes).filter(|found| !found.is_utf16()).unwrap_or(self.encoding);
-            (self.decoder, self.undecided) = (self.encoding.decoder(), false);
+            self.encoding = Encoding::guess(bytes);
+            self.decoder = self.encoding.decoder();
+            self.undecided = false;
         }
         self.pending.reserve(self.decoder.max_utf8_buffer_length(bytes.len()).unwrap_or(bytes.len()));
         self.lossy |= self.decoder.decode_to_string(bytes, &mut self.pending, is_last).2;
@@ -121,15 +122,4 @@ impl Reader {
         }
         Dialect::find(&self.path, &self.pending, is_last, self.given_delimiter.or(declared), remarks)
     }
-}
-
-/// As [`Encoding::detect`], but the odd NUL that fixed-width exports leave does not make a table binary.
-fn detect(bytes: &[u8]) -> Option<Encoding> {
-    Encoding::detect(bytes).or_else(|| {
-        let head = &bytes[..bytes.len().min(SNIFF_BYTES)];
-        let first_line = head.split(|byte| matches!(byte, b'\n' | b'\r')).next()?;
-        let controls = head.iter().filter(|byte| matches!(byte, 1..=8 | 14..=25)).count();
-        let cleaned: Vec<u8> = bytes.iter().map(|byte| if *byte == 0 { b' ' } else { *byte }).collect();
-        Encoding::detect(&cleaned).filter(|_| !first_line.contains(&0) && controls == 0)
-    })
 }

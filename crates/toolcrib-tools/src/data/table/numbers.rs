@@ -58,6 +58,11 @@ impl Kind {
             return Self::Numbers { notation, missing: cells.clone().count() - count };
         }
 
+        // Codes of one length, such as postcodes, sort the same either way.
+        let length = values().next().map(str::len);
+        if values().all(|cell| Some(cell.len()) == length && cell.bytes().all(|byte| byte.is_ascii_digit())) {
+            return Self::Text;
+        }
         let is_mostly_amounts = values().filter(|cell| looks_like_amount(cell)).count() * 2 >= count;
         match values().find(|cell| Notation::Plain.read(cell).is_none()) {
             Some(example) if is_mostly_amounts => Self::AlmostNumbers { example: example.chars().take(40).collect() },

@@ -1,47 +1,56 @@
-//! Heading levels and list numbers, which Word works out and does not store with the text.
+//! The labels of list items and numbered headings, which Word counts out and does not store with the text.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
 use toolcrib_core::Result;
 
 use super::package::{Attributes, Part, Step};
+use super::styles::Styles;
+use crate::documents::symbols::Font;
+use crate::markup::Numerals;
 
-const LEVELS: usize = 9;
-
-/// What a paragraph or a style says about its place.
-#[derive(Clone, Default)]
-pub(super) struct Properties {
-    /// The style that gives whatever is not set here.
-    style: Option<String>,
-    heading: Option<usize>,
-    list: Option<String>,
-    level: Option<usize>,
-}
-
-impl Properties {
-    pub fn read(&mut self, element: &str, attributes: Attributes<'_>) {
-        match element {
-            "pStyle" | "basedOn" => self.style = Some(attributes.get("val")),
-            "outlineLvl" => self.heading = attributes.get("val").parse::<u8>().ok().map(|level| usize::from(level) + 1),
-            "numId" => self.list = Some(attributes.get("val")),
-            "ilvl" => self.level = attributes.get("val").parse().ok(),
-            _ => {}
-        }
-    }
-}
+pub(super) const LEVELS: usize = 9;
 
 #[derive(Clone, Default)]
 struct Level {
     start: u32,
     format: String,
-    /// Such as `%1.%2)`.
+    /// Such as `%1.%2)`, or a bullet.
     template: String,
+    font: Font,
+    /// The outer levels in its label are plain numbers, whatever their own formats.
+    is_legal: bool,
+    /// Only items of this many outermost levels restart it. Otherwise any outer level does.
+    restarted_by: Option<usize>,
+}
+
+impl Level {
+    fn read(&mut self, element: &str, attributes: Attributes<'_>) {
+        let value = attributes.get("val");
+        match element {
+            "start" => self.start = value.parse().unwrap_or(1),
+            "numFmt" => self.format = value,
+            "lvlText" => self.template = value,
+            "rFonts" => self.font = Font::named(&attributes.get("ascii")),
+            "isLgl" => self.is_legal = attributes.is_on(),
+            "lvlRestart" => self.restarted_by = value.parse().ok(),
+            _ => {}
+        }
+    }
+
+    /// A bullet is a dash, unless it says something, as a ticked box does.
+    fn bullet(&self) -> String {
+        let sign = self.template.chars().next().and_then(|sign| self.font.draws(sign));
+        sign.filter(|sign| "☐☑☒✓✔✗".contains(*sign)).map_or("-".to_owned(), |sign| format!("- {sign}"))
+    }
 }
 
 #[derive(Default)]
 struct Definition {
     levels: [Level; LEVELS],
     counts: [Option<u32>; LEVELS],
+    /// The numbering style whose list has the real definition.
+    style: Option<String>,
 }
 
 /// A use of a definition. It goes on counting where the last left off, unless it restarts a level.
@@ -49,110 +58,84 @@ struct Definition {
 struct List {
     definition: String,
     restarts: [Option<u32>; LEVELS],
+    own_levels: HashMap<usize, Level>,
 }
 
 #[derive(Default)]
 pub(super) struct Numbering {
-    styles: HashMap<String, Properties>,
     definitions: HashMap<String, Definition>,
     lists: HashMap<String, List>,
+    /// The formats that were needed and are not known. Plain numbers stand in for them.
+    pub unknown_formats: BTreeSet<String>,
 }
 
 impl Numbering {
-    pub fn read(styles: &[Part], numbering: &[Part]) -> Result<Self> {
+    pub fn read(parts: &[Part], styles: &Styles) -> Result<Self> {
         let mut all = Self::default();
-        let (mut owner, mut id, mut level) = (String::new(), String::new(), 0);
-        for part in styles.iter().chain(numbering) {
+        let mut definition: Option<(String, Definition)> = None;
+        let mut list: Option<(String, List)> = None;
+        let mut level = 0;
+        for part in parts {
             part.walk(|step| match step {
-                Step::Open(name @ ("style" | "abstractNum" | "num"), attributes) => {
-                    (owner, id) = (name.to_owned(), attributes.get(&format!("{name}Id")));
-                }
-                Step::Close("style" | "abstractNum" | "num") => owner.clear(),
-                Step::Open("lvl" | "lvlOverride", attributes) => {
-                    level = attributes.get("ilvl").parse().unwrap_or(0).min(LEVELS - 1);
-                }
-                Step::Open(name, attributes) => all.set(&owner, &id, level, name, attributes),
+                Step::Open("abstractNum", it) => definition = Some((it.get("abstractNumId"), Definition::default())),
+                Step::Close("abstractNum") => all.definitions.extend(definition.take()),
+                Step::Open("num", it) => list = Some((it.get("numId"), List::default())),
+                Step::Close("num") => all.lists.extend(list.take()),
+                Step::Open("lvl" | "lvlOverride", it) => level = it.get("ilvl").parse().unwrap_or(0).min(LEVELS - 1),
+                Step::Open(name, it) => match (name, &mut definition, &mut list) {
+                    ("numStyleLink", Some((_, definition)), _) => definition.style = Some(it.get("val")),
+                    (_, Some((_, definition)), _) => definition.levels[level].read(name, it),
+                    ("abstractNumId", _, Some((_, list))) => list.definition = it.get("val"),
+                    ("startOverride", _, Some((_, list))) => list.restarts[level] = it.get("val").parse().ok(),
+                    (_, _, Some((_, list))) => list.own_levels.entry(level).or_default().read(name, it),
+                    _ => {}
+                },
                 _ => {}
             })?;
+        }
+
+        let real_definition = |list: &List| {
+            let style = all.definitions.get(&list.definition)?.style.as_ref()?;
+            Some(all.lists.get(styles.list_of(style)?)?.definition.clone())
+        };
+        let linked: HashMap<String, String> =
+            all.lists.iter().filter_map(|(id, list)| Some((id.clone(), real_definition(list)?))).collect();
+        for (id, definition) in linked {
+            all.lists.entry(id).or_default().definition = definition;
         }
         Ok(all)
     }
 
-    fn set(&mut self, owner: &str, id: &str, level: usize, name: &str, attributes: Attributes<'_>) {
-        let value = attributes.get("val");
-        match (owner, name) {
-            ("style", "name") => {
-                let heading = value.to_lowercase().strip_prefix("heading ").and_then(|level| level.parse().ok());
-                self.styles.entry(id.into()).or_default().heading = heading;
+    /// Counts an item of `list`, and returns its label, such as `1.2` or `-`. `level` is below [`LEVELS`].
+    pub fn next_label(&mut self, list: &str, level: usize) -> Option<String> {
+        let List { definition, restarts, own_levels } = self.lists.get_mut(list)?;
+        let Definition { levels, counts, .. } = self.definitions.get_mut(definition)?;
+        let at = |index: usize| own_levels.get(&index).unwrap_or(&levels[index]);
+
+        let next = counts[level].map_or(at(level).start, |count| count.saturating_add(1));
+        counts[level] = Some(restarts[level].take().unwrap_or(next));
+        for (inner, count) in counts.iter_mut().enumerate().skip(level + 1) {
+            count.take_if(|_| at(inner).restarted_by.is_none_or(|outermost| level < outermost));
+        }
+        if at(level).format == "bullet" {
+            return Some(at(level).bullet());
+        }
+
+        let mut label = at(level).template.clone();
+        for (index, count) in counts.iter_mut().enumerate().take(level + 1) {
+            let count = *count.get_or_insert(at(index).start);
+            let placeholder = format!("%{}", index + 1);
+            let format = at(index).format.as_str();
+            if !label.contains(&placeholder) {
+                continue;
             }
-            ("style", _) => self.styles.entry(id.into()).or_default().read(name, attributes),
-            ("abstractNum", "start" | "numFmt" | "lvlText") => {
-                let level = &mut self.definitions.entry(id.into()).or_default().levels[level];
-                match name {
-                    "start" => level.start = value.parse().unwrap_or(1),
-                    "numFmt" => level.format = value,
-                    _ => level.template = value,
-                }
+            let is_plain = format.is_empty() || (at(level).is_legal && format != "decimalZero");
+            let numerals = if is_plain { Some(Numerals::DECIMAL) } else { Numerals::named(format) };
+            if numerals.is_none() {
+                self.unknown_formats.insert(format.to_owned());
             }
-            ("num", "abstractNumId") => self.lists.entry(id.into()).or_default().definition = value,
-            ("num", "startOverride") => self.lists.entry(id.into()).or_default().restarts[level] = value.parse().ok(),
-            _ => {}
+            label = label.replace(&placeholder, &numerals.unwrap_or(Numerals::DECIMAL).spell(count.into()));
         }
+        Some(label.trim().to_owned()).filter(|label| !label.is_empty())
     }
-
-    /// What goes before a paragraph's text, such as `## ` or `  1.2 `. It counts the paragraph.
-    pub fn prefix(&mut self, own: &Properties) -> String {
-        let chain = || std::iter::successors(Some(own), |found| self.styles.get(found.style.as_ref()?)).take(20);
-        let heading = chain().find_map(|found| found.heading).filter(|level| (1..=LEVELS).contains(level));
-        let list = chain().find_map(|found| found.list.clone());
-        let level = chain().find_map(|found| found.level).unwrap_or(0).min(LEVELS - 1);
-        let label = list.and_then(|list| self.next_label(&list, level)).filter(|label| !label.is_empty());
-        match (heading, label) {
-            (Some(heading), Some(label)) => format!("{} {label} ", "#".repeat(heading)),
-            (Some(heading), None) => format!("{} ", "#".repeat(heading)),
-            (None, Some(label)) => format!("{}{label} ", "  ".repeat(level)),
-            (None, None) => String::new(),
-        }
-    }
-
-    fn next_label(&mut self, list: &str, level: usize) -> Option<String> {
-        let list = self.lists.get_mut(list)?;
-        let Definition { levels, counts } = self.definitions.get_mut(&list.definition)?;
-        let next = counts[level].map_or(levels[level].start, |count| count.saturating_add(1));
-        counts[level] = Some(list.restarts[level].take().unwrap_or(next));
-        counts[level + 1..].fill(None);
-        if levels[level].format == "bullet" {
-            return Some("-".into());
-        }
-        let mut label = levels[level].template.clone();
-        for (index, outer) in levels.iter().enumerate().take(level + 1) {
-            let count = *counts[index].get_or_insert(outer.start);
-            label = label.replace(&format!("%{}", index + 1), &spelled(count, &outer.format));
-        }
-        Some(label.trim().to_owned())
-    }
-}
-
-fn spelled(count: u32, format: &str) -> String {
-    let spelled = match (format, count) {
-        ("none", _) => String::new(),
-        ("decimalZero", _) => format!("{count:02}"),
-        // After z comes aa, then bb.
-        ("lowerLetter" | "upperLetter", 1..=780) => {
-            char::from(b'a' + ((count - 1) % 26) as u8).to_string().repeat((count as usize).div_ceil(26))
-        }
-        ("lowerRoman" | "upperRoman", 1..=3999) => roman(count),
-        _ => count.to_string(),
-    };
-    if format.starts_with("upper") { spelled.to_uppercase() } else { spelled }
-}
-
-fn roman(mut count: u32) -> String {
-    let values = [1000, 900, 500, 400, 100, 90, 50, 40, 10, 9, 5, 4, 1];
-    let numerals = values.into_iter().zip("m cm d cd c xc l xl x ix v iv i".split(' ')).map(|(value, numeral)| {
-        let times = count / value;
-        count %= value;
-        numeral.repeat(times as usize)
-    });
-    numerals.collect()
 }

@@ -1,28 +1,47 @@
-//! What a viewer draws over a page: the values of form fields, and comments.
+//! What a viewer draws over a page: the values of form fields, links, strike-outs and comments.
 
 use pdf_extract::{Dictionary, Document, Object, ObjectId, decode_text_string};
 use toolcrib_core::text::shorten;
+
+use super::geometry::{Matrix, Rect, numbers};
+use super::layers::Layers;
 
 /// The flags of an annotation that no viewer shows.
 const HIDDEN: i64 = 2 | 32;
 const PASSWORD: i64 = 1 << 13;
 const PUSH_BUTTON: i64 = 1 << 16;
 
-pub(super) struct Annotation {
-    pub text: String,
-    /// For a form field: left, bottom, right and top.
-    pub place: Option<[f64; 4]>,
+pub(super) enum Annotation {
+    /// A form field's name and value.
+    Field {
+        text: String,
+        place: Rect,
+    },
+    /// These two mark the text in their `places`.
+    Link {
+        url: String,
+        places: Vec<Rect>,
+    },
+    StrikeOut {
+        places: Vec<Rect>,
+    },
+    /// Words that have no place in the page's text.
+    Remark(String),
 }
 
-pub(super) fn of_page(document: &Document, page: ObjectId) -> Vec<Annotation> {
+pub(super) fn of_page(document: &Document, page: ObjectId, layers: &Layers) -> Vec<Annotation> {
     let list = document.get_dictionary(page).and_then(|page| page.get_deref(b"Annots", document)?.as_array());
     let dictionaries = list.into_iter().flatten().filter_map(|it| document.dereference(it).ok()?.1.as_dict().ok());
-    dictionaries.filter_map(|own| Reader { document, own }.read()).collect()
+    let shown = dictionaries.filter(|own| own.get(b"OC").ok().is_none_or(|layer| layers.shows(document, layer)));
+    let turn = super::content::turn(document, page);
+    let readers = shown.map(|own| Reader { document, own, turn }).filter(|reader| !reader.has_flag(b"F", HIDDEN));
+    readers.flat_map(|reader| [reader.placed(), reader.remark().map(Annotation::Remark)]).flatten().collect()
 }
 
 struct Reader<'a> {
     document: &'a Document,
     own: &'a Dictionary,
+    turn: Matrix,
 }
 
 impl<'a> Reader<'a> {
@@ -56,26 +75,40 @@ impl<'a> Reader<'a> {
         Some(text.ok()?.split_whitespace().collect::<Vec<_>>().join(" ")).filter(|text| !text.is_empty())
     }
 
-    fn read(&self) -> Option<Annotation> {
-        let entry = |key: &[u8]| self.text(self.get(key)?);
-        let text = match self.name(b"Subtype") {
-            _ if self.has_flag(b"F", HIDDEN) => return None,
-            b"Link" | b"Popup" => return None,
+    fn entry(&self, key: &[u8]) -> Option<String> {
+        self.text(self.get(key)?)
+    }
+
+    fn placed(&self) -> Option<Annotation> {
+        match self.name(b"Subtype") {
             b"Widget" => {
-                let label = entry(b"TU").or_else(|| entry(b"T")).unwrap_or_else(|| "field".into());
+                let label = self.entry(b"TU").or_else(|| self.entry(b"T")).unwrap_or_else(|| "field".into());
                 let text = format!("[{}: {}]", shorten(label.trim_end_matches(':'), 60), self.value()?);
-                return Some(Annotation { text, place: self.place() });
+                Some(match self.place() {
+                    Some(place) => Annotation::Field { text, place },
+                    None => Annotation::Remark(text),
+                })
             }
+            b"Link" => {
+                // A link to another place in the file has no address.
+                let url = self.get(b"A")?.as_dict().ok()?.get_deref(b"URI", self.document).ok()?.as_str().ok()?;
+                let url = String::from_utf8_lossy(url).replace(char::is_control, "");
+                Some(Annotation::Link { url: url.trim().to_owned(), places: self.places() })
+            }
+            b"StrikeOut" => Some(Annotation::StrikeOut { places: self.places() }),
+            _ => None,
+        }
+    }
+
+    fn remark(&self) -> Option<String> {
+        match self.name(b"Subtype") {
+            b"Widget" | b"Link" | b"Popup" => None,
             b"Stamp" => {
-                format!("[stamp: {}]", entry(b"Contents").or_else(|| entry(b"Name")).unwrap_or("not read".into()))
+                let words = self.entry(b"Contents").or_else(|| self.entry(b"Name"));
+                Some(format!("[stamp: {}]", words.as_deref().unwrap_or("not read")))
             }
-            b"StrikeOut" => format!(
-                "[some text is struck out{}]",
-                entry(b"Contents").map(|it| format!(": {it}")).unwrap_or_default()
-            ),
-            _ => format!("[comment: {}]", entry(b"Contents")?),
-        };
-        Some(Annotation { text, place: None })
+            _ => Some(format!("[comment: {}]", self.entry(b"Contents")?)),
+        }
     }
 
     fn value(&self) -> Option<String> {
@@ -103,9 +136,16 @@ impl<'a> Reader<'a> {
         listed.and_then(|[_, shown]| self.text(shown)).unwrap_or(value)
     }
 
-    fn place(&self) -> Option<[f64; 4]> {
-        let corners = self.get(b"Rect")?.as_array().ok()?.iter().filter_map(|number| number.as_float().ok());
-        let [x1, y1, x2, y2] = <[f64; 4]>::try_from(corners.map(f64::from).collect::<Vec<_>>()).ok()?;
-        Some([x1.min(x2), y1.min(y2), x1.max(x2), y1.max(y2)])
+    fn place(&self) -> Option<Rect> {
+        self.turn.place(&numbers(self.get(b"Rect")?.as_array().ok()?))
+    }
+
+    /// A box for each line of text that it covers, or else its whole box.
+    fn places(&self) -> Vec<Rect> {
+        let corners = self.get(b"QuadPoints").and_then(|list| list.as_array().ok()).map(|list| numbers(list));
+        let corners = corners.unwrap_or_default();
+        let place = |quad: &[f64; 8]| Rect::around(quad.as_chunks().0.iter().map(|&[x, y]| self.turn.apply((x, y))));
+        let lines: Vec<Rect> = corners.as_chunks().0.iter().map(place).collect();
+        if lines.is_empty() { Vec::from_iter(self.place()) } else { lines }
     }
 }

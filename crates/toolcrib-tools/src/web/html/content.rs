@@ -100,12 +100,15 @@ pub(super) fn extract<'a>(document: &'a mut Element, notes: &mut Vec<String>) ->
     let unfolds = |element: &Element| {
         element.tally.prose() > element.tally.link_text && element.attribute("id").is_some_and(|id| panels.contains(id))
     };
-    let hidden = document.prune(&|_, element| is_hidden(element) && !unfolds(element));
+    settle_hiding(document, &unfolds, false);
+    let hidden = document.prune(&|_, element| element.look.is_hidden);
+
     let marked = main_element(document).is_some();
     let furniture = document.prune(&|parent, element| is_furniture(parent, element)) + drop_margins(document);
     let parts = content_parts(document);
     let kept: usize = parts.iter().map(|part| part.tally.text).sum();
-    if (kept == 0 && page_text > 0) || hidden > kept * 2 || (!marked && furniture > kept * 4 + STRAY_TEXT) {
+    let is_mostly_hidden = hidden > kept * 2 && hidden >= STRAY_TEXT;
+    if (kept == 0 && page_text > 0) || is_mostly_hidden || (!marked && furniture > kept * 4 + STRAY_TEXT) {
         return None;
     }
     if hidden > STRAY_TEXT.max(kept / 4) {
@@ -153,18 +156,31 @@ fn main_element(document: &Element) -> Option<&Element> {
     largest.filter(|main| main.tally.text > 0 && main.tally.text * 3 + STRAY_TEXT > document.tally.prose())
 }
 
+/// Has the looks beneath `element` say what is hidden by any means. What a reader can open or unfold is not.
+pub(super) fn settle_hiding(element: &mut Element, unfolds: &dyn Fn(&Element) -> bool, is_unfolded: bool) {
+    for child in &mut element.children {
+        let Node::Element(child) = child else { continue };
+        let is_reachable = can_be_seen(child) || unfolds(child) || (is_unfolded && child.look.is_invisible);
+        child.look.is_hidden = is_hidden(child) && !is_reachable;
+        child.look.is_faint &= !is_reachable && !is_unfolded;
+        settle_hiding(child, unfolds, is_reachable || is_unfolded);
+    }
+}
+
 fn is_hidden(element: &Element) -> bool {
-    let styled_away = element.attribute("style").is_some_and(|style| {
-        let style = style.to_ascii_lowercase().replace(' ', "");
-        style.contains("display:none") || style.contains("visibility:hidden")
-    });
     let marked = element.attribute("hidden").is_some_and(|value| value != "until-found")
         || element.attribute("aria-hidden") == Some("true");
+    let is_closed_dialog = element.name() == "dialog" && element.attribute("open").is_none();
+    element.look.is_hidden || marked || is_closed_dialog
+}
+
+/// Whether a reader gets to see this even if it is hidden at first.
+fn can_be_seen(element: &Element) -> bool {
     // A reader can open the other tabs, which often hold the same example in other languages.
     let is_tab = element.role() == "tabpanel";
     // A wiki hides a formula's source and shows a picture of it.
     let is_formula = || element.elements().any(|one| one.name() == "math" && one.tally.text == element.tally.text);
-    (styled_away || marked) && !is_tab && !is_formula() && !is_streamed(element)
+    is_tab || is_formula() || is_streamed(element)
 }
 
 fn is_furniture(parent: &Element, element: &Element) -> bool {

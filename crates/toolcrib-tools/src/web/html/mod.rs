@@ -1,17 +1,23 @@
 //! Turns a page into Markdown or plain text, in time and memory that grow with its length alone.
+//!
+//! `tree` parses it, `compose` applies its styles and shadow trees, `content` finds the part worth reading, and `markdown`
+//! tells the shared writer what that holds.
 
+mod compose;
 mod content;
+mod css;
+mod look;
 mod markdown;
+mod mathml;
 mod table;
 mod tree;
-mod writer;
 
 use url::Url;
 
 use super::{FetchedPage, PageFormat};
+use crate::markup::Writer;
 use markdown::Renderer;
 use tree::Element;
-use writer::Writer;
 
 /// Absolute links make a page longer, but no honest one by this much.
 const MAX_GROWTH: usize = 8;
@@ -27,8 +33,9 @@ pub(super) fn convert(html: &str, url: &str, format: PageFormat) -> FetchedPage 
         Vec::from_iter(refresh_target(&document, base.as_ref()).map(|url| format!("the page forwards to {url}")));
     let next = next_page(&document, base.as_ref());
     let render = |parts: &[&Element]| {
-        let out = Writer::new(html.len().saturating_mul(MAX_GROWTH) + (64 << 10));
-        let mut renderer = Renderer { out, base: base.as_ref(), marks: format == PageFormat::Markdown, language: None };
+        let limit = html.len().saturating_mul(MAX_GROWTH) + (64 << 10);
+        let out = if format == PageFormat::Markdown { Writer::markdown(limit) } else { Writer::plain(limit) };
+        let mut renderer = Renderer { out, base: base.as_ref(), language: None };
         for part in parts {
             renderer.paragraph(part);
         }
@@ -41,6 +48,7 @@ pub(super) fn convert(html: &str, url: &str, format: PageFormat) -> FetchedPage 
         notes.push("no main content could be told apart, so this is the whole page, hidden parts included".into());
         let (mut document, _) = tree::parse(html);
         content::drop_machinery(&mut document);
+        content::settle_hiding(&mut document, &|_| false, false);
         render(&[&document])
     });
     if text.is_empty() && notes.is_empty() {

@@ -1,9 +1,8 @@
-//! Renders tables of data, with spanning cells kept in their columns.
+//! Tells tables of data from those that only lay out a page, and hands their cells to the shared writer.
 
 use super::markdown::Renderer;
 use super::tree::Element;
-
-const MAX_COLUMN_SPAN: usize = 64;
+use crate::markup::{Extent, Header, Table};
 
 fn cells(row: &Element) -> impl Iterator<Item = &Element> {
     row.elements().filter(|cell| matches!(cell.name(), "td" | "th"))
@@ -25,55 +24,38 @@ pub(super) fn render<'a>(renderer: &mut Renderer<'a>, table: &'a Element) {
     for caption in table.elements().filter(|element| element.name() == "caption") {
         renderer.paragraph(caption);
     }
-    let rows = table.named("tr");
-    let mut lines = grid(renderer, &rows);
-    let width = lines.iter().map(Vec::len).max().unwrap_or(0);
-    if renderer.marks {
-        let starts_with_header = rows.first().is_some_and(|row| cells(row).skip(1).all(|cell| cell.name() == "th"))
-            || table.elements().any(|part| part.name() == "thead");
-        if !starts_with_header || lines.is_empty() {
-            lines.insert(0, Vec::new());
-        }
-        // Markdown drops the cells that a row has beyond the header's.
-        lines[0].resize(width, String::new());
-        lines.insert(1, vec!["---".to_owned(); width]);
+
+    // A browser draws the head first and the foot last, wherever they are written.
+    let mut groups: Vec<&Element> = table.elements().filter(|part| part.name() != "caption").collect();
+    groups.sort_by_key(|group| (group.name() != "thead", group.name() == "tfoot"));
+    let mut grid = Table::new(renderer.out.room());
+    for group in &groups {
+        add_rows(renderer, &mut grid, &group.named("tr"));
     }
+
+    let first_row = groups.iter().find_map(|group| group.elements().next());
+    let has_header = first_row.is_some_and(|row| cells(row).skip(1).all(|cell| cell.name() == "th"))
+        || groups.first().is_some_and(|group| group.name() == "thead");
     renderer.out.end_paragraph();
-    for line in lines {
-        renderer.out.lines(&if renderer.marks { format!("| {} |", line.join(" | ")) } else { line.join("\t") });
-    }
+    renderer.out.table(grid, if has_header { Header::FirstRow } else { Header::Absent });
     renderer.out.end_paragraph();
 }
 
-/// The text of each cell, row by row. The places that a cell spans are empty.
-fn grid<'a>(renderer: &Renderer<'a>, rows: &[&'a Element]) -> Vec<Vec<String>> {
-    let mut room = renderer.out.room();
-    // For each column, the first row that no cell from above covers.
-    let mut covered_until: Vec<usize> = Vec::new();
-    let mut lines = Vec::new();
+/// Adds the rows of one head, body or foot. No cell reaches beyond these.
+fn add_rows<'a>(renderer: &Renderer<'a>, grid: &mut Table, rows: &[&'a Element]) {
     for (index, row) in rows.iter().enumerate() {
-        let mut line: Vec<String> = Vec::new();
         for cell in cells(row) {
-            let column = (line.len()..).find(|column| covered_until.get(*column).is_none_or(|until| *until <= index));
-            let column = column.unwrap_or_default();
-            let span = |name| cell.attribute(name).and_then(|count| count.trim().parse().ok()).unwrap_or(1usize).max(1);
-            let end = column + span("colspan").min(MAX_COLUMN_SPAN);
-            let mut fragment = renderer.fragment(if renderer.marks { "<br>" } else { " " });
-            fragment.children(cell);
-            let text = fragment.out.finish();
-            room = room.saturating_sub(text.len() + 3 * (end - line.len()));
-            line.resize(end, String::new());
-            line[column] = if renderer.marks { text.replace('|', "\\|") } else { text };
-            covered_until.resize(covered_until.len().max(end), 0);
-            covered_until[column..end].fill(index.saturating_add(span("rowspan")));
-            if room == 0 {
-                break;
+            if grid.is_full() {
+                return grid.end_row();
             }
+            let span = |name| cell.attribute(name).and_then(|count| count.trim().parse().ok()).unwrap_or(1_usize);
+            let left = rows.len() - index;
+            let rows = if span("rowspan") == 0 { left } else { span("rowspan").min(left) };
+
+            let mut fragment = renderer.writing_to(renderer.out.cell());
+            fragment.children(cell);
+            grid.add(fragment.out.finish(), Extent { columns: span("colspan"), rows });
         }
-        lines.extend((!line.is_empty()).then_some(line));
-        if room == 0 {
-            break;
-        }
+        grid.end_row();
     }
-    lines
 }

@@ -3,19 +3,25 @@
 use std::cell::Cell;
 use std::time::{Duration, Instant};
 
-use dom_query::{Document, NodeId, NodeRef};
+use dom_query::{Document, NodeId};
 use html5ever::tendril::StrTendril;
 use html5ever::tokenizer::{BufferQueue, TagKind, Token, TokenSink, TokenSinkResult, Tokenizer};
 use html5ever::tree_builder::{Tracer, TreeBuilder, TreeBuilderOpts};
 use html5ever::{Attribute, LocalName, TokenizerResult, local_name};
 
+use super::compose;
+use super::look::Look;
+
 /// Deeper elements are flattened, which keeps the parser linear and every walk within a thread's stack.
-const MAX_DEPTH: usize = 160;
+pub(super) const MAX_DEPTH: usize = 160;
 /// A node takes some 200 bytes, so a page gets this many, and one more for each [`BYTES_PER_NODE`].
 const BASE_NODES: usize = 250_000;
 const BYTES_PER_NODE: usize = 8;
+/// Style sheets may select by any attribute, but the parser copies a tag's attributes each time that it reopens it.
+const MAX_OTHER_ATTRIBUTES: usize = 8;
 const CHUNK_BYTES: usize = 8 << 10;
-/// The parser compares each attribute of a tag with all the earlier ones, so only a clock can bound it.
+/// The parser compares each attribute of a tag with all the earlier ones, and any rule of a style sheet may be tried
+/// on any element, so only a clock can bound them.
 const MAX_PARSE_TIME: Duration = Duration::from_secs(20);
 
 pub(super) enum Node {
@@ -43,11 +49,18 @@ impl Tally {
 pub(super) struct Element {
     name: LocalName,
     attributes: Vec<Attribute>,
+    pub look: Look,
     pub children: Vec<Node>,
     pub tally: Tally,
 }
 
 impl Element {
+    pub fn new(name: LocalName, attributes: Vec<Attribute>, look: Look, children: Vec<Node>) -> Self {
+        let mut element = Self { name, attributes, look, children, tally: Tally::default() };
+        element.recount();
+        element
+    }
+
     pub fn name(&self) -> &str {
         &self.name
     }
@@ -101,7 +114,7 @@ impl Element {
         self.name() == "script" && self.attribute("type").is_some_and(|kind| kind.starts_with("math/tex"))
     }
 
-    /// The text as written, with a line break for each `br` and each block.
+    /// The text as written, with a line break for each `br` and each block, and with the marks that change its meaning.
     pub fn text(&self) -> String {
         let mut text = String::new();
         self.append_text(&mut text);
@@ -119,7 +132,13 @@ impl Element {
             match child {
                 Node::Text(part) => text.push_str(part),
                 Node::Element(element) if element.name() == "br" => text.push('\n'),
-                Node::Element(element) => element.append_text(text),
+                Node::Element(element) => match element.look.marks_within(self.look).next() {
+                    Some(mark) if element.tally.text > 0 => {
+                        let marked = mark.apply(&element.text(), text.chars().next_back(), None);
+                        text.push_str(&marked);
+                    }
+                    _ => element.append_text(text),
+                },
             }
         }
         end_line(text);
@@ -160,30 +179,6 @@ impl Element {
         }
         self.tally = tally;
     }
-
-    fn adopt(node: NodeRef, depth: usize) -> Self {
-        let (name, attributes) = node
-            .element_ref()
-            .map_or((local_name!("html"), Vec::new()), |element| (element.name.local.clone(), element.attrs.clone()));
-        let child = |child: NodeRef| match child.is_element() {
-            // Misnested tags can make the tree deeper than the parser's stack was.
-            true if depth < MAX_DEPTH + 16 => Some(Node::Element(Box::new(Self::adopt(child, depth + 1)))),
-            true => Some(Node::Text(flat_text(child))),
-            false => child.is_text().then(|| Node::Text(child.text())),
-        };
-        let mut children: Vec<Node> = node.children_it(false).filter_map(child).collect();
-        children.shrink_to_fit();
-        let mut element = Self { name, attributes, children, tally: Tally::default() };
-        element.recount();
-        element
-    }
-}
-
-/// The text beneath `node`, found without recursion.
-fn flat_text(node: NodeRef) -> StrTendril {
-    let is_code = |parent: NodeRef| parent.has_name("script") || parent.has_name("style");
-    let texts = node.descendants_it().filter(|text| text.is_text() && !text.parent().is_some_and(is_code));
-    texts.map(|text| format!("{} ", text.text())).collect::<String>().into()
 }
 
 /// The document, and whether all of `html` is in it.
@@ -201,7 +196,8 @@ pub(super) fn parse(html: &str) -> (Element, bool) {
         rest = after;
     }
     tokenizer.end();
-    (Element::adopt(tokenizer.sink.builder.sink.root(), 0), rest.is_empty() && !tokenizer.sink.is_full())
+    let (document, is_styled) = compose::document(tokenizer.sink.builder.sink.root(), began + MAX_PARSE_TIME);
+    (document, is_styled && rest.is_empty() && !tokenizer.sink.is_full())
 }
 
 /// Stands between the tokenizer and the tree builder, which may copy each open element for every paragraph.
@@ -230,11 +226,14 @@ impl Bounds {
     }
 }
 
-fn is_used(attribute: &str) -> bool {
+/// The attributes that the conversion reads.
+pub(super) fn is_used(attribute: &str) -> bool {
     matches!(attribute, "href" | "src" | "alt" | "alttext" | "class" | "id" | "role" | "style" | "hidden" | "type")
         || matches!(attribute, "aria-hidden" | "colspan" | "rowspan" | "start" | "checked" | "http-equiv" | "content")
         || matches!(attribute, "data-lang" | "data-language" | "data-src" | "title" | "rel" | "reversed" | "value")
-        || matches!(attribute, "aria-label" | "aria-controls" | "disabled" | "encoding")
+        || matches!(attribute, "aria-label" | "aria-controls" | "disabled" | "encoding" | "media" | "slot" | "name")
+        || matches!(attribute, "shadowrootmode" | "shadowroot" | "linethickness" | "notation" | "separators")
+        || matches!(attribute, "open" | "close")
 }
 
 impl TokenSink for Bounds {
@@ -247,7 +246,12 @@ impl TokenSink for Bounds {
         if let Token::TagToken(tag) = &mut token
             && tag.kind == TagKind::StartTag
         {
-            tag.attrs.retain(|attribute| is_used(&attribute.name.local));
+            let mut others = 0;
+            tag.attrs.retain(|attribute| {
+                let is_used = is_used(&attribute.name.local);
+                others += usize::from(!is_used);
+                is_used || others <= MAX_OTHER_ATTRIBUTES
+            });
             // Without their tags, the contents of these would be taken for text.
             let headroom = if matches!(&*tag.name, "script" | "style") { 4 } else { 0 };
             if self.open_elements() >= MAX_DEPTH + headroom {

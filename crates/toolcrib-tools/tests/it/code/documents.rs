@@ -7,7 +7,7 @@ use toolcrib_testing::{Workspace, assert_contains};
 use zip::write::SimpleFileOptions;
 
 /// The text without its line numbers.
-fn read(name: &str, bytes: &[u8]) -> String {
+pub(super) fn read(name: &str, bytes: &[u8]) -> String {
     let workspace = Workspace::new();
     workspace.write(name, bytes);
     let shown = workspace.tools().ok("read_file", json!({"path": name}));
@@ -25,7 +25,7 @@ fn archive(name: &str, content: &[u8]) -> Vec<u8> {
 fn a_docx_keeps_its_structure() {
     let expected = "# Stock report\nThe office café sold 007 items & kept <5% for Zoë.[^1]\nПривет, мир. Καλημέρα.\n## Steps\n\
         1. Count the shelves\n  a. Top row\n  b. Bottom row\n2. Order more\n- See [the list](https://example.com/stock)\n\
-        | Item | Note | Id |\n| Bolt |  | 12345678901234567890 |\n| Total | | 1,50 |\n";
+        | Item | Note | Id |\n| Bolt |  | 12345678901234567890 |\n| Total | Total | 1,50 |\n";
     let text = read("report.docx", DOCX);
     assert_contains(&text, expected);
     assert_contains(&text, "Not ~~50 & 60~~ but 10^23.");
@@ -37,7 +37,9 @@ fn a_pdf_is_read_page_by_page() {
     let text = read("report.pdf", PDF);
     let parts =
         ["[page 1 of 2]\nStock report", "The office café sold 007 items & kept <5% for Zoë.", "Привет, мир. Καλημέρα."];
-    for part in parts.into_iter().chain(["Bolt  12345678901234567890", "[page 2 of 2]\nThe second page ends here."]) {
+    for part in
+        parts.into_iter().chain(["| Bolt |  | 12345678901234567890 |", "[page 2 of 2]\nThe second page ends here."])
+    {
         assert_contains(&text, part);
     }
     assert_contains(&text, "but 10^23.");
@@ -56,27 +58,6 @@ fn tracked_changes_and_text_boxes_are_read_once() {
     );
     let text = read("a.docx", &archive("word/document.xml", xml.as_bytes()));
     assert_eq!(text, "[tracked changes are shown as if accepted]\nPay 6\nboxed\n");
-}
-
-#[test]
-fn former_formatting_is_ignored_and_an_equation_keeps_its_grouping() {
-    let wrap = |name: &str, inside: &str| format!("<m:{name}>{inside}</m:{name}>");
-    let part = |name: &str, text: &str| wrap(name, &wrap("r", &wrap("t", text)));
-    let equation = [
-        wrap("f", &(part("num", "a+b") + &part("den", "2c"))),
-        part("e", "-"),
-        wrap("d", &part("e", "x+1")),
-        part("sup", "2"),
-        part("e", "+"),
-        wrap(
-            "rad",
-            &(wrap("deg", "")
-                + &wrap("d", &format!(r#"<m:begChr m:val="|"/><m:endChr m:val="|"/>{}"#, part("e", "y")))),
-        ),
-    ];
-    let restored = "<w:r><w:rPr><w:rPrChange><w:rPr><w:strike/></w:rPr></w:rPrChange></w:rPr><w:t>Pay </w:t></w:r>";
-    let xml = format!("<w:document><w:p>{restored}{}</w:p></w:document>", equation.concat());
-    assert_eq!(read("a.docx", &archive("word/document.xml", xml.as_bytes())), "Pay (a+b)/(2c)-(x+1)^2+root(|y|)\n");
 }
 
 #[test]

@@ -85,7 +85,7 @@ fn no_cell_is_lost_or_changed() {
         ("a;b\n1,5;2,25\n", r#"{"a":"1,5","b":"2,25"}"#),
         ("amount\n1,5\n2,5\n", "{\"amount\":\"1,5\"}\n{\"amount\":\"2,5\"}"),
         ("a,b\nx|y|z,p;q\n", r#"{"a":"x|y|z","b":"p;q"}"#),
-        ("a,b\nx\0,#1\n", r##"{"a":"x\u0000","b":"#1"}"##),
+        ("name,number\nfixed width\0,#1\n", r##"{"name":"fixed width\u0000","number":"#1"}"##),
     ] {
         assert_eq!(read(content).1, expected, "{content}");
     }

@@ -1,5 +1,6 @@
 //! The `web` group. All traffic goes to loopback servers that the test itself started.
 
+mod appearance;
 mod download;
 mod fetch_providers;
 mod gem;

@@ -8,7 +8,7 @@ use toolcrib_testing::web::tools_for;
 use toolcrib_testing::{assert_contains, seeded};
 
 /// The result for `reply` at `/docs/page`, with the server's origin written as `ORIGIN`.
-fn fetch_as(format: &str, reply: Reply) -> String {
+pub fn fetch_as(format: &str, reply: Reply) -> String {
     let server = Server::always(reply);
     let (_workspace, tools) = tools_for(&server, json!({"max_output_tokens": 0}));
     tools.ok("web_fetch", json!({"url": server.url("/docs/page"), "format": format})).replace(&server.url(""), "ORIGIN")
@@ -57,7 +57,7 @@ if a < b:
 | Name | Use |
 | --- | --- |
 | a\|b | One<br>two |
-|  | Three |
+| a\|b | Three |
 
 > Quoted
 >
@@ -109,7 +109,7 @@ fn an_article_in_a_hidden_container_gives_the_whole_page_with_a_note() {
         let story = "The story goes on. ".repeat(20);
         let text =
             markdown(&format!("<nav>Menu</nav><main>Loading…</main><div {hiding}><article><p>{story}</article></div>"));
-        assert_contains(&text, &format!("Menu\n\nLoading…\n\n{}", story.trim()));
+        assert_contains(&text, &format!("Menu\n\nLoading…\n\n[hidden: {}]", story.trim()));
         assert_contains(&text, "this is the whole page");
     }
 }
@@ -202,7 +202,7 @@ fn a_page_cannot_multiply_itself() {
     let reopened: String = (0..70).map(|number| format!("<b id={number}>")).collect();
     let pages = [
         format!("<p>{reopened}{}", "<p>x".repeat(5000)),
-        format!("<base href='/{}/'>{}", "a".repeat(2000), "<a href=x>y</a>".repeat(2000)),
+        format!("<base href='/{}/'>{}", "a".repeat(2000), "<a href=x>y</a><a href=z>y</a>".repeat(1000)),
         format!("<table><tr>{}{}", "<th colspan=999 rowspan=9999>".repeat(300), "<tr><td>x".repeat(3000)),
     ];
     for page in pages {
