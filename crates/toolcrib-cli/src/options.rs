@@ -21,6 +21,12 @@ pub struct Options {
     /// localhost:5432 (repeats; replaces the file's list)
     #[arg(long, global = true, value_name = "HOST")]
     pub allow_host: Vec<String>,
+    /// A secret file, such as .env, that sandboxed commands may read. Its values are hidden in results (repeats)
+    #[arg(long, global = true, value_name = "PATH")]
+    allow_secret: Vec<String>,
+    /// A hook, or a file of git's or a client's settings, that tools and sandboxed commands may change (repeats)
+    #[arg(long, global = true, value_name = "PATH")]
+    allow_protected: Vec<String>,
     /// Honour `unsafe: true`, which lifts one guard for one call
     #[arg(long, global = true)]
     allow_unsafe: bool,
@@ -51,6 +57,8 @@ impl Options {
             ("--config", Vec::from_iter(config.map(|file| file.to_string_lossy().into_owned()))),
             ("--allow-command", self.allow_command.clone()),
             ("--allow-host", self.allow_host.clone()),
+            ("--allow-secret", self.allow_secret.clone()),
+            ("--allow-protected", self.allow_protected.clone()),
             ("--ask", joined(&self.ask)),
             ("--tools", joined(&self.tools)),
             ("--disable", joined(&self.disable)),
@@ -74,6 +82,16 @@ impl Options {
         }
         if let Some(profile) = self.profile {
             settings = settings.set("profile", profile);
+        }
+        // A result names these paths from the root, which need not be the current directory.
+        for (key, paths) in [("allow_secrets", &self.allow_secret), ("allow_protected", &self.allow_protected)] {
+            let from_root = |path: &String| match &self.root {
+                Some(root) if !path.starts_with('~') => root.join(path),
+                _ => path.into(),
+            };
+            if !paths.is_empty() {
+                settings = settings.set(key, serde_json::json!(paths.iter().map(from_root).collect::<Vec<PathBuf>>()));
+            }
         }
         if let Some(root) = self.root {
             settings = settings.root(root);

@@ -8,18 +8,21 @@ use std::io;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::process::ExitStatusExt;
 use std::path::Path;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, Lines};
+use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader};
 use tokio::net::UnixStream;
+use toolcrib_sys::descriptor::{self, Readiness};
 use toolcrib_sys::process::{self, Mark};
+use toolcrib_sys::signal;
 pub use toolcrib_sys::stream::Stream;
 use toolcrib_sys::terminal::Terminal;
-use toolcrib_sys::{descriptor, signal};
 
 use crate::command::Command;
-use crate::helper::{self, SUPERVISOR_MARKER};
+use crate::refusals::Refusals;
 use crate::supervisor::{Ending, Report};
+use crate::supervisors::{Supervisor, Supervisors};
 
 /// How much of a stream is read at once.
 pub const CHUNK_BYTES: usize = 64 << 10;
@@ -42,13 +45,28 @@ pub struct Streams {
 pub struct Child {
     pub pid: u32,
     mark: Option<Mark>,
-    supervisor: tokio::process::Child,
-    reports: Lines<BufReader<UnixStream>>,
+    /// `None` once it has gone back among the `idle`.
+    supervisor: Option<Supervisor>,
+    idle: Weak<Supervisors>,
+    reports: Reports,
+}
+
+struct Reports {
+    reader: BufReader<UnixStream>,
+    /// What has come of the next report. It outlasts a wait that is cancelled.
+    line: Vec<u8>,
+    /// Takes the guard's reports.
+    refusals: Refusals,
 }
 
 impl Child {
-    /// Starts `supervisor`, and has it start `command` in `cwd`.
-    pub async fn start(supervisor: &Path, command: &Command, cwd: OwnedFd) -> io::Result<(Self, Streams)> {
+    /// Has a process of the program `supervisor` start `command` in `cwd`.
+    pub async fn start(
+        idle: &Arc<Supervisors>,
+        supervisor: &Path,
+        command: &Command,
+        cwd: OwnedFd,
+    ) -> io::Result<(Self, Streams)> {
         let unusable = |reason: &dyn Display| {
             let program = supervisor.display();
             io::Error::other(format!("its supervisor, {program}, failed ({reason}); check `worker_program`"))
@@ -56,9 +74,10 @@ impl Child {
 
         let (streams, [stdin, stdout, stderr]) = if command.terminal { terminal()? } else { pipes()? };
         let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
-        descriptor::send(&ours, &[stdin.as_fd(), stdout.as_fd(), stderr.as_fd(), cwd.as_fd()])?;
+        let descriptors = [OwnedFd::from(theirs), stdin, stdout, stderr, cwd];
         let supervisor =
-            helper::command(supervisor, SUPERVISOR_MARKER, theirs).spawn().map_err(|error| unusable(&error))?;
+            idle.hand_over(supervisor, &descriptors.each_ref().map(AsFd::as_fd)).map_err(|error| unusable(&error))?;
+        drop(descriptors);
 
         ours.set_nonblocking(true)?;
         let mut socket = UnixStream::from_std(ours)?;
@@ -66,10 +85,12 @@ impl Child {
         line.push(b'\n');
         socket.write_all(&line).await.map_err(|error| unusable(&error))?;
 
-        let mut reports = BufReader::new(socket).lines();
-        match tokio::time::timeout(START_TIMEOUT, next_report(&mut reports)).await {
+        let refusals = command.confinement.as_ref().map(|confinement| confinement.refusals.clone()).unwrap_or_default();
+        let mut reports = Reports { reader: BufReader::new(socket), line: Vec::new(), refusals };
+        match tokio::time::timeout(START_TIMEOUT, reports.next()).await {
             Ok(Some(Report::Started { pid, mark })) => {
-                Ok((Self { pid, mark: mark.map(Mark::new), supervisor, reports }, streams))
+                let idle = Arc::downgrade(idle);
+                Ok((Self { pid, mark: mark.map(Mark::new), supervisor: Some(supervisor), idle, reports }, streams))
             }
             Ok(Some(Report::Failed { errno: Some(errno), .. })) => Err(io::Error::from_raw_os_error(errno)),
             Ok(Some(Report::Failed { reason, .. })) => Err(io::Error::other(reason)),
@@ -79,19 +100,26 @@ impl Child {
 
     /// Asks for TERM, and soon after KILL, for the child and its descendants.
     pub fn stop(&mut self) {
-        let _ = descriptor::write(self.reports.get_ref().get_ref(), b"\n");
+        let _ = descriptor::write(self.reports.socket(), b"\n");
+    }
+
+    /// Whether its supervisor has had nothing to report since the start, and so is still watching it run.
+    pub fn is_silent(&self) -> bool {
+        descriptor::poll([Some(self.reports.socket().as_fd())], Some(Duration::ZERO)) == [Readiness::Idle]
     }
 
     /// Waits until nothing of it is left but what is kept. It may be cancelled and called again.
     pub async fn ended(&mut self) -> Ending {
-        if let Some(Report::Ended(ending)) = next_report(&mut self.reports).await {
-            // The supervisor is on its way out, and the runtime reaps it if this is too early.
-            let _ = self.supervisor.try_wait();
+        if let Some(Report::Ended(ending)) = self.reports.next().await {
+            if let Some((idle, supervisor)) = self.idle.upgrade().zip(self.supervisor.take_if(|_| ending.is_free)) {
+                idle.keep(supervisor);
+            }
             return ending;
         }
+        let Some(supervisor) = &mut self.supervisor else { return Ending::with_status(signal::KILL) };
 
         // The supervisor was killed, so what it would have ended is ours to end.
-        let status = self.supervisor.wait().await.map_or(signal::KILL, ExitStatusExt::into_raw);
+        let status = supervisor.process.wait().await.map_or(signal::KILL, ExitStatusExt::into_raw);
         let _ = process::kill_group(self.pid, signal::KILL);
         if let Some(mark) = self.mark {
             process::kill_marked(mark);
@@ -100,8 +128,20 @@ impl Child {
     }
 }
 
-async fn next_report(reports: &mut Lines<BufReader<UnixStream>>) -> Option<Report> {
-    serde_json::from_str(&reports.next_line().await.ok()??).ok()
+impl Reports {
+    fn socket(&self) -> &UnixStream {
+        self.reader.get_ref()
+    }
+
+    async fn next(&mut self) -> Option<Report> {
+        loop {
+            self.reader.read_until(b'\n', &mut self.line).await.ok()?;
+            match serde_json::from_slice(&std::mem::take(&mut self.line)).ok()? {
+                Report::Guarded(note) => self.refusals.note(note),
+                report => return Some(report),
+            }
+        }
+    }
 }
 
 /// Our ends of three pipes, and the child's.

@@ -26,7 +26,7 @@ use toolcrib_core::Call;
 use toolcrib_core::process::Origin;
 use toolcrib_workspace::recording::CapturePlan;
 
-use crate::policy::{Caps, Policy};
+use crate::policy::{Caps, GuardPlan, Policy};
 use crate::refusals::Refusals;
 use crate::scratch::Scratch;
 
@@ -95,9 +95,9 @@ pub struct Confinement {
     pub allows_broker: bool,
     /// Removed when this is dropped, unless a supervisor has taken that over.
     pub scratch: Scratch,
-    /// Its own port of the proxy, which closes when this is dropped.
+    /// What must last as long as it runs: its own port of the proxy, and the sandbox that it has entered.
     #[expect(dead_code, reason = "it is held, not read")]
-    pub proxy_listener: Option<Box<dyn Send + Sync>>,
+    pub held: Vec<Box<dyn Send + Sync>>,
     pub refusals: Refusals,
     /// A file that is made inside the sandbox if processes were left running there, where the supervisor cannot see.
     pub leftover_mark: Option<PathBuf>,
@@ -110,6 +110,8 @@ pub struct Supervision {
     pub caps: Option<Caps>,
     pub lockdown: Lockdown,
     pub entry: Option<Entry>,
+    /// With this, its broker keeps it from secrets and from what runs later.
+    pub guard: Option<GuardPlan>,
     /// Arguments with which `program` stops what it started out of the supervisor's reach: a container.
     pub teardown: Vec<Vec<OsString>>,
     /// A directory to remove at the end, even if the server has died by then.
@@ -127,6 +129,8 @@ pub enum Lockdown {
     None,
     /// The program is bubblewrap, which is to be handed a system call filter.
     Bubblewrap,
+    /// The child enters a sandbox that is open already, and needs only the filter.
+    Entered,
     Landlock {
         read: Vec<PathBuf>,
         write: Vec<PathBuf>,
@@ -143,6 +147,8 @@ pub struct Entry {
     pub private_network: bool,
     /// Made in this order, for this child alone.
     pub binds: Vec<Bind>,
+    /// The first process of a sandbox inside those namespaces, which the child is to enter too.
+    pub sandbox: Option<u32>,
     pub cwd: PathBuf,
 }
 
@@ -150,9 +156,7 @@ pub struct Entry {
 #[derive(Serialize, Deserialize)]
 pub struct Bind {
     pub source: OsString,
-    /// A link is covered itself, not followed.
     pub target: OsString,
-    pub read_only: bool,
 }
 
 impl Command {

@@ -13,10 +13,9 @@ use crate::environment::Environment;
 use crate::guards::Guards;
 use crate::policy::Kind;
 use crate::runner::Runner;
-use crate::sandbox::{Backend, Candidate, MakeProxy, Sandbox, complaint, how_to_get_one, runtime_name};
+use crate::sandbox::{Backend, Candidate, MakeProxy, Need, Sandbox, complaint, runtime_name};
 
-const WITHOUT_NAMESPACES: &str = "it allows no host, publishes no port, shares no loopback between commands, and \
-                                  cannot add to your package caches";
+const WITHOUT_LOOPBACK: &str = "it allows no host, publishes no port, and shares no loopback between commands";
 
 /// How one thing stands.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -66,20 +65,9 @@ pub async fn diagnose(config: Config, make_proxy: MakeProxy) -> Result<Vec<Findi
 /// What someone who is about to rely on confined commands should know of this machine's sandbox.
 pub async fn sandbox_advice(config: Config, make_proxy: MakeProxy) -> Result<Option<String>> {
     let doctor = Doctor::new(config, make_proxy)?;
-    let config = &doctor.site.config;
-    let Ok(backend) = doctor.sandbox.choose(&config.docker_image).await else {
-        let fix = how_to_get_one(config.sandbox_runtime);
-        return Ok(Some(format!("No sandbox works here, so commands will be refused. {fix}.")));
-    };
-    if backend.features().can_mask || doctor.lack_of_namespaces(&*backend).await.is_none() {
-        return Ok(None);
-    }
-    Ok(Candidate::named(SandboxRuntime::Bubblewrap).map(|better| {
-        format!(
-            "The sandbox here is Landlock, which cannot hide denied files or protect git's hooks. For one that can, {}.",
-            better.fix
-        )
-    }))
+    let chosen = doctor.sandbox.choose(&doctor.site.config.docker_image, Need::Workspace).await;
+    doctor.site.session.close().await;
+    Ok(chosen.err().map(|error| format!("Commands will be refused: {}.", error.message())))
 }
 
 struct Doctor {
@@ -93,7 +81,7 @@ struct Doctor {
 /// The sandbox that calls would get.
 struct InUse {
     name: String,
-    has_namespaces: bool,
+    has_loopback: bool,
 }
 
 impl Doctor {
@@ -173,14 +161,23 @@ impl Doctor {
 
             let lack = self.lack_of_namespaces(&*backend).await;
             let promises = backend.promises(lack.is_none());
-            if config.sandbox_runtime == candidate.runtime || config.sandbox_runtime == SandboxRuntime::Auto {
-                in_use.get_or_insert(InUse { name: name.clone(), has_namespaces: lack.is_none() });
+            let features = backend.features();
+            let lack = lack.filter(|_| features.can_mask || !features.has_guard);
+            let objection = self.sandbox.objection_to(&*backend, candidate.runtime).await;
+            let is_wanted = [candidate.runtime, SandboxRuntime::Auto].contains(&config.sandbox_runtime);
+            if is_wanted && objection.is_none() {
+                in_use.get_or_insert(InUse { name: name.clone(), has_loopback: lack.is_none() });
             }
 
-            let mut finding =
-                Finding::new(Health::Works, name, "it passed a trial run").detail("enforces", promises.enforces);
+            let mut finding = match objection {
+                None => Finding::new(Health::Works, name, "it passed a trial run"),
+                Some(reason) => {
+                    Finding::new(Health::Lacking, name, format!("it runs snippets, but no commands: {reason}"))
+                }
+            };
+            finding = finding.detail("enforces", promises.enforces);
             if let Some(reason) = lack {
-                finding = finding.detail("falls short", format_args!("{reason}, so {WITHOUT_NAMESPACES}"));
+                finding = finding.detail("falls short", format_args!("{reason}, so {WITHOUT_LOOPBACK}"));
             }
             for shortfall in promises.shortfalls {
                 finding = finding.detail("falls short", shortfall);
@@ -199,19 +196,19 @@ impl Doctor {
             Finding::new(Health::Works, "sandbox", format!("{name} is in use ({setting})"))
         } else {
             let is_named = Candidate::named(config.sandbox_runtime).is_some();
-            let is_needed =
-                is_named || config.confine_commands || config.shell == ShellMode::Confined || config.authored_tools;
+            let confines_tests = config.confine_commands.unwrap_or(config.enable_exec_tools);
+            let is_needed = is_named || confines_tests || config.shell == ShellMode::Confined || config.authored_tools;
             let health = if is_needed { Health::Broken } else { Health::Lacking };
-            Finding::new(health, "sandbox", format!("none is in use ({setting}), so sandboxed calls are refused"))
+            Finding::new(health, "sandbox", format!("none is in use ({setting}), so confined commands are refused"))
         };
 
-        let lacks_namespaces = in_use.is_some_and(|sandbox| !sandbox.has_namespaces);
+        let lacks_loopback = in_use.is_some_and(|sandbox| !sandbox.has_loopback);
         for kind in Kind::ALL {
             let grant = kind.grant(config);
             if grant.network || config.sandbox_network != SandboxNetwork::None {
                 verdict = verdict.detail(kind.name(), "the host's network is granted");
             }
-            if lacks_namespaces && !(grant.hosts.is_empty() && grant.publish.is_empty()) {
+            if lacks_loopback && !(grant.hosts.is_empty() && grant.publish.is_empty()) {
                 verdict.health = Health::Broken;
                 verdict =
                     verdict.detail(kind.name(), "`hosts` and `publish` cannot be enforced here, so nothing is allowed");

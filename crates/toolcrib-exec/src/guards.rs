@@ -6,7 +6,7 @@
 //! | --- | --- | --- | --- |
 //! | The model | yes | yes | with `confine_commands` |
 //! | The model, as a shell line | each simple command in it | no, but `shell` must be on | unless `shell` is `host` |
-//! | A tool | yes | no | with `confine_commands` |
+//! | A tool | yes | no | unless `confine_commands` is false |
 
 use std::path::Path;
 use std::sync::Arc;
@@ -93,7 +93,8 @@ impl Guards {
     pub fn confines(&self, origin: Origin) -> bool {
         match origin {
             Origin::Shell => self.config.shell != ShellMode::Host,
-            _ => self.config.confine_commands,
+            Origin::Tool => self.config.confine_commands != Some(false),
+            _ => self.config.confine_commands == Some(true),
         }
     }
 

@@ -13,9 +13,9 @@
 //! | `guards` | Check it against the settings, and make the `Command` |
 //! | `environment` | Supplies its variables, its program, and the project's virtual environment |
 //! | `sandbox` | Builds the `Policy`, which one of `sandbox::backends` translates. A new back end is a file there |
-//! | `runner` | Starts a supervisor through `child`, sends it the `Command`, and gathers the output |
+//! | `runner` | Takes one of the `supervisors`, sends it the `Command`, and gathers the output |
 //! | `supervisor` | In a process of its own: starts the program, enforces its caps, and ends all that it leaves behind |
-//! | `broker` | In the supervisor: answers the system calls that a confined program is stopped at |
+//! | `broker` | In the supervisor: saves what the program is about to destroy, and guards secrets and hooks |
 //! | `exit` | Says how it ended, and which limit was the cause |
 //!
 //! Beside that path, `background` keeps the processes that outlast their call, `keeper` holds what a session's sandboxes
@@ -26,8 +26,9 @@
 //! A module imports only from those before it:
 //!
 //! ```text
-//! output_buffer, policy, refusals, scratch < command < environment < helper < broker < supervisor < child, keeper, worker
-//!     < dispatch, exit < runner < background, guards, sandbox < backend, diagnosis, git
+//! loopback, output_buffer, policy, refusals, scratch < command < environment < helper < broker
+//!     < supervisor, supervisors < child, keeper, worker < dispatch, exit < runner
+//!     < background, guards, sandbox < backend, diagnosis, git
 //! ```
 
 mod backend;
@@ -43,6 +44,7 @@ mod git;
 mod guards;
 pub mod helper;
 pub mod keeper;
+mod loopback;
 mod output_buffer;
 mod policy;
 mod refusals;
@@ -50,6 +52,7 @@ mod runner;
 mod sandbox;
 mod scratch;
 mod supervisor;
+mod supervisors;
 pub mod worker;
 
 use std::sync::Arc;

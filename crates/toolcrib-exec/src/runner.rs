@@ -18,6 +18,7 @@ use toolcrib_workspace::Site;
 use crate::child::{CHUNK_BYTES, Child, Stream, Streams};
 use crate::command::Command;
 use crate::output_buffer::OutputBuffer;
+use crate::supervisors::Supervisors;
 use crate::{exit, helper};
 
 /// How much of each end of each stream is kept, unless the command says otherwise.
@@ -125,7 +126,7 @@ impl Runner {
         let cwd = open_cwd(&mut command)?;
 
         tracing::debug!(program = %command.program.display(), "starting");
-        let started = Child::start(supervisor, &command, cwd).await;
+        let started = Child::start(&Supervisors::of(&self.site.session), supervisor, &command, cwd).await;
         let (child, Streams { stdin, stdout, stderr }) = started.map_err(|error| start_failure(&command, &error))?;
         if let Some(confinement) = &command.confinement {
             confinement.scratch.hand_over();

@@ -48,6 +48,16 @@ impl Scratch {
         create().map_err(|error| failure(base, &error))
     }
 
+    /// The directory of a session's keeper, which its commands share.
+    pub fn of_session(top: &Path) -> Self {
+        Self { top: top.to_owned(), is_handed_over: AtomicBool::new(true) }
+    }
+
+    /// Whether the supervisor of the command that gets it is to remove it.
+    pub fn is_commands_own(&self) -> bool {
+        !self.is_handed_over.load(Ordering::Relaxed)
+    }
+
     pub fn top(&self) -> &Path {
         &self.top
     }
@@ -67,7 +77,7 @@ impl Scratch {
     /// Makes another directory beside those.
     pub fn make(&self, name: &str) -> Result<PathBuf> {
         let path = self.top.join(name);
-        std::fs::create_dir(&path).map_err(|error| failure(&path, &error))?;
+        std::fs::create_dir_all(&path).map_err(|error| failure(&path, &error))?;
         Ok(path)
     }
 
@@ -83,9 +93,14 @@ impl Scratch {
         self.top.join("settings")
     }
 
+    /// Another command of the session may be reading the file, so it is replaced whole, and only if it differs.
     pub fn write_setting(&self, name: &str, content: &[u8]) -> Result<PathBuf> {
         let path = self.settings().join(name);
-        write_with_parents(&path, content)?;
+        if !std::fs::read(&path).is_ok_and(|present| present == content) {
+            let new = path.with_extension(fastrand::u64(..).to_string());
+            write_with_parents(&new, content)?;
+            std::fs::rename(&new, &path).map_err(|error| failure(&path, &error))?;
+        }
         Ok(path)
     }
 

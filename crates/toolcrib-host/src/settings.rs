@@ -52,7 +52,7 @@ pub(crate) fn overridden_profile(config: &Config) -> Option<String> {
         {
             ("review", "`enable_exec_tools` and `tools` may let the model change things")
         }
-        Profile::Coding if config.shell == ShellMode::Host || !config.confine_commands => {
+        Profile::Coding if config.shell == ShellMode::Host || config.confine_commands != Some(true) => {
             ("coding", "`shell` or `confine_commands` lets commands run outside the sandbox")
         }
         _ => return None,

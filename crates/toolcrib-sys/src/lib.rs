@@ -9,7 +9,7 @@
 //! | Files | [`fs`] works beneath directory handles, so that a renamed directory or a new link can't lead outside. [`watch`] reports changes, [`map`] maps a file, [`birth`] recognises one, and [`room`] says what a disk can still take |
 //! | Running a program | [`process`] starts one, finds its descendants and ends them. [`signal`], [`resource`] and [`user`] are its small parts |
 //! | Talking to it | [`descriptor`] passes and polls descriptors, [`terminal`] opens a terminal, and [`stream`] reads and writes either without blocking |
-//! | Confining it | [`sandbox`] has namespaces, mounts, Landlock and seccomp, which [`process::spawn`] applies before the program starts |
+//! | Confining it | [`sandbox`] has namespaces, mounts, Landlock and seccomp, which [`process::spawn`] applies before the program starts. [`listeners`] says whose a port is |
 //! | This process | [`memory`] returns freed memory, [`background`] lowers a thread's priority, and [`platform`] says which system's ways to use |
 //!
 //! # Linux and macOS
@@ -34,6 +34,7 @@ pub mod background;
 pub mod birth;
 pub mod descriptor;
 pub mod fs;
+pub mod listeners;
 pub mod map;
 pub mod memory;
 pub mod platform;

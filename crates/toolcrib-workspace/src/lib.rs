@@ -21,6 +21,7 @@
 mod backend;
 mod cancellation;
 mod change;
+pub mod claims;
 pub mod classifier;
 mod failure;
 pub mod gate;

@@ -21,7 +21,9 @@ pub struct Site {
 
 impl Site {
     pub fn new(config: Config, session: &Session) -> Result<Self> {
-        let jail = Arc::new(Jail::new(&config)?);
+        let mut jail = Jail::new(&config)?;
+        jail.session_tmp = session.state();
+        let jail = Arc::new(jail);
         let state = StateDir::new(&config, jail.root_path().ok());
         let workspace = Workspace::of(session, &jail, &state);
         Ok(Self { workspace, config: Arc::new(config), session: session.clone(), jail, state })

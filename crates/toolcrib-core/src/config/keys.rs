@@ -1,7 +1,10 @@
 //! Keeps the operator's credentials out of everything that is shown or stored.
 
+use std::collections::BTreeSet;
 use std::ops::Range;
+use std::sync::{Arc, Mutex, PoisonError};
 
+use serde::Serialize;
 use serde_json::Value;
 
 use super::{Config, Fact, Secret};
@@ -17,6 +20,16 @@ const BEFORE_A_TAIL: [&str; 2] = ["…", "too much to keep]\n"];
 /// The credentials in the settings.
 #[derive(Clone, Default)]
 pub struct Keys(Vec<String>);
+
+/// Values to hide that are learnt after the settings were read. Clones share them.
+#[derive(Clone, Default, Serialize)]
+pub struct SecretValues(#[serde(skip)] Arc<Mutex<BTreeSet<String>>>);
+
+impl SecretValues {
+    pub fn add(&self, values: impl IntoIterator<Item = String>) {
+        self.0.lock().unwrap_or_else(PoisonError::into_inner).extend(values);
+    }
+}
 
 impl Keys {
     pub fn is_empty(&self) -> bool {
@@ -131,8 +144,15 @@ fn login_in(url: &str) -> Option<&str> {
 }
 
 impl Config {
-    /// The keys that must never be shown.
+    /// All that must never be shown: the settings' own keys, and the values in the secrets that commands may read.
     pub fn keys(&self) -> Keys {
+        let Keys(mut keys) = self.own_keys();
+        keys.extend(self.secret_values.0.lock().unwrap_or_else(PoisonError::into_inner).iter().cloned());
+        Keys(keys)
+    }
+
+    /// The keys in the settings themselves, which no child process gets.
+    pub fn own_keys(&self) -> Keys {
         let credential = |(name, _): &(&String, &Secret)| {
             ["auth", "key", "token", "secret", "password", "cookie"]
                 .iter()

@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 
 pub use facts::Fact;
 use facts::Setting;
-pub use keys::Keys;
+pub use keys::{Keys, SecretValues};
 pub use layer::{Layer, key_schema};
 pub use settings::Settings;
 pub use tables::{Grant, Grants, McpServer, ModelSettings, SubagentSettings};
@@ -58,7 +58,9 @@ macro_rules! config {
 
 const DENIED_PATHS: &str = ".env .env.* !.env/ !.env.*/ !.env*.example !.env*.sample !.env*.template .netrc id_rsa \
                             id_ed25519 .ssh/ .aws/ .gnupg/ id_dsa id_ecdsa id_ecdsa_sk id_ed25519_sk \
-                            .git-credentials .pypirc .pgpass";
+                            .git-credentials .pypirc .pgpass _netrc .kube/ .azure/ .dockercfg .vault-token \
+                            .terraformrc credentials.tfrc.json .credentials.json .dev.vars master.key .s3cfg .boto \
+                            .my.cnf *.p12 *.pfx";
 
 config! {
     /// Defaults for one kind of job, which every other setting overrides. `coding` edits, and runs any command in the
@@ -73,6 +75,12 @@ config! {
     /// Files whose content is never read or written, in gitignore syntax and any letter case. Names may be listed.
     /// Yours follow the default ones, and the last that matches decides, so `!.env` takes one back.
     deny_paths: Vec<String> = words(DENIED_PATHS) => AddsUp,
+    /// Secret files, or directories of them, that confined commands may read. Their values are hidden in results.
+    allow_secrets: Vec<PathBuf> = Vec::new() => Path Far,
+    /// More files or directories that no tool or confined command may make, change or remove.
+    protected_paths: Vec<PathBuf> = Vec::new() => Path Far AddsUp,
+    /// Hooks, settings of git or of a client, or directories of them, that tools and confined commands may change.
+    allow_protected: Vec<PathBuf> = Vec::new() => Path Far,
     /// Directory names that walks skip below their starting path.
     ignored_dirs: Vec<String> = words(".git .hg .svn node_modules .bundle tmp"),
     /// Holds the undo journal, cut output and published tools. The default is `$XDG_STATE_HOME/toolcrib`.
@@ -160,10 +168,11 @@ config! {
     env: BTreeMap<String, Secret> = BTreeMap::new() => Far,
     /// Where the `shell` tool runs: nowhere, in the sandbox, or on the host.
     shell: ShellMode = ShellMode::Off => Lower,
-    /// Runs `bash`, `process_start` and the toolchain tools in the sandbox too.
-    confine_commands: bool = false,
-    /// Whether `git_commit` skips the repository's commit hooks, or runs them in the sandbox.
-    git_hooks: GitHooks = GitHooks::Off,
+    /// Unless this is set, the tools that test, lint and format run in the sandbox. `true` adds `bash` and
+    /// `process_start`, and `false` runs them all with your own rights.
+    confine_commands: Option<bool> = None,
+    /// Whether `git_commit` runs the repository's commit hooks in the sandbox, or skips them.
+    git_hooks: GitHooks = GitHooks::Confined,
     /// The sandbox. `auto` takes the first that passes a trial run; `disabled` refuses every sandboxed call.
     sandbox_runtime: SandboxRuntime = SandboxRuntime::Auto,
     /// The container client. The default is `docker`, else `podman`.
@@ -288,6 +297,9 @@ config! {
     /// The value of the variable that `model.api_key_env` names.
     #[serde(skip)]
     model_api_key: Option<Secret> = None => Key,
+    /// What the files in `allow_secrets` have held when a command was started.
+    #[serde(skip)]
+    secret_values: SecretValues = SecretValues::default(),
 }
 
 fn words(list: &str) -> Vec<String> {

@@ -18,7 +18,6 @@ impl Profile {
                     "tools": tools,
                     "shell": "confined",
                     "confine_commands": true,
-                    "git_hooks": "confined",
                     "command_timeout": 300,
                     "max_command_timeout": 1800,
                     "line_numbers": "sparse",

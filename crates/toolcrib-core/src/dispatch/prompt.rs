@@ -34,7 +34,7 @@ fn bounds(registry: &Registry, offers: impl Fn(&str) -> bool) -> Vec<String> {
     }
     let is_confined = match offers("shell") {
         true => config.shell == ShellMode::Confined,
-        false => config.confine_commands && offers_any(&["bash", "process_start", "run_tests"]),
+        false => config.confine_commands == Some(true) && offers_any(&["bash", "process_start", "run_tests"]),
     };
     if is_confined {
         let grant = &config.grants.commands;

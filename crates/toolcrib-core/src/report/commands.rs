@@ -41,6 +41,7 @@ pub enum CommandCause {
     // The sandbox.
     NoSandbox { failures: Vec<SandboxFailure>, fix: String },
     KeeperFailed { reason: String },
+    SandboxNotOpened { reason: String },
     /// An authored tool was granted the workspace, and this sandbox would show it the denied files too.
     CannotMask,
     NoScratchSpace { path: String, reason: String },
@@ -96,11 +97,18 @@ pub enum CommandNote {
     // The part of the sandbox that its error seems to be about.
     NoNetwork,
     NetworkOnlyByProxy,
+    NoSigningKeys,
     SnippetSeesOnlyItsFiles,
     PathMasked { path: String },
     PathFrozen { path: String },
     PathReadOnly { path: String },
     PathHidden { path: String },
+
+    // What the sandbox's guards did.
+    /// The command was shown the file without the keys and logins in it.
+    LoginsMasked { path: String },
+    SecretKept { path: String },
+    ChangeRefused(super::RefusedChange),
 
     // The ways in and out of the sandbox.
     NoPrivateNetwork { reason: String },
@@ -142,7 +150,7 @@ impl CommandCause {
             | CannotReadBack { .. }
             | ProcessEnded { .. }
             | InputClosed { .. } => ErrorCode::IoError,
-            NoSandbox { .. } | KeeperFailed { .. } | CannotMask | ProxyNotOpened { .. } => {
+            NoSandbox { .. } | KeeperFailed { .. } | SandboxNotOpened { .. } | CannotMask | ProxyNotOpened { .. } => {
                 ErrorCode::SandboxUnavailable
             }
             HostRefused { .. } => ErrorCode::UrlBlocked,
@@ -205,6 +213,7 @@ impl fmt::Display for CommandCause {
             KeeperFailed { reason } => {
                 write!(f, "the session's sandbox did not start ({reason}); check `worker_program`")
             }
+            SandboxNotOpened { reason } => write!(f, "the sandbox did not start ({reason}); see `toolcrib doctor`"),
             CannotMask => f.write_str(
                 "`grants.authored.workspace` needs a sandbox that can hide denied files; see `toolcrib doctor`",
             ),
@@ -283,12 +292,21 @@ impl fmt::Display for CommandNote {
                 "the sandbox has a loopback of its own, and no network but its proxy ($HTTPS_PROXY). The user can let \
                  a host through with --allow-host, such as localhost:5432, or all with `grants.commands.network`",
             ),
+            NoSigningKeys => f.write_str("the user's signing keys are not in the sandbox"),
             SnippetSeesOnlyItsFiles => f.write_str(
                 "a snippet sees only the workspace files named in `files`, and writes only in its own directory",
             ),
-            PathMasked { path } => {
-                write!(f, "{path} is on the deny list (`deny_paths`), so it is empty and read-only here")
-            }
+            PathMasked { path } => write!(
+                f,
+                "{path} is a secret, so it is masked here; the user can let commands read it with --allow-secret {path}"
+            ),
+            LoginsMasked { path } => write!(
+                f,
+                "the keys and logins in {path} are masked here; the user can let commands read them with \
+                 --allow-secret {path}"
+            ),
+            SecretKept { path } => write!(f, "{path} is or holds a secret, so only the user can change or move it"),
+            ChangeRefused(refused) => refused.fmt(f),
             PathFrozen { path } => write!(f, "{path} is kept read-only here; ask the user to make this change"),
             PathReadOnly { path } => {
                 write!(f, "the sandbox cannot write {path}; the user can add it to `grants.commands.write_paths`")

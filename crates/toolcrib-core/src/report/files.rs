@@ -36,6 +36,12 @@ pub enum FileCause {
     InsideGit {
         path: String,
     },
+    /// Git or a client would act on it later, outside the sandbox.
+    RunsLater(super::RefusedChange),
+    /// It is not on the deny list, but holds a private key or a login.
+    HoldsSecrets {
+        path: String,
+    },
     InReadOnlyRoot {
         path: String,
     },
@@ -193,6 +199,7 @@ pub enum FileNote {
     InvalidBytes {
         encoding: String,
     },
+    SecretsHidden,
     /// A note on one of several files.
     About {
         path: String,
@@ -214,6 +221,8 @@ impl FileCause {
             | Secret { .. }
             | Protected { .. }
             | InsideGit { .. }
+            | RunsLater(_)
+            | HoldsSecrets { .. }
             | InReadOnlyRoot { .. }
             | ChangedWhileOpening { .. } => ErrorCode::PathDenied,
             RootMoved { .. } => ErrorCode::Unavailable,
@@ -266,6 +275,8 @@ impl fmt::Display for FileCause {
             Protected { path } => {
                 write!(f, "{path} is, or holds, toolcrib's own configuration or state, which tools never change")
             }
+            RunsLater(refused) => refused.fmt(f),
+            HoldsSecrets { path } => write!(f, "{path} holds a private key or a login, so only the user can change it"),
             InsideGit { path } => write!(f, "{path} belongs to git's own directory, which file tools never change"),
             InReadOnlyRoot { path } => write!(f, "{path} is in one of the `extra_read_roots`, which are read-only"),
 
@@ -347,6 +358,7 @@ impl fmt::Display for FileNote {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::LookAlikeRead { path } => write!(f, "no file has that exact name; this is its look-alike {path:?}"),
+            Self::SecretsHidden => f.write_str("the private keys and logins in this file are shown as <hidden>"),
             Self::GuessedEncoding { encoding } => write!(f, "not UTF-8: read as {encoding} (a guess)"),
             Self::InvalidBytes { encoding } => write!(f, "bytes that are not valid {encoding} are shown as \u{fffd}"),
             Self::About { path, note } => write!(f, "{path}: {note}"),

@@ -18,6 +18,7 @@ mod files;
 mod git;
 mod history;
 mod host;
+mod protection;
 
 use std::fmt;
 
@@ -29,6 +30,7 @@ pub use files::*;
 pub use git::*;
 pub use history::*;
 pub use host::*;
+pub use protection::*;
 
 use crate::{Error, ErrorCode};
 

@@ -116,6 +116,28 @@ impl Caller<'_> {
         fs::read_link(self.proc(), format!("self/fd/{}", handle.as_raw_fd()).as_ref())
     }
 
+    /// Whether its process runs a program of this name, or one of that program's own, such as `git-stash`.
+    pub fn runs(&self, program: &str) -> bool {
+        let path = fs::read_link(self.proc(), format!("{}/exe", self.thread_id()).as_ref()).unwrap_or_default();
+        path.file_name().and_then(|name| name.to_str()?.split('-').next()) == Some(program)
+    }
+
+    pub fn can_have_descriptor(&self, number: i32) -> bool {
+        process::descriptor_limit_of(self.thread_id()) > u64::from(number.unsigned_abs())
+    }
+
+    /// The process that a path in its `/proc` is about.
+    pub fn process_described_at(&self, path: &Path) -> Option<u32> {
+        path.strip_prefix("/proc").ok()?.iter().next()?.to_str()?.parse().ok()
+    }
+
+    /// Whether `pid`, a number in its own `/proc`, is its process or a descendant.
+    pub fn is_or_started(&self, pid: u32) -> bool {
+        let Some(own) = process::ids_of(self.thread_id()).map(|ids| ids.inner_process) else { return false };
+        let Ok(root) = self.root() else { return false };
+        process::ancestry(&fs::short_path(&root.handle, "proc"), pid).any(|process| process == own)
+    }
+
     pub fn proc(&self) -> BorrowedFd<'_> {
         self.callers.proc.as_fd()
     }

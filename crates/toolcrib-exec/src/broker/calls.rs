@@ -6,12 +6,12 @@
 use std::ffi::OsStr;
 use std::io;
 use std::os::unix::ffi::OsStrExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use toolcrib_sys::Errno;
 use toolcrib_sys::sandbox::abi::{
-    AF_UNIX, AT_EMPTY_PATH, AT_FDCWD, AT_SYMLINK_FOLLOW, AT_SYMLINK_NOFOLLOW, O_APPEND, O_CREAT, O_EXCL, O_NOFOLLOW,
-    O_PATH, O_RDWR, O_TMPFILE, O_TRUNC, O_WRONLY, PR_SET_DUMPABLE, PR_SET_SECCOMP, RENAME_EXCHANGE,
+    AF_UNIX, AT_EMPTY_PATH, AT_FDCWD, AT_REMOVEDIR, AT_SYMLINK_FOLLOW, AT_SYMLINK_NOFOLLOW, O_CREAT, O_DIRECTORY,
+    O_EXCL, O_NOFOLLOW, O_PATH, O_RDWR, O_TRUNC, O_WRONLY, PR_SET_DUMPABLE, PR_SET_SECCOMP,
 };
 use toolcrib_sys::sandbox::{Action, Argument, AttributeChange, Call, Filter, Follow, Notification};
 
@@ -44,14 +44,22 @@ const MODE_AND_OWNER_CALLS: &[Call] =
 /// Setting an access control list also sets the mode, and `cp -p` does it that way.
 const EXTENDED_ATTRIBUTE_CALLS: &[Call] = &[Call::Fsetxattr, Call::Lsetxattr, Call::Setxattr];
 
+/// These change nothing that undo records.
+const OTHER_ATTRIBUTE_CALLS: &[Call] = &[Call::Fremovexattr, Call::Lremovexattr, Call::Removexattr, Call::Utimensat];
+
+/// The flags with which `open` can change something.
+const WRITING: u32 = O_WRONLY | O_RDWR | O_CREAT | O_TRUNC;
+
+/// The longest value of an extended attribute.
+const MAX_ATTRIBUTE_BYTES: u64 = 64 << 10;
+
 /// The length of a `sockaddr_un`: two bytes for the family, then the path.
 const UNIX_ADDRESS_BYTES: usize = 110;
 
 /// Stops every call that can destroy a file's bytes or make a name. Opening a file for reading is not stopped.
 pub fn stop_writes(filter: &mut Filter) {
-    let writing = O_WRONLY | O_RDWR | O_CREAT | O_TRUNC;
-    filter.add_if(Call::Openat, Argument::at(2).has_any(writing), Action::Notify);
-    filter.add_if(Call::Open, Argument::at(1).has_any(writing), Action::Notify);
+    filter.add_if(Call::Openat, Argument::at(2).has_any(WRITING), Action::Notify);
+    filter.add_if(Call::Open, Argument::at(1).has_any(WRITING), Action::Notify);
     for calls in [NAME_CALLS, MODE_AND_OWNER_CALLS, EXTENDED_ATTRIBUTE_CALLS] {
         filter.add(calls, Action::Notify);
     }
@@ -62,10 +70,22 @@ pub fn stop_writes(filter: &mut Filter) {
     filter.add(&[Call::OpenByHandleAt], Action::Fail(Errno::PERM));
 }
 
-/// Stops the calls that change a file's mode, owner or times.
-pub fn stop_attribute_changes(filter: &mut Filter) {
-    filter.add(MODE_AND_OWNER_CALLS, Action::Notify);
-    filter.add(&[Call::Utimensat], Action::Notify);
+/// Stops what a guard must see besides the writes. An open that gives only a handle goes on.
+///
+/// So does one that can give only a directory, unless the guard `checks_listing`: in a project, names are no secret.
+pub fn stop_all_but_writes(filter: &mut Filter, checks_listing: bool) {
+    let harmless = if checks_listing { O_PATH } else { O_PATH | O_DIRECTORY };
+    for (call, flags) in [(Call::Openat, 2), (Call::Open, 1)] {
+        filter.add_if(call, Argument::at(flags).masked(harmless).is_one_of(&[0]), Action::Notify);
+    }
+    filter.add(OTHER_ATTRIBUTE_CALLS, Action::Notify);
+}
+
+/// Where there can be no guard, Landlocked code changes no attribute, since Landlock would let it change any file's.
+pub fn deny_attribute_changes(filter: &mut Filter) {
+    filter.add(MODE_AND_OWNER_CALLS, Action::Fail(Errno::PERM));
+    filter.add(EXTENDED_ATTRIBUTE_CALLS, Action::Fail(Errno::OPNOTSUPP));
+    filter.add(OTHER_ATTRIBUTE_CALLS, Action::Fail(Errno::PERM));
 }
 
 /// Stops the calls that install a further filter, which is the last thing that bubblewrap does before the program.
@@ -103,19 +123,44 @@ pub struct Target {
     pub follow: Follow,
 }
 
-pub enum Operation {
-    Write { file: Target, only_appends: bool },
-    Create(Target),
-    Link { from: Target, to: Target },
-    Remove(Target),
-    Rename { from: Target, to: Target, exchange: bool },
-    ChangeAttribute(Target, AttributeChange),
-    SetExtendedAttribute(Target),
+impl Target {
+    pub fn from_working_directory(path: &Path, follow: Follow) -> Self {
+        Self { directory: AT_FDCWD as i32, path: path.to_owned(), follow }
+    }
 }
 
-/// Reads a call's arguments from its thread's memory. `None` if it touches no file that has, or gets, a name.
+pub enum Operation {
+    Open { file: Target, flags: u32, mode: u32 },
+    Truncate { file: Target, length: u64 },
+    Create(Target, Node),
+    Link { from: Target, to: Target },
+    Remove { entry: Target, is_directory: bool },
+    Rename { from: Target, to: Target, flags: u32 },
+    ChangeAttribute(Target, AttributeChange),
+}
+
+/// What can be made without opening it.
+pub enum Node {
+    Directory {
+        mode: u32,
+    },
+    /// The mode includes the kind.
+    Special {
+        mode: u32,
+    },
+    Link(PathBuf),
+    Socket,
+}
+
+impl Operation {
+    pub fn only_reads(&self) -> bool {
+        matches!(self, Self::Open { flags, .. } if flags & WRITING == 0)
+    }
+}
+
+/// Reads a call's arguments from its thread's memory. `None` if it opens no file, and makes no name.
 pub fn decode(notification: &Notification, caller: &Caller) -> io::Result<Option<Operation>> {
-    use Operation::{ChangeAttribute, Create, Link, Remove, Rename, SetExtendedAttribute, Write};
+    use Operation::{ChangeAttribute, Create, Link, Remove, Rename, Truncate};
 
     let [a, b, c, d, e, _] = notification.arguments;
     let cwd = u64::from(AT_FDCWD);
@@ -124,17 +169,22 @@ pub fn decode(notification: &Notification, caller: &Caller) -> io::Result<Option
     let file = |directory, path, flags: u64| existing_file(caller, directory, path, flags as u32);
     let mode = |mode: u64| AttributeChange::Mode(mode as u32);
     let owner = |user: u64, group: u64| AttributeChange::Owner { user: user as u32, group: group as u32 };
+    let set = || extended_attribute(caller, b, Some((c, d)), e as u32);
+    let unset = || extended_attribute(caller, b, None, 0);
 
     Ok(Some(match notification.call {
-        Call::Open => return open(caller, cwd, a, b as u32),
-        Call::Openat => return open(caller, a, b, c as u32),
-        Call::Creat | Call::Truncate => Write { file: file(cwd, a, 0)?, only_appends: false },
+        Call::Open => return open(caller, cwd, a, b as u32, c as u32),
+        Call::Openat => return open(caller, a, b, c as u32, d as u32),
+        Call::Creat => return open(caller, cwd, a, O_WRONLY | O_CREAT | O_TRUNC, b as u32),
+        Call::Truncate => Truncate { file: file(cwd, a, 0)?, length: b },
 
-        Call::Mkdir | Call::Mknod => Create(entry(cwd, a)?),
-        Call::Mkdirat | Call::Mknodat => Create(entry(a, b)?),
-        Call::Symlink => Create(entry(cwd, b)?),
-        Call::Symlinkat => Create(entry(b, c)?),
-        Call::Bind => return Ok(socket_file(caller, b, c as u32)?.map(Create)),
+        Call::Mkdir => Create(entry(cwd, a)?, Node::Directory { mode: b as u32 }),
+        Call::Mkdirat => Create(entry(a, b)?, Node::Directory { mode: c as u32 }),
+        Call::Mknod => Create(entry(cwd, a)?, Node::Special { mode: b as u32 }),
+        Call::Mknodat => Create(entry(a, b)?, Node::Special { mode: c as u32 }),
+        Call::Symlink => Create(entry(cwd, b)?, Node::Link(caller.read_path(a)?)),
+        Call::Symlinkat => Create(entry(b, c)?, Node::Link(caller.read_path(a)?)),
+        Call::Bind => return Ok(socket_file(caller, b, c as u32)?.map(|entry| Create(entry, Node::Socket))),
 
         Call::Link => Link { from: file(cwd, a, no_follow)?, to: entry(cwd, b)? },
         Call::Linkat => {
@@ -143,12 +193,13 @@ pub fn decode(notification: &Notification, caller: &Caller) -> io::Result<Option
             Link { from: file(a, b, flags)?, to: entry(c, d)? }
         }
 
-        Call::Unlink | Call::Rmdir => Remove(entry(cwd, a)?),
-        Call::Unlinkat => Remove(entry(a, b)?),
+        Call::Unlink => Remove { entry: entry(cwd, a)?, is_directory: false },
+        Call::Rmdir => Remove { entry: entry(cwd, a)?, is_directory: true },
+        Call::Unlinkat => Remove { entry: entry(a, b)?, is_directory: c as u32 & AT_REMOVEDIR != 0 },
 
-        Call::Rename => Rename { from: entry(cwd, a)?, to: entry(cwd, b)?, exchange: false },
-        Call::Renameat => Rename { from: entry(a, b)?, to: entry(c, d)?, exchange: false },
-        Call::Renameat2 => Rename { from: entry(a, b)?, to: entry(c, d)?, exchange: e as u32 & RENAME_EXCHANGE != 0 },
+        Call::Rename => Rename { from: entry(cwd, a)?, to: entry(cwd, b)?, flags: 0 },
+        Call::Renameat => Rename { from: entry(a, b)?, to: entry(c, d)?, flags: 0 },
+        Call::Renameat2 => Rename { from: entry(a, b)?, to: entry(c, d)?, flags: e as u32 },
 
         Call::Chmod => ChangeAttribute(file(cwd, a, 0)?, mode(b)),
         Call::Fchmod => ChangeAttribute(open_file(a), mode(b)),
@@ -160,28 +211,28 @@ pub fn decode(notification: &Notification, caller: &Caller) -> io::Result<Option
         Call::Utimensat if b == 0 => ChangeAttribute(open_file(a), times(caller, c)?),
         Call::Utimensat => ChangeAttribute(file(a, b, d)?, times(caller, c)?),
 
-        Call::Setxattr => SetExtendedAttribute(file(cwd, a, 0)?),
-        Call::Lsetxattr => SetExtendedAttribute(file(cwd, a, no_follow)?),
-        Call::Fsetxattr => SetExtendedAttribute(open_file(a)),
+        Call::Setxattr => ChangeAttribute(file(cwd, a, 0)?, set()?),
+        Call::Lsetxattr => ChangeAttribute(file(cwd, a, no_follow)?, set()?),
+        Call::Fsetxattr => ChangeAttribute(open_file(a), set()?),
+        Call::Removexattr => ChangeAttribute(file(cwd, a, 0)?, unset()?),
+        Call::Lremovexattr => ChangeAttribute(file(cwd, a, no_follow)?, unset()?),
+        Call::Fremovexattr => ChangeAttribute(open_file(a), unset()?),
 
         // A call that is stopped but not understood must not pass.
         _ => return Err(Errno::NOSYS.into()),
     }))
 }
 
-fn open(caller: &Caller, directory: u64, path: u64, flags: u32) -> io::Result<Option<Operation>> {
+fn open(caller: &Caller, directory: u64, path: u64, flags: u32, mode: u32) -> io::Result<Option<Operation>> {
     let has = |wanted: u32| flags & wanted == wanted;
 
-    // The first makes the kernel ignore the other flags. The second makes a file that has no name until it is linked.
-    if has(O_PATH) || has(O_TMPFILE) {
+    // This makes the kernel ignore the other flags.
+    if has(O_PATH) {
         return Ok(None);
     }
-    if has(O_CREAT | O_EXCL) {
-        return Ok(Some(Operation::Create(directory_entry(caller, directory, path)?)));
-    }
-
-    let file = existing_file(caller, directory, path, if has(O_NOFOLLOW) { AT_SYMLINK_NOFOLLOW } else { 0 })?;
-    Ok(Some(Operation::Write { file, only_appends: has(O_APPEND) && !has(O_TRUNC) }))
+    let follows = !has(O_NOFOLLOW) && !has(O_CREAT | O_EXCL);
+    let file = existing_file(caller, directory, path, if follows { 0 } else { AT_SYMLINK_NOFOLLOW })?;
+    Ok(Some(Operation::Open { file, flags, mode }))
 }
 
 /// A name that a call adds or removes. A link there is never followed.
@@ -219,7 +270,24 @@ fn socket_file(caller: &Caller, address: u64, length: u32) -> io::Result<Option<
     if u32::from(u16::from_ne_bytes(*family)) != AF_UNIX || path.is_empty() {
         return Ok(None);
     }
-    Ok(Some(Target { directory: AT_FDCWD as i32, path: OsStr::from_bytes(path).into(), follow: Follow::No }))
+    Ok(Some(Target::from_working_directory(OsStr::from_bytes(path).as_ref(), Follow::No)))
+}
+
+/// `value` is an address and a length.
+fn extended_attribute(
+    caller: &Caller,
+    name: u64,
+    value: Option<(u64, u64)>,
+    flags: u32,
+) -> io::Result<AttributeChange> {
+    let read = |(address, length): (u64, u64)| {
+        if length > MAX_ATTRIBUTE_BYTES {
+            return Err(Errno::TOOBIG.into());
+        }
+        let mut bytes = vec![0; length as usize];
+        caller.read(address, &mut bytes).map(|()| bytes)
+    };
+    Ok(AttributeChange::Extended { name: caller.read_path(name)?.into(), value: value.map(read).transpose()?, flags })
 }
 
 fn times(caller: &Caller, address: u64) -> io::Result<AttributeChange> {

@@ -1,23 +1,22 @@
 //! What the broker does for one command: which calls it has stopped, and how it answers each.
-//!
-//! A new guard is a field of [`Duties`], its rules in [`Duties::add_rules`], and a step of [`Duties::answer`].
 
 use std::io;
+use std::time::Duration;
 
-use toolcrib_sys::Errno;
 use toolcrib_sys::sandbox::{Answer, Filter, Notification};
 
-use super::attributes::AttributeGuard;
 use super::caller::Caller;
-use super::calls::{self, Operation};
+use super::calls;
+use super::guard::{Guard, Reply, Saver};
 use super::queue::Queue;
 use super::saving::{self, Record};
 use crate::command::{Lockdown, Supervision};
 
 pub struct Duties {
     pub(super) recorder: Option<Box<dyn Record>>,
-    attribute_guard: Option<AttributeGuard>,
+    guard: Option<Guard>,
     pub(super) is_sandboxed: bool,
+    is_landlocked: bool,
     /// In a user namespace of ours, even a process that has made itself non-dumpable can be read.
     has_user_namespace: bool,
     /// The calls are still bubblewrap's own. It makes mount points in a tree of its own, whose paths are not the host's.
@@ -25,16 +24,13 @@ pub struct Duties {
 }
 
 impl Duties {
-    pub(super) fn new(supervision: &Supervision, recorder: Option<Box<dyn Record>>) -> Self {
+    pub(super) fn new(supervision: &Supervision, recorder: Option<Box<dyn Record>>, guard: Option<Guard>) -> Self {
         let is_bubblewrap = matches!(supervision.lockdown, Lockdown::Bubblewrap);
-        let attribute_guard = match &supervision.lockdown {
-            Lockdown::Landlock { write, .. } => Some(AttributeGuard::new(write)),
-            Lockdown::None | Lockdown::Bubblewrap => None,
-        };
         Self {
             recorder,
-            attribute_guard,
+            guard,
             is_sandboxed: !matches!(supervision.lockdown, Lockdown::None),
+            is_landlocked: matches!(supervision.lockdown, Lockdown::Landlock { .. }),
             has_user_namespace: is_bubblewrap || supervision.entry.is_some(),
             is_setting_up: is_bubblewrap,
         }
@@ -42,47 +38,60 @@ impl Duties {
 
     /// Whether there is anything for a broker to do.
     pub fn is_empty(&self) -> bool {
-        self.recorder.is_none() && self.attribute_guard.is_none()
+        self.recorder.is_none() && self.guard.is_none()
     }
 
     /// Adds the rules that stop the calls which these duties need to see. Add the sandbox's own denials first.
     pub fn add_rules(&self, filter: &mut Filter) {
+        if self.is_landlocked && self.guard.is_none() {
+            calls::deny_attribute_changes(filter);
+        }
+        if self.is_empty() {
+            return;
+        }
+
         if self.is_setting_up {
             calls::stop_for_bubblewrap(filter);
         }
-        if self.attribute_guard.is_some() {
-            calls::stop_attribute_changes(filter);
+        match &self.guard {
+            Some(guard) => guard.add_rules(filter),
+            None => calls::stop_writes(filter),
         }
-
-        if self.recorder.is_some() {
-            calls::stop_writes(filter);
-            if !self.has_user_namespace {
-                calls::keep_callers_readable(filter);
-            }
-        } else {
-            // A guard can do without a broker by denying all that it would have checked. Saving cannot.
-            filter.without_listener_fail_with(Errno::PERM);
+        if !self.has_user_namespace {
+            calls::keep_callers_readable(filter);
         }
     }
 
     /// An error is the one to fail the call with.
-    pub(super) fn answer(&mut self, call: &Notification, caller: &Caller, queue: &Queue) -> io::Result<Answer> {
+    pub(super) fn answer(&mut self, call: &Notification, caller: &Caller, queue: &Queue) -> io::Result<Reply> {
         if calls::installs_filter(call.call) {
             self.is_setting_up = false;
-            return Ok(Answer::Continue);
+            return Ok(Some(Answer::Continue));
         }
         if self.is_setting_up {
-            return Ok(Answer::Continue);
+            return Ok(Some(Answer::Continue));
         }
-        let Some(operation) = calls::decode(call, caller)? else { return Ok(Answer::Continue) };
 
-        if let Some(recorder) = &mut self.recorder {
+        if let Some(guard) = &mut self.guard {
+            return guard.answer(call, caller, &mut Saver::new(self.recorder.as_deref_mut(), queue, call.thread_id)?);
+        }
+        if let (Some(recorder), Some(operation)) = (&mut self.recorder, calls::decode(call, caller)?) {
             saving::save(&mut **recorder, caller, &operation, queue)?;
         }
-        if let (Some(guard), Operation::ChangeAttribute(target, change)) = (&self.attribute_guard, &operation) {
-            guard.carry_out(caller, target, *change)?;
-            return Ok(Answer::Done);
+        Ok(Some(Answer::Continue))
+    }
+
+    /// How long the broker may be idle before it calls [`Duties::catch_up`].
+    pub(super) fn guard_is_due(&self) -> Option<Duration> {
+        self.guard.as_ref()?.next_look()
+    }
+
+    /// Does the guard's work that no call has prompted.
+    pub(super) fn catch_up(&mut self, queue: &Queue) {
+        if let Some(guard) = self.guard.as_mut().filter(|guard| guard.next_look().is_some())
+            && let Ok(mut saver) = Saver::new(self.recorder.as_deref_mut(), queue, 0)
+        {
+            guard.install_closed_drafts(&mut saver);
         }
-        Ok(Answer::Continue)
     }
 }

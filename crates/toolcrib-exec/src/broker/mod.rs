@@ -1,7 +1,7 @@
 //! The broker: a thread of the supervisor that sees a command's writes before they happen.
 //!
 //! A seccomp filter on the command stops each call that can destroy bytes or make a name, and the broker says whether it
-//! may go on. Reading is never stopped. For `rm notes.txt`:
+//! may go on. For `rm notes.txt`:
 //!
 //! ```text
 //! queue    receives the stopped call                     unlinkat(AT_FDCWD, 0x5591…, 0), from thread 4711
@@ -11,17 +11,17 @@
 //! duties   lets the call continue, or fails it if the file could not be saved
 //! ```
 //!
-//! A process can have only one listener, so this broker also holds the guards that Landlock lacks (`attributes`). Saving
-//! and guarding trust the caller differently. To save, the broker lets the call continue, and another thread could change
-//! the path in between: that takes intent, and undo is for accidents. A guard must hold against intent, so it acts on
-//! the file that it checked, in the caller's place.
+//! A process can have only one listener, so this broker also holds a sandbox's [`guard`], which stops reads too. Saving
+//! and guarding trust the caller differently. Only to save, the broker lets the call continue, and another thread could
+//! change the path in between: that takes intent, and undo is for accidents. The guard must hold against intent, so it
+//! makes each call itself, and has the recorder save on the way.
 //!
 //! It fails closed. A call whose file can't be found out is refused, and so is every stopped call once the broker is gone.
 
-mod attributes;
 mod caller;
 mod calls;
 mod duties;
+mod guard;
 mod queue;
 mod resolve;
 mod saving;
@@ -38,21 +38,30 @@ use std::thread::{self, JoinHandle};
 use std::time::Instant;
 
 use toolcrib_sys::descriptor::Readiness;
-use toolcrib_sys::sandbox::{self, Answer, Listener};
-use toolcrib_sys::{Errno, process, signal};
+use toolcrib_sys::fs::Stat;
+use toolcrib_sys::sandbox::{self, Listener};
+use toolcrib_sys::{platform, process, signal};
 use toolcrib_workspace::recording::Recorder;
 
 use crate::command::Command;
 use caller::Callers;
 use duties::Duties;
+use guard::Guard;
+pub use guard::Reporter;
 use queue::Queue;
+pub use queue::has_waiting_threads;
 use saving::{Descendants, Record};
 
 /// Whether a supervisor could save before the writes of `program`, which is the one that it starts itself.
+pub fn is_available(program: &Path) -> bool {
+    platform::is_linux() && can_stop_calls_of(program)
+}
+
+/// Whether a supervisor could have a broker for `program` at all.
 ///
 /// It can't on macOS, before Linux 5.19, or where something around this process has a listener already, as on WSL2.
 /// Nor can it for a set-user-id program, such as some builds of bubblewrap, which would lose its rights under a filter.
-pub fn is_available(program: &Path) -> bool {
+pub fn can_stop_calls_of(program: &Path) -> bool {
     static CAN_LISTEN: LazyLock<bool> = LazyLock::new(sandbox::can_listen);
     const SET_USER_ID: u32 = 0o4000;
 
@@ -60,15 +69,17 @@ pub fn is_available(program: &Path) -> bool {
 }
 
 /// What a broker must do for `command`. It fails if the command's writes are to be saved, and can't be.
-pub fn duties_for(command: &Command) -> io::Result<Duties> {
-    let Some(plan) = &command.capture else { return Ok(Duties::new(&command.supervision, None)) };
+pub fn duties_for(command: &Command, streams: [Stat; 3], reporter: Reporter) -> io::Result<Duties> {
+    let supervision = &command.supervision;
+    let guard = supervision.guard.as_ref().map(|plan| Guard::new(plan, streams, reporter)).transpose()?;
+    let Some(plan) = &command.capture else { return Ok(Duties::new(supervision, None, guard)) };
 
     let unsaved = |reason: &dyn std::fmt::Display| io::Error::other(format!("its writes cannot be saved: {reason}"));
     if !is_available(&command.program) {
         return Err(unsaved(&"this system does not let the supervisor stop them"));
     }
     let recorder = Recorder::open(plan).map_err(|error| unsaved(&error))?;
-    Ok(Duties::new(&command.supervision, Some(Box::new(recorder))))
+    Ok(Duties::new(supervision, Some(Box::new(recorder)), guard))
 }
 
 /// The running broker. Dropping it ends its thread, and any call that is stopped from then on fails.
@@ -86,6 +97,7 @@ impl Broker {
         let callers = Callers::new(duties.is_sandboxed)?;
 
         let thread = thread::Builder::new().name("broker".to_owned()).spawn(move || {
+            Listener::prepare_thread();
             if catch_unwind(AssertUnwindSafe(|| serve(&queue, &callers, duties, &stop_reader))).is_err() {
                 // Have the supervisor end the command, which could no longer write anything.
                 let _ = process::kill(std::process::id(), signal::TERM);
@@ -115,16 +127,22 @@ fn serve(queue: &Queue, callers: &Callers, mut duties: Duties, stop: &PipeReader
         recorder_is_due = next_look.map(|next| recorder_is_due.map_or(next, |due| due.min(next)));
 
         let timeout = recorder_is_due.map(|due| due.saturating_duration_since(now));
+        let timeout = timeout.into_iter().chain(duties.guard_is_due()).min();
         let events = queue.wait([Some(stop.as_fd()), recorder.map(Record::requests)], timeout);
         let [stop, requests] = events.others;
         if events.is_finished || stop != Readiness::Idle {
+            duties.catch_up(queue);
             return;
         }
 
-        if let Some(call) = events.call {
-            let answer = duties.answer(&call, &callers.of(&call, queue.listener()), queue);
-            let failure = |error| Answer::Fail(Errno::from_io_error(&error).unwrap_or(Errno::IO));
-            queue.listener().answer(&call, answer.unwrap_or_else(failure));
+        match events.call {
+            Some(call) => {
+                let reply = duties.answer(&call, &callers.of(&call, queue.listener()), queue);
+                if let Some(answer) = reply.unwrap_or_else(|error| Some(error.into())) {
+                    queue.listener().answer(&call, answer);
+                }
+            }
+            None => duties.catch_up(queue),
         }
 
         if let Some(recorder) = &mut duties.recorder

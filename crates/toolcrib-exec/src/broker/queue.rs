@@ -8,14 +8,23 @@ use std::collections::VecDeque;
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::thread::{self, Thread};
 use std::time::Duration;
 
 use parking_lot::Mutex;
 use toolcrib_sys::descriptor::{Readiness, poll};
-use toolcrib_sys::sandbox::{Listener, Notification};
+use toolcrib_sys::sandbox::{Answer, Listener, Notification};
 
 const STANDBY_INTERVAL: Duration = Duration::from_millis(1);
+
+/// The threads that are making a call which may wait for ever, such as opening a FIFO.
+static WAITING_THREADS: AtomicUsize = AtomicUsize::new(0);
+
+/// Whether a thread of some broker is still waiting. Only the end of the process can end it.
+pub fn has_waiting_threads() -> bool {
+    WAITING_THREADS.load(Ordering::SeqCst) > 0
+}
 
 pub struct Queue {
     shared: Arc<Shared>,
@@ -76,6 +85,23 @@ impl Queue {
         self.shared.state.lock().broker_is_busy = true;
         self.standby.unpark();
         Events { call, is_finished: calls == Readiness::Closed, others }
+    }
+
+    /// Has a thread of its own work out the answer to `call`, so that the broker can go on with other calls.
+    pub fn answer_later(
+        &self,
+        call: &Notification,
+        work: impl FnOnce() -> io::Result<Answer> + Send + 'static,
+    ) -> io::Result<()> {
+        let shared = self.shared.clone();
+        let call = *call;
+        WAITING_THREADS.fetch_add(1, Ordering::SeqCst);
+        thread::Builder::new().spawn(move || {
+            let answer = work().unwrap_or_else(Answer::from);
+            WAITING_THREADS.fetch_sub(1, Ordering::SeqCst);
+            shared.listener.answer(&call, answer);
+        })?;
+        Ok(())
     }
 
     /// Whether this thread has made a call that the broker has not come to yet.

@@ -2,19 +2,20 @@
 //!
 //! The broker can't simply open the path. The caller has its own root, working directory and descriptors, an absolute
 //! link starts again from *its* root, and `/proc/self` (where `/dev/stdout` leads) would mean the broker. So [`walk`]
-//! takes the names one at a time. Most paths hold no link and no `..`, and [`locate`] settles those with at most three
-//! system calls.
+//! takes the names one at a time. Most paths hold no link and no `..`, and those take at most three system calls.
+//! Saving needs only the path, which [`locate`] gives. A guard acts on what it has checked, so [`for_guard`] holds that open.
 //!
 //! A failure here fails the call. It is nearly always the error that the call would have met by itself.
 
 use std::ffi::{OsStr, OsString};
 use std::io;
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Component, Path, PathBuf};
 
 use toolcrib_core::files::Kind;
-use toolcrib_sys::sandbox::{Follow, inspect};
+use toolcrib_sys::fs::Stat;
+use toolcrib_sys::sandbox::{Follow, inspect, on_behalf};
 use toolcrib_sys::{Errno, fs, process};
 
 use super::caller::Caller;
@@ -47,13 +48,6 @@ impl Location {
     }
 }
 
-/// Whether a walk may follow a link like `/proc/PID/root`. The broker can follow some that its caller could not.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum OtherProcesses {
-    Allowed,
-    Refused,
-}
-
 /// Where a walk ends.
 enum Found {
     /// A name, which may not exist, in this directory.
@@ -66,7 +60,7 @@ pub fn locate(caller: &Caller, target: &Target) -> io::Result<Location> {
         return Ok(Location::Path(path));
     }
 
-    match walk(caller, target, OtherProcesses::Allowed)? {
+    match walk(caller, target, None)? {
         Found::File(file) => location_of(caller, file),
         Found::Entry(directory, name) => match location_of(caller, directory)? {
             Location::Path(directory) => Ok(Location::Path(directory.join(name))),
@@ -76,16 +70,134 @@ pub fn locate(caller: &Caller, target: &Target) -> io::Result<Location> {
     }
 }
 
-/// A handle on the target, reached through the caller's own mounts, so that one that is read-only still holds.
-pub fn open(caller: &Caller, target: &Target) -> io::Result<OwnedFd> {
-    match walk(caller, target, OtherProcesses::Refused)? {
-        Found::File(file) => Ok(file),
-        Found::Entry(directory, name) => inspect::open_handle(directory, name.as_ref(), Follow::No),
+/// A file that a guard is to act on. It is reached through the caller's own mounts, so one that is read-only still holds.
+pub struct Resolved {
+    found: Found,
+    /// As in [`Location::Path`]. For a file that has lost its name this is that name, and for a pipe it is a description.
+    pub path: PathBuf,
+    /// `None` if nothing has the name.
+    pub stat: Option<Stat>,
+    /// See [`Location::Unknown`].
+    pub has_unknown_name: bool,
+    /// The links that led to it.
+    pub links: Vec<FollowedLink>,
+}
+
+pub struct FollowedLink {
+    pub path: PathBuf,
+    /// More names came after it.
+    pub leads_to_directory: bool,
+}
+
+impl Resolved {
+    /// A path with no links in it, in an area that is the same to the broker as to the command.
+    pub fn on_host(path: &Path) -> io::Result<Self> {
+        let root = fs::open_directory_by_path("/".as_ref())?;
+        Self::beneath(&root, path.to_owned())
+    }
+
+    fn beneath(root: &OwnedFd, path: PathBuf) -> io::Result<Self> {
+        let (parent, name) = path.parent().zip(path.file_name()).ok_or(Errno::INVAL)?;
+        let directory = inspect::open_handle_without_links(root, parent, Follow::Yes)?;
+        Self::of_entry(directory, name.to_owned(), path)
+    }
+
+    fn of_entry(directory: OwnedFd, name: OsString, path: PathBuf) -> io::Result<Self> {
+        let stat = fs::stat(&directory, &name)?;
+        Ok(Self { found: Found::Entry(directory, name), path, stat, has_unknown_name: false, links: Vec::new() })
+    }
+
+    /// Its directory and its name there, unless it was reached as `.` or through a descriptor.
+    pub fn entry(&self) -> Option<(BorrowedFd<'_>, &OsStr)> {
+        match &self.found {
+            Found::Entry(directory, name) => Some((directory.as_fd(), name)),
+            Found::File(_) => None,
+        }
+    }
+
+    pub fn handle(&self) -> io::Result<OwnedFd> {
+        match &self.found {
+            Found::Entry(directory, name) => inspect::open_handle(directory, name.as_ref(), Follow::No),
+            Found::File(file) => file.try_clone(),
+        }
+    }
+
+    pub fn open(&self, flags: u32, mode: u32) -> io::Result<OwnedFd> {
+        match &self.found {
+            Found::Entry(directory, name) => on_behalf::open(directory, name, flags, mode),
+            Found::File(file) => on_behalf::reopen(file, flags, mode),
+        }
+    }
+
+    /// Whether it is at `path` now.
+    pub fn has_name(&self) -> bool {
+        self.path.is_absolute() && !self.has_unknown_name && self.stat.is_some_and(|stat| stat.links() > 0)
+    }
+
+    /// Whether it is a pipe, a socket or a file in memory. Whoever has one open may open it again.
+    pub fn is_in_no_directory(&self) -> bool {
+        let is_in_memory = self.path.as_os_str().as_bytes().starts_with(b"/memfd:") && !self.has_name();
+        matches!(self.found, Found::File(_)) && (self.path.is_relative() || is_in_memory)
+    }
+
+    pub fn is_kernel_file(&self) -> bool {
+        self.path.starts_with("/proc") || (self.path.starts_with("/dev") && !self.path.starts_with("/dev/shm"))
     }
 }
 
-/// Joins the target to its directory's path, if that is all that there is to do.
-fn locate_without_links(caller: &Caller, target: &Target) -> Option<PathBuf> {
+pub fn for_guard(caller: &Caller, target: &Target) -> io::Result<Resolved> {
+    let resolved = match resolve_without_links(caller, target)? {
+        Some(resolved) => resolved,
+        None => resolve_by_walking(caller, target)?,
+    };
+
+    let wants_directory = target.path.as_os_str().as_bytes().ends_with(b"/");
+    if wants_directory && resolved.stat.is_some_and(|stat| stat.kind() != Kind::Directory) {
+        return Err(Errno::NOTDIR.into());
+    }
+    caller.confirm()?;
+    Ok(resolved)
+}
+
+/// `None` if the path holds a link, or anything else that needs a walk.
+fn resolve_without_links(caller: &Caller, target: &Target) -> io::Result<Option<Resolved>> {
+    let Some((path, 1..)) = join_to_its_directory(caller, target) else { return Ok(None) };
+    let is_to_be_followed = |stat: Stat| stat.kind() == Kind::Link && target.follow == Follow::Yes;
+    match Resolved::beneath(&caller.root()?.handle, path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Err(error),
+        resolved => Ok(resolved.ok().filter(|resolved| !resolved.stat.is_some_and(is_to_be_followed))),
+    }
+}
+
+fn resolve_by_walking(caller: &Caller, target: &Target) -> io::Result<Resolved> {
+    let mut links = Vec::new();
+    match walk(caller, target, Some(&mut links))? {
+        Found::Entry(directory, name) => match location_of(caller, directory.try_clone()?)? {
+            Location::Path(path) => {
+                Ok(Resolved { links, ..Resolved::of_entry(directory, name.clone(), path.join(name))? })
+            }
+            Location::Nowhere | Location::Unknown => Err(Errno::NOENT.into()),
+        },
+        Found::File(file) => {
+            let stat = Some(fs::stat_open(&file)?);
+            let location = location_of(caller, file.try_clone()?)?;
+            let has_unknown_name = matches!(location, Location::Unknown);
+            let path = match location {
+                Location::Path(path) => path,
+                Location::Nowhere | Location::Unknown => without_deleted(&caller.shown_path_of(&file)?),
+            };
+            Ok(Resolved { found: Found::File(file), path, stat, has_unknown_name, links })
+        }
+    }
+}
+
+fn without_deleted(shown: &Path) -> PathBuf {
+    let bytes = shown.as_os_str().as_bytes();
+    OsStr::from_bytes(bytes.strip_suffix(DELETED).unwrap_or(bytes)).into()
+}
+
+/// Joins the target to its directory's path, and counts the names that were added. `None` if one is `..`.
+fn join_to_its_directory(caller: &Caller, target: &Target) -> Option<(PathBuf, usize)> {
     let mut path = if target.path.is_absolute() { "/".into() } else { caller.shown_path(target.directory).ok()? };
     let ends_with_dot = target.path.as_os_str().as_bytes().ends_with(b"/.");
     if !path.is_absolute() || seems_deleted(&path) || ends_with_dot {
@@ -103,6 +215,12 @@ fn locate_without_links(caller: &Caller, target: &Target) -> Option<PathBuf> {
             _ => {}
         }
     }
+    Some((path, names))
+}
+
+/// The target's path, if joining it to its directory's is all that there is to do.
+fn locate_without_links(caller: &Caller, target: &Target) -> Option<PathBuf> {
+    let (path, names) = join_to_its_directory(caller, target)?;
 
     // What `/proc` shows has no links, so only the names that were added can be one.
     let followed = if target.follow == Follow::Yes { names } else { names.max(1) - 1 };
@@ -117,7 +235,9 @@ fn locate_without_links(caller: &Caller, target: &Target) -> Option<PathBuf> {
     }
 }
 
-fn walk(caller: &Caller, target: &Target, other_processes: OtherProcesses) -> io::Result<Found> {
+/// A guard gives `followed`, to learn of the links on the way. Its walk also follows no link like `/proc/PID/root` of a
+/// process that the caller did not start, since the broker can follow some that the caller could not.
+fn walk(caller: &Caller, target: &Target, mut followed: Option<&mut Vec<FollowedLink>>) -> io::Result<Found> {
     let root = || caller.root().map(|root| &root.handle);
     let mut current = if target.path.is_absolute() { root()?.try_clone()? } else { caller.open(target.directory)? };
     let mut pending = names_last_first(&target.path);
@@ -155,12 +275,17 @@ fn walk(caller: &Caller, target: &Target, other_processes: OtherProcesses) -> io
             }
             own_proc_directory(caller, &current, &name)?
         } else if is_in_proc && fs::stat_open(&current)?.inode() != PROC_TOP_INODE {
-            if other_processes == OtherProcesses::Refused {
+            let is_callers =
+                |path: PathBuf| caller.process_described_at(&path).is_some_and(|pid| caller.is_or_started(pid));
+            if followed.is_some() && !caller.shown_path_of(&current).is_ok_and(is_callers) {
                 return Err(Errno::PERM.into());
             }
             current = inspect::open_handle(&current, name.as_ref(), Follow::Yes)?;
             continue;
         } else {
+            if let Some((followed, directory)) = followed.as_mut().zip(caller.shown_path_of(&current).ok()) {
+                followed.push(FollowedLink { path: directory.join(&name), leads_to_directory: !pending.is_empty() });
+            }
             fs::read_link(&current, &name)?
         };
 

@@ -11,6 +11,7 @@ use std::time::Duration;
 use toolcrib_sys::Errno;
 use toolcrib_sys::process::{self, Activity};
 use toolcrib_sys::sandbox::AttributeChange;
+use toolcrib_sys::sandbox::abi::{O_APPEND, O_CREAT, O_EXCL, O_TMPFILE, O_TRUNC, RENAME_EXCHANGE};
 use toolcrib_workspace::recording::{Intent, Processes, Recorder};
 
 use super::caller::Caller;
@@ -67,7 +68,7 @@ impl Processes for Descendants<'_> {
     }
 }
 
-/// If this fails, so must the call.
+/// Saves for a call that then goes on, because no guard makes it. If this fails, so must the call.
 pub fn save(recorder: &mut dyn Record, caller: &Caller, operation: &Operation, queue: &Queue) -> io::Result<()> {
     let locate = |target: &Target| resolve::locate(caller, target);
     let mut before = |intent: Intent| {
@@ -75,28 +76,37 @@ pub fn save(recorder: &mut dyn Record, caller: &Caller, operation: &Operation, q
         recorder.before(caller.thread_id(), intent, &Descendants(queue))
     };
 
+    let mut write = |file: &Target, only_appends: bool| match locate(file)? {
+        Location::Path(path) => before(Intent::Write { path: &path, only_appends }),
+        Location::Nowhere => Ok(()),
+        // Its other name may be in the workspace, or be the very link by which it was saved.
+        Location::Unknown => Err(Errno::ACCESS.into()),
+    };
+
     // A target that has no path is a pipe, a deleted file or the like, and holds nothing to bring back.
     match operation {
-        Operation::Write { file, only_appends } => match locate(file)? {
-            Location::Path(path) => before(Intent::Write { path: &path, only_appends: *only_appends }),
-            Location::Nowhere => Ok(()),
-            // Its other name may be in the workspace, or be the very link by which it was saved.
-            Location::Unknown => Err(Errno::ACCESS.into()),
-        },
-        Operation::Create(entry) => locate(entry)?.path().map_or(Ok(()), |path| before(Intent::Create(path))),
-        Operation::Remove(entry) => locate(entry)?.path().map_or(Ok(()), |path| before(Intent::Remove(path))),
+        // This makes a file that has no name until it is linked.
+        Operation::Open { flags, .. } if flags & O_TMPFILE == O_TMPFILE => Ok(()),
+        Operation::Open { file, flags, .. } if flags & (O_CREAT | O_EXCL) != O_CREAT | O_EXCL => {
+            write(file, flags & (O_APPEND | O_TRUNC) == O_APPEND)
+        }
+        Operation::Truncate { file, .. } => write(file, false),
+        Operation::Open { file: entry, .. } | Operation::Create(entry, _) => {
+            locate(entry)?.path().map_or(Ok(()), |path| before(Intent::Create(path)))
+        }
+        Operation::Remove { entry, .. } => locate(entry)?.path().map_or(Ok(()), |path| before(Intent::Remove(path))),
         Operation::Link { from, to } => match (locate(from)?, locate(to)?.path()) {
             (Location::Path(from), Some(to)) => before(Intent::Link { from: &from, to }),
             // This is how a file that was made with `O_TMPFILE` gets its name.
             (_, Some(to)) => before(Intent::Create(to)),
             (_, None) => Ok(()),
         },
-        Operation::Rename { from, to, exchange } => match (locate(from)?.path(), locate(to)?.path()) {
-            (Some(from), Some(to)) => before(Intent::Rename { from, to, exchange: *exchange }),
+        Operation::Rename { from, to, flags } => match (locate(from)?.path(), locate(to)?.path()) {
+            (Some(from), Some(to)) => before(Intent::Rename { from, to, exchange: flags & RENAME_EXCHANGE != 0 }),
             _ => Ok(()),
         },
         Operation::ChangeAttribute(_, AttributeChange::Times(_)) => Ok(()),
-        Operation::ChangeAttribute(file, _) | Operation::SetExtendedAttribute(file) => {
+        Operation::ChangeAttribute(file, _) => {
             locate(file)?.path().map_or(Ok(()), |path| before(Intent::ChangeMode(path)))
         }
     }

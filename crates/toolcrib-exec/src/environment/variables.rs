@@ -90,7 +90,7 @@ impl Environment {
     }
 
     fn without_keys(&self, variables: impl Iterator<Item = (OsString, OsString)>) -> Variables {
-        let keys = self.config.keys();
+        let keys = self.config.own_keys();
         variables.filter(|(_, value)| !keys.are_in(&value.to_string_lossy())).collect()
     }
 }

@@ -36,6 +36,8 @@ const NO_NETWORK: &[&str] = &[
     "EAI_AGAIN",
 ];
 
+const CANNOT_SIGN: &[&str] = &["failed to sign the data", "unable to sign the tag", "failed to write commit object"];
+
 /// How much of the end of each stream is read for a cause.
 const SEARCHED_END_BYTES: usize = 2000;
 
@@ -106,6 +108,9 @@ fn exceeded_limit(command: &Command, killed_for: Option<Cap>, code: i32, output:
 fn denied_access(command: &Command, output: &str) -> Option<CommandNote> {
     let confinement = command.confinement.as_ref()?;
     match confinement.policy.network {
+        _ if mentions(output, CANNOT_SIGN) => Some(CommandNote::NoSigningKeys),
+        // The guard has said what it refused, which is better than a guess.
+        _ if !mentions(output, NO_NETWORK) && !confinement.refusals.is_empty() => None,
         Network::Proxied if mentions(output, NO_NETWORK) => Some(CommandNote::NetworkOnlyByProxy),
         Network::Off if mentions(output, NO_NETWORK) => Some(CommandNote::NoNetwork),
         _ => paths::explain(&confinement.policy, &confinement.cwd, output),

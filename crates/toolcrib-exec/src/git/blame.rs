@@ -1,12 +1,15 @@
 //! Says which commit last changed each line of a file, from `git blame --porcelain`.
 
 use std::collections::HashMap;
+use std::fs::File;
 use std::path::Path;
 
 use toolcrib_core::Result;
 use toolcrib_core::git::{Blame, BlameRequest, BlamedCommit, BlamedLine};
 use toolcrib_core::report::{GitCause, GitComplaint, Note};
 use toolcrib_core::text::{Encoding, binary_error, decode_output};
+use toolcrib_workspace::classifier::logins::Secrets;
+use toolcrib_workspace::git::{Disk, Files};
 
 use super::decode;
 use super::repository::Repository;
@@ -17,6 +20,11 @@ impl Repository {
         let name = self.locate_readable(Some(&request.path))?;
         let path = self.shown(&name);
         self.check_blamable(&name)?;
+        let holds_secrets =
+            |file: File| Secrets::in_file(&name, &file, file.metadata().map_or(0, |about| about.len())).is_some();
+        if Disk.open(&self.top.join(&name)).ok().flatten().is_some_and(holds_secrets) {
+            return Err(GitCause::Denied { path }.into());
+        }
         let start = request.start_line.max(1);
         let end = request.end_line.unwrap_or(u64::MAX);
         if end < start {

@@ -153,8 +153,10 @@ impl Repository {
         let names: Vec<&Path> = records(&changed).map(decode::path).collect();
 
         self.refuse_hidden(GitAction::Switching, names.iter().copied())?;
-        for name in &names {
-            let writable = self.jail().check_writable(&self.top.join(name), false, false);
+        let mut protections = self.jail().classifier().protections();
+        for path in names.iter().map(|name| self.top.join(name)) {
+            let writable = self.jail().check_writable(&path, false, false);
+            let writable = writable.and_then(|()| self.jail().check_unprotected(&mut protections, &path));
             writable.map_err(|error| error.context("switching would change a protected file, so ask the user to"))?;
         }
         if self.config.own_filters().is_empty() {

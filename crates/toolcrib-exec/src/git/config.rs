@@ -14,6 +14,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
+use toolcrib_workspace::git::{Key, key_fits};
+
 use super::decode::records;
 
 /// Keys that describe data and name no program, and no file whose content git would repeat. `*` stands for any
@@ -136,33 +138,8 @@ impl GitConfig {
     }
 }
 
-/// The parts of `section.name` or `section.subsection.name`. Only the subsection may hold dots.
-struct Key<'a> {
-    section: &'a str,
-    subsection: Option<&'a str>,
-    name: &'a str,
-}
-
-impl<'a> Key<'a> {
-    fn parse(key: &'a str) -> Option<Self> {
-        let (section, rest) = key.split_once('.')?;
-        Some(match rest.rsplit_once('.') {
-            Some((subsection, name)) => Self { section, subsection: Some(subsection), name },
-            None => Self { section, subsection: None, name: rest },
-        })
-    }
-
-    fn fits(&self, pattern: &Key) -> bool {
-        self.section == pattern.section
-            && self.subsection.is_some() == pattern.subsection.is_some()
-            && (self.name == pattern.name || pattern.name == "*")
-    }
-}
-
 fn is_harmless(key: &str) -> bool {
-    let Some(parts) = Key::parse(key) else { return false };
-    let mut patterns = HARMLESS.split_whitespace().filter_map(Key::parse);
-    !UNWANTED_EXTENSIONS.contains(&key) && patterns.any(|pattern| parts.fits(&pattern))
+    !UNWANTED_EXTENSIONS.contains(&key) && key_fits(key, HARMLESS)
 }
 
 fn push_quoted(file: &mut Vec<u8>, text: &[u8]) {

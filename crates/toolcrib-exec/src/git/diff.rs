@@ -10,6 +10,7 @@ use toolcrib_core::git::{Commit, Diff, DiffRequest, FileDiff, Withheld};
 use toolcrib_core::report::{GitCause, GitNote, Note};
 use toolcrib_core::text::decode_output;
 use toolcrib_core::{Result, blocking};
+use toolcrib_workspace::classifier::logins::{MAX_SEARCHED_BYTES, Secrets};
 
 use super::decode::{self, records};
 use super::names::limited_to;
@@ -29,6 +30,13 @@ const MAX_KEPT_BYTES: usize = 8 << 20;
 pub enum Detail {
     Counts,
     Hunks,
+}
+
+/// Whether the lines of a file's hunks hold a private key or a login.
+fn shows_secrets(name: &Path, hunks: &[u8]) -> bool {
+    let lines = hunks.split_inclusive(|byte| *byte == b'\n').filter(|line| !line.starts_with(b"@@"));
+    let text: Vec<u8> = lines.flat_map(|line| &line[1..]).copied().take(MAX_SEARCHED_BYTES as usize).collect();
+    Secrets::in_bytes(name, &text).is_some()
 }
 
 impl Repository {
@@ -133,7 +141,7 @@ impl Repository {
 
         summary.file.path = self.shown(&name);
         summary.file.old_path = old_name.as_ref().map(|old| self.shown(old));
-        if names().any(|name| self.is_denied(name)) {
+        if names().any(|name| self.is_denied(name) || hunks.as_ref().is_some_and(|hunks| shows_secrets(name, hunks))) {
             return Some(FileDiff::default().file(summary.file).withheld(Withheld::Denied));
         }
         Some(match hunks {

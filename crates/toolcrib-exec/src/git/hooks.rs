@@ -22,6 +22,7 @@ const HOOKS_AFTER_COMMIT: &[&str] = COMMIT_HOOKS.split_at(3).1;
 const RUN_HOOK: &str = r#"GIT_INDEX_FILE=$(git rev-parse --git-path index) || exit; export GIT_INDEX_FILE GIT_EDITOR=:
 hook() {
     name=$1; shift; file=$(git rev-parse --path-format=absolute --git-path "hooks/$name") || exit
+    [ -x "$file" ] || [ "${expected#* $name }" = "$expected" ] || { echo "the sandbox does not show $file" >&2; exit 1; }
     [ ! -x "$file" ] || "$file" "$@" >&2 </dev/null || { code=$?; echo "($name exited with code $code)" >&2; exit $code; }
 }
 "#;
@@ -51,16 +52,13 @@ impl Repository {
         (!hooks.is_empty()).then_some(GitNote::HooksSkipped { hooks })
     }
 
-    /// The sandbox shows only the workspace, and none of the user's own git settings that name a directory of hooks.
     pub fn has_runnable_hooks(&self) -> bool {
-        let named = self.config.0.iter().rfind(|setting| setting.key == "core.hookspath");
-        let is_seen = named.is_none_or(|named| named.from_repository && self.hooks_directory().starts_with(&self.top));
-        let may_run = self.runner.config.git_hooks == GitHooks::Confined && !self.is_partly_hidden() && is_seen;
-        may_run && !self.present(&COMMIT_HOOKS).is_empty()
+        self.runner.config.git_hooks == GitHooks::Confined && !self.present(&COMMIT_HOOKS).is_empty()
     }
 
     async fn run_hooks(&self, script: &str, stdin: &str, call: &Call) -> Result<Finished> {
-        let script = format!("{RUN_HOOK}{script}");
+        // A hook that the sandbox hides must stop the commit, and not be taken for one that does not exist.
+        let script = format!("expected=' {} '\n{RUN_HOOK}{script}", self.present(&COMMIT_HOOKS).join(" "));
         self.runner.sandbox.run_script(&script, stdin.into(), &self.top, call, self.capture.clone()).await
     }
 

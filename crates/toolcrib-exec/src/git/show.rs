@@ -1,8 +1,11 @@
 //! Shows a commit with its patch, or a file or a directory as a commit has it.
 
+use std::borrow::Cow;
+
 use toolcrib_core::Result;
 use toolcrib_core::git::{ShowRequest, ShownCommit, ShownPath};
-use toolcrib_core::report::{GitCause, GitNote, Note};
+use toolcrib_core::report::{FileNote, GitCause, GitNote, Note};
+use toolcrib_workspace::classifier::logins::hidden_in;
 
 use super::diff::Detail;
 use super::names::{Listed, limited_to};
@@ -47,7 +50,12 @@ impl Repository {
                     shown.notes.push(GitNote::IsLink.into());
                 }
                 let limit = limit_bytes.try_into().unwrap_or(usize::MAX);
-                Ok(shown.bytes(self.git("cat-file").args(["blob", blob]).output_up_to(limit).await?))
+                let mut content = self.git("cat-file").args(["blob", blob]).output_up_to(limit).await?;
+                if let Cow::Owned(hidden) = hidden_in(&name, &content) {
+                    content = hidden;
+                    shown.notes.push(FileNote::SecretsHidden.into());
+                }
+                Ok(shown.bytes(content))
             }
             _ => Err(GitCause::IsSubmodule { path, tree_entry: entry.details.into() }.into()),
         }

@@ -33,9 +33,9 @@ impl Keepers {
         keepers
     }
 
-    /// The one with namespaces, if it has been started.
+    /// The one whose commands share a loopback, if it has been started.
     pub fn running(&self, kind: Kind) -> Option<Arc<Keeper>> {
-        self.running.lock().get(&(kind, true)).filter(|keeper| keeper.failure.is_none()).cloned()
+        self.running.lock().get(&(kind, true)).cloned()
     }
 
     /// Closes the listeners that the settings no longer allow.

@@ -5,7 +5,7 @@
 
 use std::fs::{self, File};
 use std::io;
-use std::os::unix::fs::{FileTypeExt, MetadataExt};
+use std::os::unix::fs::{FileTypeExt, MetadataExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
 use toolcrib_sys::fs::remove_tree;
@@ -40,7 +40,31 @@ impl Slot {
             fs::create_dir_all(directory)?;
         }
         drop_stale(&upper, cache);
-        sandbox::overlay(cache, &upper, &work, at)
+        sandbox::overlay(cache, &upper, &work, at)?;
+        open_directories(&work);
+        Ok(())
+    }
+
+    /// Lets the user delete the layers with `rm -r`. Go, for one, makes its directories read-only.
+    pub fn make_removable(&self) {
+        open_directories(&self.directory);
+    }
+}
+
+/// Gives the owner all rights to each directory beneath `top`. The kernel makes those in `work` with none.
+fn open_directories(top: &Path) {
+    let mut pending = vec![top.to_owned()];
+    while let Some(directory) = pending.pop() {
+        for entry in fs::read_dir(directory).into_iter().flatten().flatten() {
+            let is_directory = entry.file_type().is_ok_and(|kind| kind.is_dir());
+            let Some(mode) = is_directory.then(|| entry.metadata().ok()).flatten().map(|about| about.mode()) else {
+                continue;
+            };
+            if mode & 0o700 != 0o700 {
+                let _ = fs::set_permissions(entry.path(), fs::Permissions::from_mode(mode | 0o700));
+            }
+            pending.push(entry.path());
+        }
     }
 }
 

@@ -2,7 +2,8 @@
 //!
 //! A *keeper* process holds the namespaces for these, and each command's child joins them. A socket belongs to the
 //! network that it was made in, so with sockets from the keeper the server can listen and connect on the private
-//! loopback.
+//! loopback. Where there can be no namespaces, the keeper holds only the session's directory, and the commands use their
+//! [share of the machine's loopback](crate::loopback).
 //!
 //! In the server, [`Keeper`] is the handle on one such process, [`Keepers`] holds a session's, and [`ports`] leads in and
 //! out of the private network. The keeper itself is `process`, with `layers` for the caches.
@@ -34,6 +35,7 @@ pub(crate) use process::main;
 pub(crate) use protocol::Setup;
 
 use crate::helper::{self, KEEPER_MARKER};
+use crate::loopback::Loopback;
 use protocol::{IPV4, IPV6, Ready};
 
 const START_TIMEOUT: Duration = Duration::from_secs(60);
@@ -78,8 +80,17 @@ impl Keeper {
         matches!(self.process.lock().try_wait(), Ok(None))
     }
 
-    /// A socket of the private network, for an address like this one.
+    /// The session's share of the machine's loopback, if it has none of its own.
+    fn shared_loopback(&self) -> Option<Loopback> {
+        self.failure.is_some().then(|| Loopback::of(&self.scratch))
+    }
+
+    /// A socket of the commands' network, for an address like this one.
     async fn socket(self: &Arc<Self>, address: SocketAddr) -> io::Result<TcpSocket> {
+        if self.failure.is_some() {
+            return if address.is_ipv6() { TcpSocket::new_v6() } else { TcpSocket::new_v4() };
+        }
+
         let keeper = self.clone();
         let fetch = move || -> io::Result<[OwnedFd; 1]> {
             let mut control = keeper.control.lock();
@@ -94,7 +105,10 @@ impl Keeper {
 
     /// Connects to what sandboxed code serves on `port`. A port that leads out of the sandbox is not one.
     pub async fn connect(self: &Arc<Self>, port: u16) -> io::Result<TcpStream> {
-        for address in loopback(port).into_iter().filter(|_| !self.ports.leads_out(port)) {
+        let is_sessions =
+            |address: &SocketAddr| self.shared_loopback().is_none_or(|it| it.port_for(*address) == Some(port));
+        for address in loopback(port).into_iter().filter(|address| !self.ports.leads_out(port) && is_sessions(address))
+        {
             if let Ok(stream) = async { self.socket(address).await?.connect(address).await }.await {
                 return Ok(stream);
             }

@@ -129,28 +129,38 @@ impl Keeper {
     /// Listens on the private loopback, and returns the port.
     pub async fn open_outward<F: Future<Output = ()> + Send + 'static>(
         self: &Arc<Self>,
-        address: SocketAddr,
+        wanted: SocketAddr,
         serve: impl Fn(TcpStream) -> F + Send + 'static,
     ) -> io::Result<(Listener, u16)> {
-        let socket = self.socket(address).await?;
+        let socket = self.socket(wanted).await?;
         socket.set_reuseaddr(true)?;
-        socket.bind(address)?;
-
+        let shared = self.shared_loopback();
+        // On the machine's own loopback the wanted port is taken, by the very service that it is to lead to.
+        socket.bind(if shared.is_some() { SocketAddr::new(wanted.ip(), 0) } else { wanted })?;
         let address = socket.local_addr()?;
+
+        let mut registrations = Vec::new();
+        if let Some(shared) = shared {
+            registrations.push(shared.add_listener(toolcrib_sys::fs::stat_open(&socket)?.inode())?);
+            if wanted.port() != 0 {
+                registrations.push(shared.add_forward(wanted, address.port())?);
+            }
+        }
         self.ports.outward.lock().insert(address);
         let outward = Outward { all: self.ports.outward.clone(), address };
 
         let socket = socket.listen(1024)?;
         let accept = move |context: &mut Context| {
-            let _lives_as_long_as_the_socket = &outward;
+            let _lives_as_long_as_the_socket = (&outward, &registrations);
             socket.poll_accept(context).map_ok(|(stream, _)| stream)
         };
         Ok((Listener::open(accept, serve), address.port()))
     }
 
-    /// Lets the host's programs reach `port` of the private loopback, under the same number.
+    /// Lets the host's programs reach `port` of the private loopback, under the same number. On a shared
+    /// loopback they can already.
     pub async fn publish(self: &Arc<Self>, port: u16) -> io::Result<()> {
-        if !self.ports.is_open(Purpose::Publish(port)) {
+        if self.failure.is_none() && !self.ports.is_open(Purpose::Publish(port)) {
             let socket = TcpListener::bind(loopback(port)[0]).await?;
             let keeper = Arc::downgrade(self);
             let listener = Listener::open(

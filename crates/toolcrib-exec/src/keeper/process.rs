@@ -8,6 +8,7 @@ use std::os::unix::net::UnixStream;
 use tokio::net::TcpSocket;
 use toolcrib_sys::fs::remove_tree;
 use toolcrib_sys::{descriptor, process, sandbox, signal};
+use toolcrib_workspace::claims::Claims;
 
 use super::layers::Slot;
 use super::protocol::{IPV6, Ready, Setup};
@@ -46,6 +47,10 @@ pub fn main() -> i32 {
     for (_, at) in setup.cache_mounts() {
         let _ = sandbox::unmount(&at);
     }
+    if let Some(slot) = slot {
+        slot.make_removable();
+    }
+    Claims::of(&setup.scratch).remove_entries();
     remove_tree(&setup.scratch);
     0
 }

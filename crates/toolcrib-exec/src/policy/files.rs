@@ -1,15 +1,19 @@
 //! What sandboxed code sees of the host's files. Every path is the same inside the sandbox as outside.
 //!
-//! [`Files`] is lists of paths, by the reason that each is there. A back end takes it in one of two forms:
+//! [`Files`] is lists of paths, by the reason that each is there. A back end takes it in one of three forms:
 //!
 //! - [`Files::mounts`], if it can take a path away again beneath one that it has given. With a writable `/w` that holds a
 //!   secret, that is `/usr` read, `/w` write, `/w/.env` hidden.
 //! - [`Files::readable_pieces`], if it can only give. A tree with something hidden in it is then given entry by entry.
+//! - [`Files::areas`], for a guard, which must also know whose files each path holds.
 
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
+use serde::{Deserialize, Serialize};
 use toolcrib_core::Config;
+
+use super::{Area, Role};
 
 const SYSTEM: &str = "/usr /bin /sbin /lib /lib32 /lib64 /nix/store /home/linuxbrew/.linuxbrew /opt/homebrew /opt/local \
                       /System/Library /System/Cryptexes /Library/Apple /Library/Developer /Library/Frameworks \
@@ -34,6 +38,8 @@ pub struct Files {
     pub installed: Vec<PathBuf>,
     pub read: Vec<PathBuf>,
     pub write: Vec<PathBuf>,
+    /// Those of `read` and `write` that hold the user's work.
+    pub projects: Vec<PathBuf>,
     /// Not shown merely for lying inside something installed, as a workspace in /usr/src does.
     private: Vec<PathBuf>,
     /// toolcrib's own files, which are not shown for lying inside anything.
@@ -53,7 +59,7 @@ pub struct Mount {
     pub access: Access,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Access {
     Hidden,
     Read,
@@ -116,6 +122,36 @@ impl Files {
             }
         }
         needed
+    }
+
+    /// `granted` are the paths that the operator has named, free of links.
+    pub fn areas(&self, granted: &[PathBuf]) -> Vec<Area> {
+        let is_in = |path: &Path, outer: &[PathBuf]| outer.iter().any(|outer| path.starts_with(outer));
+        let role = |path: &PathBuf| {
+            let is_in_project = is_in(path, &self.projects) && !is_in(path, &self.own);
+            match path.canonicalize() {
+                _ if is_in_project => Role::Project,
+                Ok(real) if granted.contains(&real) => Role::Granted,
+                _ => Role::Private,
+            }
+        };
+        let area = |path: &PathBuf, access, role| Area { top: path.into(), access, role };
+        let is_own_area = |path: &&PathBuf| !self.is_in_writable(path);
+
+        let installed = self.installed.iter().filter(is_own_area).filter(|path| !is_in(path, &self.projects));
+        let mut areas: Vec<Area> = installed.map(|path| area(path, Access::Read, Role::Installed)).collect();
+        areas.extend(self.read.iter().filter(is_own_area).map(|path| area(path, Access::Read, role(path))));
+        // A grant inside a writable root adds nothing, and must not make a new top for the rules there.
+        let writable_projects: Vec<PathBuf> =
+            self.projects.iter().filter(|it| self.write.contains(it)).cloned().collect();
+        let adds_nothing = |path: &&PathBuf| {
+            granted.contains(path) && !self.projects.contains(path) && is_in(path, &writable_projects)
+        };
+        areas.extend(
+            self.write.iter().filter(|path| !adds_nothing(path)).map(|path| area(path, Access::Write, role(path))),
+        );
+        areas.extend(self.hidden().iter().map(|path| area(path, Access::Hidden, Role::Private)));
+        areas
     }
 
     /// The readable paths, split so that none holds anything hidden.

@@ -2,15 +2,18 @@
 //!
 //! A [`Policy`] says nothing of how it is enforced. The `sandbox` module builds one from the operator's settings, and
 //! each back end in `sandbox::backends` translates it into its own terms: mounts for bubblewrap and containers, rules
-//! for Landlock, a profile for Seatbelt. When a command fails, the same policy is read to say whether it was the cause.
+//! for Landlock, a profile for Seatbelt. On Linux it also becomes a [`GuardPlan`] for the broker.
+//! When a command fails, the same policy is read to say whether it was the cause.
 
 mod files;
+mod guard;
 
 use serde::{Deserialize, Serialize};
 use toolcrib_core::Config;
 use toolcrib_core::config::Grant;
 
 pub use files::{Access, Files, INSTALLED_PARTS, Mount, real_paths, system_paths};
+pub use guard::{Area, GuardPlan, GuardedNetwork, Role};
 
 /// What one sandboxed command may do.
 pub struct Policy {

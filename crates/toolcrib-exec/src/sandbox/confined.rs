@@ -7,10 +7,10 @@ use toolcrib_core::process::{Finished, Origin};
 use toolcrib_core::{Call, Result};
 use toolcrib_workspace::recording::CapturePlan;
 
-use super::Sandbox;
 use super::draft::Draft;
 use super::reach::Reach;
-use super::repositories::add_main_repository;
+use super::repositories::{add_repository, dependencies_above};
+use super::{Need, Sandbox, allowed_secrets};
 use crate::command::{Command, Variables};
 use crate::environment::base_python;
 use crate::policy::{Kind, real_paths};
@@ -27,7 +27,7 @@ impl Sandbox {
     pub async fn confine(&self, mut command: Command, call: &Call) -> Result<Command> {
         let config = &self.config;
         let grant = &config.grants.commands;
-        let backend = self.choose(&config.docker_image).await?;
+        let backend = self.choose(&config.docker_image, Need::Workspace).await?;
         let keeper = self.keeper(&*backend, Kind::Commands).await?;
         let in_container = backend.features().is_container;
         if !in_container {
@@ -41,13 +41,26 @@ impl Sandbox {
         let variables = std::mem::take(&mut command.env);
         let mut draft = self.draft(command, backend, Kind::Commands, grant, Some(keeper))?;
         draft.command.cwd = cwd;
+        if let Some(keeper) = &draft.keeper {
+            self.jail.session_tmp.show(&keeper.scratch, &draft.tmp, draft.features().has_own_tmp);
+        }
 
         // Under their real names only: a second mount of a root would have no masks.
         let read_roots = real_paths(&config.extra_read_roots);
         let write_roots = real_paths(config.fs_root.iter().chain(&config.extra_write_roots));
         draft.policy.files.grant(&read_roots, &write_roots);
+        draft.policy.files.projects.extend(read_roots.into_iter().chain(write_roots));
 
         let reach = Reach::of(config);
+        for (root, layout) in &reach.repositories {
+            add_repository(root, layout, &mut draft.policy.files);
+            // The root is a mount of its own, and git would not look above one.
+            draft.command.set_variable("GIT_DISCOVERY_ACROSS_FILESYSTEM", "1");
+        }
+        draft.policy.files.install(reach.beyond(dependencies_above(self.jail.root_path()?)));
+        draft.policy.files.grant(&reach.beyond(config.allow_secrets.clone()), &[]);
+        allowed_secrets::learn_values(config);
+
         if in_container {
             draft.command.env.extend(self.without_host_paths(variables));
         } else {
@@ -55,25 +68,22 @@ impl Sandbox {
         }
         self.keep_home(&mut draft, HOME)?;
 
-        for layout in &reach.linked_worktrees {
-            let can_freeze = draft.can_mask();
-            add_main_repository(layout, can_freeze, &mut draft.policy.files);
-        }
-        self.protect_workspace(&mut draft, [read_roots, write_roots].concat()).await?;
+        self.protect_workspace(&mut draft).await?;
         self.connect(&mut draft, call).await?;
         draft.command.env.extend(self.environment.given(&grant.env));
 
         let is_background = draft.command.data_limit.is_some();
         let ends_its_children = !is_background && !draft.command.keeps_children;
-        if draft.command.origin == Origin::Shell && ends_its_children && draft.features().has_own_processes {
+        let hides_its_processes = draft.features().has_own_processes && !draft.enters_lasting_sandbox();
+        if draft.command.origin == Origin::Shell && ends_its_children && hides_its_processes {
             watch_for_leftovers(&mut draft);
         }
-        draft.finish(config)
+        self.finish(draft).await
     }
 
     /// Whether a confined command's program exists.
     pub async fn finds(&self, mut command: Command) -> Result<bool> {
-        if !self.choose(&self.config.docker_image).await?.features().is_container {
+        if !self.choose(&self.config.docker_image, Need::Workspace).await?.features().is_container {
             return Ok(self.environment.locate(&command).is_ok());
         }
         command.origin = Origin::Tool;
@@ -86,7 +96,7 @@ impl Sandbox {
     /// Whether a confined command could follow a capture plan. It is for a caller that must begin its recording before
     /// it knows the command.
     pub async fn allows_broker(&self) -> Result<bool> {
-        Ok(self.choose(&self.config.docker_image).await?.allows_broker())
+        Ok(self.choose(&self.config.docker_image, Need::Workspace).await?.allows_broker())
     }
 
     /// Runs a shell script of toolcrib's own as a confined command, for a call that has already been approved and is

@@ -1,18 +1,17 @@
 //! A command on its way into a sandbox, while its policy is still being added to.
 
-use std::collections::HashSet;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+use toolcrib_core::Result;
 use toolcrib_core::config::{Grant, SandboxNetwork};
-use toolcrib_core::{Config, Result};
 
 use super::Sandbox;
 use super::backends::{Backend, Features, Translation};
-use crate::command::{Bind, Command, Confinement, Entry};
+use crate::command::{Bind, Command, Confinement, Entry, Lockdown};
 use crate::environment::unattended;
 use crate::keeper::Keeper;
-use crate::policy::{Access, Files, Kind, Mount, Network, Policy, system_paths};
+use crate::policy::{Files, Kind, Network, Policy, system_paths};
 use crate::refusals::Refusals;
 use crate::scratch::Scratch;
 
@@ -27,7 +26,8 @@ pub struct Draft {
     pub keeper: Option<Arc<Keeper>>,
     /// The mounts that put the keeper's layers over the user's caches.
     pub layers: Vec<Bind>,
-    pub proxy_listener: Option<Box<dyn Send + Sync>>,
+    /// What must last as long as the command runs.
+    pub held: Vec<Box<dyn Send + Sync>>,
     pub refusals: Refusals,
     pub leftover_mark: Option<PathBuf>,
 }
@@ -47,7 +47,11 @@ impl Sandbox {
     ) -> Result<Draft> {
         let features = backend.features();
         let shared = keeper.as_ref().filter(|_| kind == Kind::Commands).map(|keeper| keeper.scratch.as_path());
-        let scratch = shared.map_or_else(|| Scratch::new(&self.jail, &self.state), Scratch::within)?;
+        let scratch = match shared {
+            Some(session) if features.has_guard => Scratch::of_session(session),
+            Some(session) => Scratch::within(session)?,
+            None => Scratch::new(&self.jail, &self.state)?,
+        };
         let tmp = shared.map_or_else(|| scratch.tmp(), |shared| shared.join("tmp"));
 
         let system = if features.is_container { Vec::new() } else { self.system_paths().to_vec() };
@@ -74,7 +78,7 @@ impl Sandbox {
             tmp,
             keeper,
             layers: Vec::new(),
-            proxy_listener: None,
+            held: Vec::new(),
             refusals: Refusals::default(),
             leftover_mark: None,
         })
@@ -92,6 +96,58 @@ impl Sandbox {
         draft.policy.files.write.push(home);
         Ok(())
     }
+
+    /// The command that enforces the draft's policy, ready for the runner.
+    pub(super) async fn finish(&self, mut draft: Draft) -> Result<Command> {
+        if draft.is_guarded() {
+            draft.command.supervision.guard = Some(self.guard_plan(&draft));
+        }
+
+        let mut sandbox = None;
+        if let Some(keeper) = draft.namespaces().map(|keeper| keeper.pid) {
+            if draft.enters_lasting_sandbox() {
+                let lasting = self.lasting_for(&mut draft, keeper).await?;
+                sandbox = Some(lasting.pid);
+                draft.held.push(Box::new(lasting));
+            }
+            let binds = std::mem::take(&mut draft.layers);
+            let private_network = draft.policy.network != Network::Host;
+            let cwd = draft.command.cwd.clone();
+            draft.command.supervision.entry = Some(Entry { keeper, private_network, binds, sandbox, cwd });
+        }
+
+        let Draft { mut command, policy, backend, scratch, tmp, keeper, held, refusals, leftover_mark, .. } = draft;
+        let cwd = command.cwd.clone();
+        command.supervision.caps = policy.caps;
+        command.supervision.scratch = scratch.is_commands_own().then(|| scratch.top().to_owned());
+        command.supervision.shared = keeper.map(|keeper| keeper.scratch.clone());
+        if sandbox.is_some() {
+            command.supervision.lockdown = Lockdown::Entered;
+        } else {
+            let mounts = &policy.files.mounts();
+            let translation = Translation {
+                policy: &policy,
+                mounts,
+                scratch: &scratch,
+                tmp: &tmp,
+                config: &self.config,
+                stays_open: false,
+            };
+            backend.translate(&mut command, &translation)?;
+        }
+
+        command.confinement = Some(Confinement {
+            policy,
+            cwd,
+            in_container: backend.features().is_container,
+            allows_broker: backend.allows_broker(),
+            scratch,
+            held,
+            refusals,
+            leftover_mark,
+        });
+        Ok(command)
+    }
 }
 
 impl Draft {
@@ -104,64 +160,23 @@ impl Draft {
         self.keeper.as_ref().filter(|keeper| keeper.failure.is_none())
     }
 
-    /// Whether a path beneath a writable one can be hidden or frozen.
-    pub fn can_mask(&self) -> bool {
-        self.features().can_mask || self.namespaces().is_some()
+    /// Whether the broker guards it. Mounts alone are enough for code that sees no project.
+    pub fn is_guarded(&self) -> bool {
+        self.features().has_guard && (self.is_guarded_alone() || !self.policy.files.projects.is_empty())
     }
 
-    /// The command that enforces the policy, ready for the runner.
-    pub fn finish(mut self, config: &Config) -> Result<Command> {
-        let mut mounts = self.policy.files.mounts();
-        if let Some(keeper) = self.namespaces().map(|keeper| keeper.pid) {
-            let mut binds = std::mem::take(&mut self.layers);
-            binds.extend(self.take_protective_mounts(&mut mounts)?);
-            let private_network = self.policy.network != Network::Host;
-            self.command.supervision.entry =
-                Some(Entry { keeper, private_network, binds, cwd: self.command.cwd.clone() });
-        }
-
-        let Self {
-            mut command, policy, backend, scratch, tmp, keeper, proxy_listener, refusals, leftover_mark, ..
-        } = self;
-        let cwd = command.cwd.clone();
-        command.supervision.caps = policy.caps;
-        command.supervision.scratch = Some(scratch.top().to_owned());
-        command.supervision.shared = keeper.map(|keeper| keeper.scratch.clone());
-        let translation = Translation { policy: &policy, mounts: &mounts, scratch: &scratch, tmp: &tmp, config };
-        backend.translate(&mut command, &translation)?;
-
-        command.confinement = Some(Confinement {
-            policy,
-            cwd,
-            in_container: backend.features().is_container,
-            allows_broker: backend.allows_broker(),
-            scratch,
-            proxy_listener,
-            refusals,
-            leftover_mark,
-        });
-        Ok(command)
+    /// Whether the guard must also do the work of mounts and namespaces.
+    pub fn is_guarded_alone(&self) -> bool {
+        self.features().has_guard && !self.features().can_mask
     }
 
-    /// Takes out of `mounts` those that protect the workspace, for the supervisor to make in the keeper's namespaces.
-    /// Landlock cannot make them, and bubblewrap can neither cover a link nor take thousands.
-    fn take_protective_mounts(&self, mounts: &mut Vec<Mount>) -> Result<Vec<Bind>> {
-        let files = &self.policy.files;
-        let protected: HashSet<&PathBuf> =
-            files.masked.iter().chain(&files.frozen).chain(&files.pinned).chain(&files.own).collect();
+    /// Code with caps does not get these, since what it put in `/dev/shm` would be memory that no cap counts.
+    pub fn shares_machines_tmp(&self) -> bool {
+        self.is_guarded_alone() && self.policy.kind == Kind::Commands
+    }
 
-        let mut binds = Vec::new();
-        let mut all = std::mem::take(mounts).into_iter().peekable();
-        while let Some(Mount { path, access }) = all.next() {
-            // What is hidden or read-only could not give way to a mount inside it.
-            let must_give_way = access != Access::Write && all.peek().is_some_and(|next| next.path.starts_with(&path));
-            if !protected.contains(&path) || must_give_way || files.write.contains(&path) {
-                mounts.push(Mount { path, access });
-                continue;
-            }
-            let source = if access == Access::Hidden { self.scratch.mask_for(&path)? } else { path.clone() };
-            binds.push(Bind { source: source.into(), target: path.into(), read_only: access != Access::Write });
-        }
-        Ok(binds)
+    pub fn enters_lasting_sandbox(&self) -> bool {
+        let Features { has_guard, can_mask, .. } = self.features();
+        has_guard && can_mask && self.policy.kind == Kind::Commands && self.namespaces().is_some()
     }
 }

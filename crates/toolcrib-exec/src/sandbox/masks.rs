@@ -1,12 +1,14 @@
-//! Keeps a confined command from the workspace's secrets and from git's hooks and settings.
+//! Keeps a confined command from the workspace's secrets, and from what would run later outside the sandbox.
 //!
-//! A secret is *masked*: an empty, read-only file or directory is mounted over it. That must not change what git
-//! records. So git is told to ignore each mask, and a secret that git tracks is left as it is.
+//! Where the broker can be a guard, it does that as the command runs, and nothing is needed here. Any other sandbox must
+//! be told each path beforehand. A secret is then *masked*: an empty, read-only file or directory is mounted over it. That
+//! must not change what git records. So git is told to ignore each mask, and a secret that git tracks is left as it is.
 
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use toolcrib_core::report::CommandCause;
 use toolcrib_core::{Result, blocking};
 use toolcrib_workspace::Jail;
 
@@ -14,36 +16,58 @@ use super::Sandbox;
 use super::draft::Draft;
 use super::repositories::freeze;
 use super::survey::{Findings, entries};
-use crate::policy::Files;
+use crate::policy::{Files, Kind, real_paths};
 
 impl Sandbox {
-    /// Masks and freezes what it must in `roots`, and gives the command its settings for git.
-    pub(super) async fn protect_workspace(&self, draft: &mut Draft, roots: Vec<PathBuf>) -> Result<()> {
-        let mut ignored = Vec::new();
-        if draft.can_mask() {
-            let survey = self.survey.clone();
-            let mut protection = Protection {
-                jail: self.jail.clone(),
-                files: std::mem::take(&mut draft.policy.files),
-                can_cover_links: draft.namespaces().is_some(),
-                ignored,
-            };
-            protection = blocking(move || {
-                protection.apply(&survey.run(&roots));
-                Ok(protection)
-            })
-            .await?;
-            draft.policy.files = protection.files;
-            ignored = protection.ignored;
+    /// Masks and freezes what it must in the policy's projects, and gives the command its settings for git.
+    pub(super) async fn protect_workspace(&self, draft: &mut Draft) -> Result<()> {
+        // A configuration file without keys is only kept from change, so that git still sees it as it is.
+        let is_harmless =
+            |path: &mut PathBuf| self.jail.is_writable_area(path) && !self.jail.is_denied(path, path.is_dir());
+        let harmless: Vec<PathBuf> = draft.policy.files.own.extract_if(.., is_harmless).collect();
+
+        if draft.is_guarded() {
+            // The guard masks these too, and says so. With them ignored, `git add -A` passes over the secrets.
+            let own =
+                draft.policy.files.own.iter().filter_map(|path| path.strip_prefix(self.jail.root_path().ok()?).ok());
+            let mut ignored = self
+                .config
+                .deny_paths
+                .join(
+                    "
+",
+                )
+                .into_bytes();
+            ignored.extend(own.flat_map(ignore_line));
+            return self.add_git_settings(draft, &ignored).await;
         }
-        self.add_git_settings(draft, &ignored).await
+        if !draft.features().can_mask {
+            return Err(CommandCause::CannotMask.into());
+        }
+
+        draft.policy.files.frozen.extend(harmless);
+        let survey = self.survey.clone();
+        let allowed = real_paths(self.config.allow_secrets.iter().filter(|_| draft.policy.kind == Kind::Commands));
+        let files = std::mem::take(&mut draft.policy.files);
+        let mut protection = Protection { jail: self.jail.clone(), files, allowed, ignored: Vec::new() };
+        protection = blocking(move || {
+            let mut projects = protection.files.projects.clone();
+            projects.retain(|project| !protection.jail.classifier().is_git(project));
+            protection.apply(&survey.run(&projects));
+            Ok(protection)
+        })
+        .await?;
+
+        draft.policy.files = protection.files;
+        self.add_git_settings(draft, &protection.ignored).await
     }
 }
 
 struct Protection {
     jail: Arc<Jail>,
     files: Files,
-    can_cover_links: bool,
+    /// The secrets that the operator lets commands read.
+    allowed: Vec<PathBuf>,
     /// Lines for git's ignore file, so that `git add -A` passes over the masks.
     ignored: Vec<u8>,
 }
@@ -57,14 +81,20 @@ impl Protection {
                 self.files.frozen.push(repository.path.clone());
             }
         }
+        for outside in self.files.projects.clone().iter().filter(|project| project.join("HEAD").is_file()) {
+            if self.files.is_in_writable(outside) && !self.jail.is_writable_area(outside) {
+                freeze(outside, &mut self.files);
+            }
+        }
 
-        // A configuration file without keys is only kept from change, so that git still sees it as it is.
-        let jail = &self.jail;
-        let is_harmless = |path: &mut PathBuf| jail.is_writable_area(path) && !jail.is_denied(path, path.is_dir());
-        self.files.frozen.extend(self.files.own.extract_if(.., is_harmless));
+        let protections = self.jail.classifier().protections();
+        let can_be_frozen = |path: &&Path| self.jail.is_writable_area(path) && !path.is_symlink() && path.exists();
+        self.files.frozen.extend(protections.fixed_paths().filter(can_be_frozen).map(Path::to_owned));
 
         for secret in &findings.secrets {
-            if self.can_cover_links || !secret.is_symlink() {
+            if self.allowed.iter().any(|allowed| secret.starts_with(allowed)) {
+                self.files.frozen.push(secret.clone());
+            } else if !secret.is_symlink() {
                 self.mask(secret.clone());
             } else if let Ok(target) = secret.canonicalize()
                 && target.is_file()

@@ -7,14 +7,18 @@
 //! 2. A [`Draft`](draft::Draft) starts a [`Policy`](crate::policy::Policy) from the system's files and the operator's grant.
 //! 3. The other modules add to it: [`toolchains`] and [`interpreters`] what may be read and what is layered,
 //!    [`masks`] what is hidden or frozen in the workspace, and [`network`] the way out.
-//! 4. The back end, one of [`backends`], translates the policy into the command that enforces it.
+//! 4. The back end, one of [`backends`], translates the policy into the command that enforces it. On Linux,
+//!    [`guarding`] makes a plan for the broker of it too, and bubblewrap's sandbox is a [`lasting`] one.
 
+mod allowed_secrets;
 mod backends;
 mod choice;
 mod confined;
 mod draft;
 mod git_settings;
+mod guarding;
 mod interpreters;
+mod lasting;
 mod left_files;
 mod masks;
 mod network;
@@ -33,7 +37,8 @@ use toolcrib_core::{Config, Result};
 use toolcrib_workspace::state::StateDir;
 use toolcrib_workspace::{Jail, Site};
 
-pub use backends::{Backend, Candidate, complaint, how_to_get_one, runtime_name};
+pub use backends::{Backend, Candidate, complaint, runtime_name};
+pub use choice::Need;
 pub use left_files::Wanted;
 pub use network::{MakeProxy, Proxy};
 pub use snippets::LASTING_HOME;
@@ -55,10 +60,11 @@ pub struct Sandbox {
     environment: Arc<Environment>,
     runner: Runner,
     keepers: Arc<Keepers>,
+    lasting: Arc<lasting::LastingSandboxes>,
     proxies: network::Proxies,
     survey: Arc<survey::Survey>,
     /// By container image, since a container's trial holds for one image only. A failure is not remembered.
-    chosen: tokio::sync::Mutex<HashMap<String, Arc<dyn Backend>>>,
+    chosen: tokio::sync::Mutex<HashMap<(String, Need), Arc<dyn Backend>>>,
     interpreters: tokio::sync::Mutex<HashMap<Language, interpreters::Interpreter>>,
     git_settings: tokio::sync::OnceCell<git_settings::GitSettings>,
     system_paths: OnceLock<Vec<PathBuf>>,
@@ -67,6 +73,7 @@ pub struct Sandbox {
 
 impl Sandbox {
     pub fn new(site: &Site, environment: Arc<Environment>, runner: Runner, make_proxy: MakeProxy) -> Result<Self> {
+        allowed_secrets::learn_values(&site.config);
         let keepers = Keepers::of(&site.session);
         Ok(Self {
             config: site.config.clone(),
@@ -76,6 +83,7 @@ impl Sandbox {
             runner,
             proxies: network::Proxies::new(site, &keepers, make_proxy)?,
             keepers,
+            lasting: lasting::LastingSandboxes::of(&site.session),
             survey: Arc::new(survey::Survey::new(site)),
             chosen: Default::default(),
             interpreters: Default::default(),

@@ -88,7 +88,7 @@ impl Sandbox {
         let Some(keeper) = draft.keeper.clone().filter(|_| draft.policy.network != Network::Host) else {
             return Ok(());
         };
-        if let Some(reason) = keeper.failure.clone() {
+        if let Some(reason) = keeper.failure.clone().filter(|_| !draft.is_guarded_alone()) {
             if !grant.hosts.is_empty() || !grant.publish.is_empty() {
                 call.note(CommandNote::NoPrivateNetwork { reason });
             }
@@ -105,7 +105,7 @@ impl Sandbox {
             let opened = proxy.clone().open(&keeper, call, draft.refusals.clone()).await;
             let (listener, port) =
                 opened.map_err(|error| CommandCause::ProxyNotOpened { reason: error.to_string() })?;
-            draft.proxy_listener = Some(Box::new(listener));
+            draft.held.push(Box::new(listener));
             draft.policy.network = Network::Proxied;
             use_proxy(&mut draft.command, port);
         }

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use toolcrib_core::Config;
 use toolcrib_workspace::git::Layout;
 
+use super::repositories::repository_of;
 use crate::environment::avoids;
 use crate::policy::{Kind, real_paths};
 use crate::scratch;
@@ -16,8 +17,8 @@ pub struct Reach {
     writable: Vec<PathBuf>,
     /// The directory that holds scratch directories.
     temporary: PathBuf,
-    /// The roots that are linked worktrees of a repository that is otherwise out of reach.
-    pub linked_worktrees: Vec<Layout>,
+    /// Each root whose repository reaches beyond it, and is otherwise out of reach.
+    pub repositories: Vec<(PathBuf, Layout)>,
 }
 
 impl Reach {
@@ -27,18 +28,18 @@ impl Reach {
         let mut reach = Self {
             writable: [real_paths(granted.chain(&config.state_dir)), write_roots.clone()].concat(),
             temporary: std::env::temp_dir().canonicalize().unwrap_or_default(),
-            linked_worktrees: Vec::new(),
+            repositories: Vec::new(),
         };
 
         for root in write_roots.into_iter().chain(real_paths(&config.extra_read_roots)) {
-            if let Some(layout) = Layout::of(&root, &root)
-                && layout.is_linked_worktree()
-                && !reach.holds(&layout.common_dir)
+            if let Some(layout) = repository_of(&root)
+                && !layout.common_dir.starts_with(&root)
+                && (layout.common_dir == layout.top.join(".git") || !reach.holds(&layout.common_dir))
             {
-                reach.linked_worktrees.push(layout);
+                reach.repositories.push((root, layout));
             }
         }
-        reach.writable.extend(reach.linked_worktrees.iter().map(|layout| layout.common_dir.clone()));
+        reach.writable.extend(reach.repositories.iter().map(|(_, layout)| layout.common_dir.clone()));
         reach
     }
 

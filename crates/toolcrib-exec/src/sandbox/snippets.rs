@@ -4,12 +4,11 @@ use std::path::{Path, PathBuf};
 
 use toolcrib_core::config::WorkspaceGrant;
 use toolcrib_core::process::{Language, PythonWorker, ScratchFile};
-use toolcrib_core::report::CommandCause;
 use toolcrib_core::{Call, ErrorCode, Result, blocking};
 
-use super::Sandbox;
 use super::draft::Draft;
 use super::interpreters::program_name;
+use super::{Need, Sandbox};
 use crate::command::Command;
 use crate::policy::{Caps, Kind};
 
@@ -39,7 +38,7 @@ impl Sandbox {
         } else {
             draft.command.args.push(source.into());
         }
-        draft.finish(&self.config)
+        self.finish(draft).await
     }
 
     pub async fn python_worker(&self, worker: PythonWorker) -> Result<Command> {
@@ -53,9 +52,6 @@ impl Sandbox {
         }
 
         if let Some(grant) = self.config.grants.authored.workspace {
-            if !draft.can_mask() {
-                return Err(CommandCause::CannotMask.into());
-            }
             let root = self.jail.root_path()?.to_owned();
             if grant == WorkspaceGrant::Write {
                 draft.policy.files.write.push(root.clone());
@@ -63,9 +59,10 @@ impl Sandbox {
                 draft.policy.files.read.push(root.clone());
             }
             draft.command.set_variable("TOOLCRIB_WORKSPACE", &root);
-            self.protect_workspace(&mut draft, vec![root]).await?;
+            draft.policy.files.projects.push(root);
+            self.protect_workspace(&mut draft).await?;
         }
-        draft.finish(&self.config)
+        self.finish(draft).await
     }
 
     /// A path that the worker asks to read, if it is in the jail or among the tools' own files.
@@ -92,7 +89,8 @@ impl Sandbox {
             Language::Ruby => &config.docker_image,
             Language::Rust => &config.rust_image,
         };
-        let backend = self.choose(image).await?;
+        let need = if grant.workspace.is_some() { Need::Workspace } else { Need::Isolation };
+        let backend = self.choose(image, need).await?;
         let needs_keeper = !grant.hosts.is_empty() || grant.workspace.is_some();
         let keeper = if needs_keeper { Some(self.keeper(&*backend, kind).await?) } else { None };
 

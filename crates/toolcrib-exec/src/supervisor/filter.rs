@@ -44,8 +44,11 @@ pub fn common(is_pinned: bool) -> Filter {
 }
 
 /// Adds to `filter` what namespaces would have hidden, and this version of Landlock does not.
-pub fn for_landlock(mut filter: Filter, version: i64, has_network: bool) -> Filter {
-    deny_other_sockets(&mut filter, has_network);
+pub fn for_landlock(mut filter: Filter, version: i64) -> Filter {
+    // One of a pair of datagram sockets could still send to any path.
+    let is_unconnected = Argument::at(1).masked(SOCK_TYPE_MASK).is_none_of(&[SOCK_STREAM, SOCK_SEQPACKET]);
+    filter.add_if(Call::Socketpair, is_unconnected, FORBIDDEN);
+
     deny_file_attributes(&mut filter);
     deny_other_processes(&mut filter);
     if version < LANDLOCK_WITH_TRUNCATION {
@@ -54,22 +57,17 @@ pub fn for_landlock(mut filter: Filter, version: i64, has_network: bool) -> Filt
     filter
 }
 
-fn deny_other_sockets(filter: &mut Filter, has_network: bool) {
+/// For Landlock with no guard to check where a socket leads.
+pub fn deny_sockets(filter: &mut Filter, has_network: bool) {
     if has_network {
         filter.add_if(Call::Socket, Argument::at(0).is_one_of(&[AF_UNIX]), FORBIDDEN);
     } else {
         filter.add(&[Call::Socket], Action::Fail(Errno::NETUNREACH));
     }
-
-    // One of a pair of datagram sockets could still send to any path.
-    let is_unconnected = Argument::at(1).masked(SOCK_TYPE_MASK).is_none_of(&[SOCK_STREAM, SOCK_SEQPACKET]);
-    filter.add_if(Call::Socketpair, is_unconnected, FORBIDDEN);
 }
 
-/// Modes, owners and `utimensat` are left to the broker, since everyday programs need them.
+/// The attributes that everyday programs set are left to the broker.
 fn deny_file_attributes(filter: &mut Filter) {
-    filter.add(&[Call::Setxattr, Call::Lsetxattr, Call::Fsetxattr], UNSUPPORTED);
-    filter.add(&[Call::Removexattr, Call::Lremovexattr, Call::Fremovexattr], UNSUPPORTED);
     let sets_flags = Argument::at(1).is_one_of(&[FS_IOC_SETFLAGS, FS_IOC_FSSETXATTR, FS_IOC_ENABLE_VERITY]);
     filter.add_if(Call::Ioctl, sets_flags, UNSUPPORTED);
     filter.add(&[Call::Utime, Call::Utimes, Call::Futimesat], FORBIDDEN);
@@ -116,7 +114,7 @@ mod tests {
         if IS_MACOS {
             return;
         }
-        let [old, new] = [2, 3].map(|version| for_landlock(common(false), version, false));
+        let [old, new] = [2, 3].map(|version| for_landlock(common(false), version));
         assert_eq!(old.simulate(Call::Truncate, &[]), Some(FORBIDDEN));
         assert_eq!(old.simulate(Call::Openat, &[0, 0, O_TRUNC]), Some(FORBIDDEN));
         assert_eq!(old.simulate(Call::Openat, &[0, 0, O_WRONLY | O_TRUNC]), None);
@@ -136,7 +134,8 @@ mod tests {
         if IS_MACOS {
             return;
         }
-        let online = for_landlock(common(true), 3, true);
+        let mut online = for_landlock(common(true), 3);
+        deny_sockets(&mut online, true);
         for (call, arguments, action) in [
             (Call::Socket, [AF_INET6, 0], None),
             (Call::Socket, [AF_UNIX, 0], Some(FORBIDDEN)),

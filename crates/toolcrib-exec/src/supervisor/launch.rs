@@ -10,10 +10,10 @@ use std::path::PathBuf;
 use toolcrib_sys::process::{self, Mark, Setup, SpawnError};
 use toolcrib_sys::resource::Resource;
 use toolcrib_sys::sandbox::{self, Filter, Landlock, Namespaces};
-use toolcrib_sys::{descriptor, signal};
+use toolcrib_sys::{descriptor, fs, signal};
 
 use super::filter;
-use crate::broker::{self, Broker};
+use crate::broker::{self, Broker, Reporter};
 use crate::command::{Command, Entry, Lockdown};
 use crate::policy::Caps;
 
@@ -38,8 +38,13 @@ pub struct Launched {
 }
 
 /// The descriptors are the child's three streams and its working directory.
-pub fn launch(command: &Command, [stdin, stdout, stderr, cwd]: [OwnedFd; 4]) -> io::Result<Launched> {
+pub fn launch(
+    command: &Command,
+    [stdin, stdout, stderr, cwd]: [OwnedFd; 4],
+    reporter: Reporter,
+) -> io::Result<Launched> {
     let supervision = &command.supervision;
+    let streams = [fs::stat_open(&stdin)?, fs::stat_open(&stdout)?, fs::stat_open(&stderr)?];
     let mut program = std::process::Command::new(&command.program);
     program.env_clear().envs(&command.env).stdin(stdin).stdout(stdout).stderr(stderr);
 
@@ -62,17 +67,28 @@ pub fn launch(command: &Command, [stdin, stdout, stderr, cwd]: [OwnedFd; 4]) -> 
             // It is taken inside the sandbox, so that Ctrl-C reaches the program and not bubblewrap.
             setup.takes_terminal = false;
         }
+        Lockdown::Entered => setup.filter = Some(common_filter()),
         Lockdown::Landlock { read, write, network } => {
-            setup.filter = Some(filter::for_landlock(common_filter(), landlock_version()?, *network));
-            setup.landlock = Some(Landlock { read: with(read, &KERNEL_FILES), write: with(write, &DEVICES) });
+            let mut filter = filter::for_landlock(common_filter(), landlock_version()?);
+            let mut write = with(write, &DEVICES);
+            if supervision.guard.is_some() {
+                // The kernel opens a new terminal's other end with no path. Only the guard opens one by its name.
+                write.push("/dev/pts".into());
+            } else {
+                filter::deny_sockets(&mut filter, *network);
+            }
+            setup.filter = Some(filter);
+            setup.landlock = Some(Landlock { read: with(read, &KERNEL_FILES), write });
         }
     }
     program.args(&command.args);
 
-    let duties = broker::duties_for(command)?;
+    let duties = broker::duties_for(command, streams, reporter)?;
+    if !duties.is_empty() || setup.filter.is_some() {
+        duties.add_rules(setup.filter.get_or_insert_default());
+    }
     let mut mark = None;
     if !duties.is_empty() {
-        duties.add_rules(setup.filter.get_or_insert_default());
         mark = Some(fastrand::u64(..));
         setup.mark = mark.map(Mark::new);
     }
@@ -88,15 +104,15 @@ pub fn launch(command: &Command, [stdin, stdout, stderr, cwd]: [OwnedFd; 4]) -> 
 }
 
 fn namespaces(entry: &Entry) -> Namespaces {
-    let binds = entry.binds.iter().map(|bind| sandbox::Bind {
-        source: bind.source.clone().into(),
-        target: bind.target.clone().into(),
-        read_only: bind.read_only,
-    });
+    let binds = entry
+        .binds
+        .iter()
+        .map(|bind| sandbox::Bind { source: bind.source.clone().into(), target: bind.target.clone().into() });
     Namespaces {
         holder: entry.keeper,
         joins_network: entry.private_network,
         binds: binds.collect(),
+        sandbox: entry.sandbox,
         directory: entry.cwd.clone(),
     }
 }

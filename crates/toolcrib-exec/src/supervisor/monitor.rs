@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 
 use toolcrib_sys::descriptor::{self, Readiness};
 use toolcrib_sys::platform::is_linux;
-use toolcrib_sys::process::{self, Family, Orphans, Reaped};
+use toolcrib_sys::process::{self, Family, Mark, Orphans, Reaped};
 use toolcrib_sys::signal::{self, Signals};
 
 use super::launch::{Launched, launch};
@@ -45,35 +45,48 @@ const GIVE_UP: Duration = Duration::from_secs(10);
 pub struct Monitor<'a> {
     server: &'a UnixStream,
     command: &'a Command,
-    signals: Signals,
+    signals: &'a mut Signals,
     child: u32,
+    mark: Option<u64>,
     family: Family,
     /// It ends with the monitor, and so before the last report.
     _broker: Option<Broker>,
     /// The child's status, once it has been reaped.
     status: Option<i32>,
     must_stop: bool,
+    /// The supervisor itself has been asked to end.
+    is_signalled: bool,
 }
 
 impl<'a> Monitor<'a> {
     /// Starts the child, and tells the server so.
-    pub fn start(server: &'a UnixStream, command: &'a Command, descriptors: [OwnedFd; 4]) -> io::Result<Self> {
-        // A signal to the server's whole group must leave us to clean up.
-        process::leave_session();
-        let signals = Signals::catch()?;
-        // The program that embeds us may have left descriptors inheritable, and no sandbox would take those back.
-        descriptor::make_all_uninheritable();
-
+    pub fn start(
+        server: &'a UnixStream,
+        command: &'a Command,
+        descriptors: [OwnedFd; 4],
+        signals: &'a mut Signals,
+    ) -> io::Result<Self> {
         // A container client's daemons are shared with the user's other containers, and are not ours to end.
         let orphans = if command.supervision.teardown.is_empty() { Orphans::Included } else { Orphans::Excluded };
-        if orphans == Orphans::Included {
-            process::adopt_orphans()?;
-        }
+        process::adopt_orphans(orphans)?;
 
-        let Launched { pid, broker, mark } = launch(command, descriptors)?;
+        let for_notes = server.try_clone()?;
+        let reporter = Box::new(move |note| Report::Guarded(note).send(&for_notes));
+        let Launched { pid, broker, mark } = launch(command, descriptors, reporter)?;
         Report::Started { pid, mark }.send(server);
-        let family = Family::of(pid, orphans);
-        Ok(Self { server, command, signals, child: pid, family, _broker: broker, status: None, must_stop: false })
+
+        Ok(Self {
+            server,
+            command,
+            signals,
+            child: pid,
+            mark,
+            family: Family::of(pid, orphans),
+            _broker: broker,
+            status: None,
+            must_stop: false,
+            is_signalled: false,
+        })
     }
 
     pub fn run_to_end(mut self) -> Ending {
@@ -89,8 +102,11 @@ impl<'a> Monitor<'a> {
         }
         let any_left = self.any_left();
         if any_left {
+            // Bubblewrap's own processes take no TERM, and would go on to start the program.
+            let is_still_starting = self.is_bubblewrap() && self.family.members().len() as u64 <= BUBBLEWRAP_TASKS;
             self.end_all(match cap {
                 Some(_) => Duration::ZERO,
+                None if is_still_starting => Duration::ZERO,
                 None if has_exited && !keeps_others => LEFTOVER_GRACE,
                 None => GRACE,
             });
@@ -104,9 +120,14 @@ impl<'a> Monitor<'a> {
             let _ = process::kill_group(self.child, signal::KILL);
         }
 
+        // If the program has killed its reaper, its orphans have passed to the sandbox's first process.
+        if let Some(mark) = self.mark.filter(|_| self.is_relayed() && self.status == Some(signal::KILL)) {
+            process::kill_marked(Mark::new(mark));
+        }
+
         // Bubblewrap's init process may take a moment longer than bubblewrap, and is no leftover.
         let left_others = has_exited && any_left && !keeps_others && !self.is_bubblewrap();
-        Ending { cap, left_others, ..self.ending() }
+        Ending { cap, left_others, is_free: !self.is_signalled, ..self.ending() }
     }
 
     /// Waits until the child exits or must be stopped, and returns the cap that it passed, if that is why.
@@ -163,7 +184,8 @@ impl<'a> Monitor<'a> {
             let _ = self.server.read(&mut [0; 64]);
             self.must_stop = true;
         }
-        self.must_stop |= self.signals.take_stop_request();
+        self.is_signalled |= self.signals.take_stop_request();
+        self.must_stop |= self.is_signalled;
     }
 
     /// Collects the children that have ended, and says whether any is left.
@@ -198,23 +220,37 @@ impl<'a> Monitor<'a> {
 
     /// Sends each signal to each member once, since a second TERM tells many servers to skip their clean-up.
     fn signal_all(&mut self, signals: &[i32]) {
-        let members = self.family.members();
+        let mut members = self.family.members();
+        let mut leader = self.status.is_none().then_some(self.child);
+        if self.is_relayed() {
+            // The relay and the reaper end by themselves. Killed first, they would let the others escape.
+            let stand_ins = members.len().min(if self.status.is_none() { 2 } else { 1 });
+            for pid in members.drain(..stand_ins) {
+                let _ = process::kill(pid, signal::CONT);
+            }
+            leader = members.first().copied();
+        }
+
         for &signal in signals {
             // At a TERM bubblewrap would take its sandbox down at once, with no grace for what runs there.
             let spares_child = self.is_bubblewrap() && signal != signal::KILL;
 
-            // A signal to a group also reaches what is being forked. The group's id is ours until the child is reaped.
-            let reached_group =
-                self.status.is_none() && !spares_child && process::kill_group(self.child, signal).is_ok();
+            // A signal to a group also reaches what is being forked. The group's id is ours until its leader is reaped.
+            let reached_group = leader.filter(|leader| !spares_child && process::kill_group(*leader, signal).is_ok());
 
             for &pid in &members {
-                let is_reached = reached_group && process::group_of(pid) == Some(self.child);
+                let is_reached = reached_group.is_some() && process::group_of(pid) == reached_group;
                 let is_spared = spares_child && pid == self.child;
                 if !is_reached && !is_spared {
                     let _ = process::kill(pid, signal);
                 }
             }
         }
+    }
+
+    /// Whether the program is in a lasting sandbox. The child is then its relay, whose child is its reaper.
+    fn is_relayed(&self) -> bool {
+        matches!(self.command.supervision.lockdown, Lockdown::Entered)
     }
 
     fn is_bubblewrap(&self) -> bool {

@@ -4,6 +4,7 @@ use std::io::Write;
 use std::os::unix::net::UnixStream;
 
 use serde::{Deserialize, Serialize};
+use toolcrib_core::report::CommandNote;
 
 #[derive(Serialize, Deserialize)]
 pub enum Report {
@@ -14,6 +15,8 @@ pub enum Report {
     },
     /// The child could not be started.
     Failed { errno: Option<i32>, reason: String },
+    /// What the guard has masked or refused. It may come at any time.
+    Guarded(CommandNote),
     /// The child has ended, and so have all of its descendants unless they are kept.
     Ended(Ending),
 }
@@ -28,12 +31,14 @@ pub struct Ending {
     pub left_others: bool,
     /// Descendants are still running, and a second report follows when they have ended.
     pub kept_others: bool,
+    /// This is the last report, and the supervisor can take another command.
+    pub is_free: bool,
 }
 
 impl Ending {
     /// An ending with nothing to add to its status.
     pub fn with_status(status: i32) -> Self {
-        Self { status, cap: None, left_others: false, kept_others: false }
+        Self { status, cap: None, left_others: false, kept_others: false, is_free: false }
     }
 }
 

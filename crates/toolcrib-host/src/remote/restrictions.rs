@@ -23,7 +23,7 @@ pub(super) struct Restrictions {
     blocked_commands: Vec<String>,
     /// `None` if the client has the default list, which says nothing about the server's variables.
     env_passthrough: Option<Vec<String>>,
-    confine_commands: bool,
+    confine_commands: Option<bool>,
     sandbox_disabled: bool,
     snippets_network: NetworkAccess,
     authored_network: NetworkAccess,
@@ -120,7 +120,11 @@ impl Restrictions {
             server.env_passthrough.retain(|name| passed.contains(name));
         }
 
-        server.confine_commands |= self.confine_commands;
+        server.confine_commands = match (server.confine_commands, self.confine_commands) {
+            (Some(true), _) | (_, Some(true)) => Some(true),
+            (Some(false), Some(false)) => Some(false),
+            _ => None,
+        };
         if self.sandbox_disabled {
             server.sandbox_runtime = SandboxRuntime::Disabled;
         }
@@ -195,7 +199,8 @@ mod tests {
             "allowed_commands": ["git status", "cargo test", "./run", "echo", "ls -a", "cat"], "fs_root": "/project",
         });
         for both in [combined(&loose, &strict), combined(&strict, &loose)] {
-            assert!(!both.enable_exec_tools && !both.allow_unsafe && !both.authored_tools && both.confine_commands);
+            assert!(!both.enable_exec_tools && !both.allow_unsafe && !both.authored_tools);
+            assert_eq!(both.confine_commands, Some(true));
             assert_eq!((both.shell, both.sandbox_runtime), (ShellMode::Confined, SandboxRuntime::Disabled));
             assert_eq!((both.sandbox_memory.bytes(), both.sandbox_cpus, both.max_processes), (256 << 20, 1.0, 8));
             let grants = [&both.grants.snippets, &both.grants.authored, &both.grants.commands];

@@ -50,6 +50,15 @@ impl Stat {
         (self.0.st_uid, self.0.st_gid)
     }
 
+    pub fn is_fifo(&self) -> bool {
+        FileType::from_raw_mode(self.0.st_mode) == FileType::Fifo
+    }
+
+    /// For a device file, the device that it stands for.
+    pub fn represented_device(&self) -> u64 {
+        self.0.st_rdev as u64
+    }
+
     pub fn device(&self) -> u64 {
         self.0.st_dev as u64
     }
@@ -143,12 +152,14 @@ pub fn is_local(directory: impl AsFd) -> bool {
 }
 
 /// When a file was made, if its file system keeps that. A rename does not change it, and no program can set it.
+/// On Linux an empty name stands for the open file itself.
 pub fn birth_time(parent: impl AsFd, name: &OsStr) -> Option<SystemTime> {
     #[cfg(target_os = "linux")]
     let (seconds, nanoseconds) = {
         use rustix::fs::StatxFlags;
 
-        let about = rustix::fs::statx(parent, name, AtFlags::SYMLINK_NOFOLLOW, StatxFlags::BTIME).ok()?;
+        let about =
+            rustix::fs::statx(parent, name, AtFlags::SYMLINK_NOFOLLOW | AtFlags::EMPTY_PATH, StatxFlags::BTIME).ok()?;
         let born = (about.stx_mask & StatxFlags::BTIME.bits() != 0).then_some(about.stx_btime)?;
         (born.tv_sec, born.tv_nsec)
     };

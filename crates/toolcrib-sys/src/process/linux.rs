@@ -18,7 +18,11 @@ const MAX_SCANS: usize = 8;
 
 /// Parents come before their children.
 pub fn descendants() -> Vec<u32> {
-    let own = std::process::id();
+    descendants_of(std::process::id())
+}
+
+/// Parents come before their children. Only for Linux.
+pub fn descendants_of(own: u32) -> Vec<u32> {
     // Some kernels are built without the lists of children.
     let has_lists = Path::new(&format!("/proc/{own}/task/{own}/children")).exists();
     let mut by_parent = (!has_lists).then(children_by_parent);
@@ -83,6 +87,38 @@ pub fn ids_of(thread_id: u32) -> Option<ThreadIds> {
     let process = last("Tgid:")?;
     let inner_process = last("NStgid:").unwrap_or(process);
     Some(ThreadIds { process, inner_process, inner_thread: last("NSpid:").unwrap_or(thread_id) })
+}
+
+/// `None` if the thread is gone, and on macOS.
+pub fn umask_of(thread_id: u32) -> Option<u32> {
+    // It is the second line, so one short read finds it.
+    let mut start = [0; 128];
+    let length = io::Read::read(&mut fs::File::open(format!("/proc/{thread_id}/status")).ok()?, &mut start).ok()?;
+    let status = String::from_utf8_lossy(&start[..length]);
+    u32::from_str_radix(status.lines().find_map(|line| line.strip_prefix("Umask:"))?.trim(), 8).ok()
+}
+
+/// The device that is a thread's controlling terminal, and the leader of its session. `None` if it has no terminal.
+pub fn terminal_of(thread_id: u32) -> Option<(u64, u32)> {
+    // The fields follow the program's name, which may hold anything.
+    let stat = read(thread_id, "stat");
+    let fields: Vec<&str> = stat.rsplit_once(')')?.1.split_whitespace().collect();
+    let [_state, _parent, _group, session, terminal, ..] = fields[..] else { return None };
+    Some((terminal.parse().ok().filter(|device| *device != 0)?, session.parse().ok()?))
+}
+
+/// The lowest number that none of a thread's descriptors can have.
+pub fn descriptor_limit_of(thread_id: u32) -> u64 {
+    field(&read(thread_id, "limits"), "Max open files")
+}
+
+/// The process that `id` belongs to, then its parent, and so on, as the `/proc` at this path numbers them.
+pub fn ancestry(proc: &Path, id: u32) -> impl Iterator<Item = u32> {
+    let number = move |id: u32, name: &str| {
+        let status = fs::read(proc.join(format!("{id}/status"))).ok()?;
+        u32::try_from(field(&String::from_utf8_lossy(&status), name)).ok().filter(|id| *id != 0)
+    };
+    std::iter::successors(number(id, "Tgid:"), move |id| number(*id, "PPid:"))
 }
 
 /// The mark is kept as the limit on file locks. Every process inherits that, anyone can read it, and Linux ignores it.

@@ -1,7 +1,7 @@
 //! Other processes: starting one, finding its descendants, ending them, and seeing what they have open.
 //!
 //! ```text
-//! adopt_orphans()?;
+//! adopt_orphans(Orphans::Included)?;
 //! let child = spawn(Command::new("make"), Setup::new(directory))?.pid;
 //! for pid in Family::of(child, Orphans::Included).members() {
 //!     kill(pid, signal::TERM)?;
@@ -23,7 +23,8 @@ use rustix::io::Errno;
 use rustix::process::{Pid, Signal, WaitOptions};
 
 pub use family::{Family, Orphans};
-pub use linux::{activity_of, files_written_by_descendants, ids_of, tasks_on_machine};
+pub use linux::{activity_of, descendants_of, files_written_by_descendants, ids_of, tasks_on_machine};
+pub use linux::{ancestry, descriptor_limit_of, terminal_of, umask_of};
 pub use records::{Activity, Mark, ThreadIds, Usage, Writer};
 pub use spawn::{Setup, SpawnError, Spawned, spawn};
 
@@ -34,12 +35,13 @@ pub fn leave_session() {
     let _ = rustix::process::setsid();
 }
 
-/// Makes this process the parent of each descendant whose own parent dies. macOS can't, and does nothing.
-pub fn adopt_orphans() -> io::Result<()> {
+/// Says whether this process becomes the parent of each descendant whose own parent dies. On macOS it never does.
+pub fn adopt_orphans(orphans: Orphans) -> io::Result<()> {
+    let adopts = orphans == Orphans::Included && is_linux();
     #[cfg(target_os = "linux")]
-    if is_linux() {
-        rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
-    }
+    rustix::process::set_child_subreaper(adopts.then(rustix::process::getpid))?;
+    #[cfg(not(target_os = "linux"))]
+    let _ = adopts;
     Ok(())
 }
 

@@ -18,7 +18,7 @@ use crate::sandbox::{Filter, Landlock, Listener, Namespaces, system};
 /// What the child writes to its socket if it could not enter the namespaces.
 const NAMESPACES_FAILED: u8 = 1;
 
-/// What is done to a child before its program starts, in the order of the fields.
+/// What is done to a child before its program starts.
 pub struct Setup {
     pub directory: OwnedFd,
     /// Entering them also replaces `directory`.
@@ -89,6 +89,14 @@ pub fn spawn(mut command: Command, setup: Setup) -> Result<Spawned, SpawnError> 
     }
 }
 
+/// Has this process lead a session, and end with its parent.
+fn begin_session() -> io::Result<()> {
+    rustix::process::setsid()?;
+    #[cfg(target_os = "linux")]
+    rustix::process::set_parent_process_death_signal(Some(rustix::process::Signal::KILL))?;
+    Ok(())
+}
+
 /// Runs in the child. Only the number of an error reaches the parent.
 fn prepare(setup: &Setup, mut parent: &UnixStream) -> io::Result<()> {
     match &setup.namespaces {
@@ -98,18 +106,21 @@ fn prepare(setup: &Setup, mut parent: &UnixStream) -> io::Result<()> {
         })?,
     }
 
-    rustix::process::setsid()?;
+    if let Some(mark) = setup.mark {
+        linux::set_mark(mark);
+    }
+    begin_session()?;
+    if setup.namespaces.as_ref().is_some_and(|namespaces| namespaces.sandbox.is_some()) {
+        system::fork_into_namespace()?;
+        system::drop_capabilities()?;
+        begin_session()?;
+    }
     if setup.takes_terminal {
         rustix::process::ioctl_tiocsctty(rustix::stdio::stdin())?;
     }
-    #[cfg(target_os = "linux")]
-    rustix::process::set_parent_process_death_signal(Some(rustix::process::Signal::KILL))?;
 
     for (resource, value) in &setup.limits {
         let _ = resource::lower_hard_limit(*resource, *value);
-    }
-    if let Some(mark) = setup.mark {
-        linux::set_mark(mark);
     }
     if let Some(count) = setup.processors {
         system::keep_to_processors(count)?;

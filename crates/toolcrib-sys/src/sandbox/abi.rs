@@ -33,6 +33,10 @@ macro_rules! calls {
 calls! {
     everywhere {
         AddKey = SYS_add_key, Bind = SYS_bind, Bpf = SYS_bpf, Clone = SYS_clone, Clone3 = SYS_clone3,
+        Connect = SYS_connect, Fcntl = SYS_fcntl, Fstat = SYS_fstat, Kill = SYS_kill, Listen = SYS_listen,
+        Newfstatat = SYS_newfstatat, PidfdSendSignal = SYS_pidfd_send_signal, RtSigqueueinfo = SYS_rt_sigqueueinfo,
+        RtTgsigqueueinfo = SYS_rt_tgsigqueueinfo, Sendmmsg = SYS_sendmmsg, Sendmsg = SYS_sendmsg,
+        Sendto = SYS_sendto, Tgkill = SYS_tgkill, Tkill = SYS_tkill,
         Fchmod = SYS_fchmod, Fchmodat = SYS_fchmodat, Fchown = SYS_fchown, Fchownat = SYS_fchownat,
         Fremovexattr = SYS_fremovexattr, Fsetxattr = SYS_fsetxattr, IoUringSetup = SYS_io_uring_setup,
         Ioctl = SYS_ioctl, IoprioSet = SYS_ioprio_set, Keyctl = SYS_keyctl, Linkat = SYS_linkat,
@@ -79,13 +83,17 @@ macro_rules! constants {
 }
 
 constants! {
-    AF_INET AF_INET6 AF_NETLINK AF_UNIX SOCK_SEQPACKET SOCK_STREAM
-    AT_EMPTY_PATH AT_FDCWD AT_SYMLINK_FOLLOW AT_SYMLINK_NOFOLLOW RENAME_EXCHANGE
-    O_APPEND O_CREAT O_EXCL O_NOFOLLOW O_PATH O_RDWR O_TMPFILE O_TRUNC O_WRONLY
+    AF_INET AF_INET6 AF_NETLINK AF_UNIX SOCK_CLOEXEC SOCK_NONBLOCK SOCK_SEQPACKET SOCK_STREAM
+    IPPROTO_TCP MSG_FASTOPEN NETLINK_ROUTE F_SETOWN
+    AT_EMPTY_PATH AT_FDCWD AT_REMOVEDIR AT_SYMLINK_FOLLOW AT_SYMLINK_NOFOLLOW RENAME_EXCHANGE RENAME_NOREPLACE
+    O_APPEND O_CLOEXEC O_CREAT O_DIRECTORY O_EXCL O_NOFOLLOW O_NONBLOCK O_PATH O_RDWR O_TMPFILE O_TRUNC O_WRONLY
     CLONE_NEWUSER PR_SET_DUMPABLE PR_SET_SECCOMP
     FS_IOC_SETFLAGS TIOCLINUX TIOCSTI
 }
 
+pub const F_SETOWN_EX: u32 = 15;
+pub const FIOSETOWN: u32 = 0x8901;
+pub const SIOCSPGRP: u32 = 0x8902;
 pub const FS_IOC_ENABLE_VERITY: u32 = 0x4080_6685;
 pub const FS_IOC_FSSETXATTR: u32 = 0x401C_5820;
 pub const IOPRIO_WHO_PROCESS: u32 = 1;

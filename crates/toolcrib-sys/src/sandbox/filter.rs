@@ -119,7 +119,6 @@ fn decide(action: Action) -> Instruction {
 pub struct Filter {
     /// Each rule finds the call's number in the accumulator, and leaves it there for the next.
     rules: Vec<Instruction>,
-    error_without_listener: Option<Errno>,
 }
 
 impl Default for Filter {
@@ -141,7 +140,7 @@ impl Filter {
             jump(JUMP_IF_GREATER, LAST_KNOWN_CALL, 0, 1),
             missing,
         ];
-        Self { rules, error_without_listener: None }
+        Self { rules }
     }
 
     /// Adds a rule for each of `calls` that this architecture has.
@@ -169,12 +168,6 @@ impl Filter {
 
         self.rules.push(jump(JUMP_IF_EQUAL, number, 0, body.len()));
         self.rules.extend(body);
-    }
-
-    /// Where there can be no listener, the calls that would be stopped fail with `errno`. Without this, such a filter
-    /// can't be installed there.
-    pub fn without_listener_fail_with(&mut self, errno: Errno) {
-        self.error_without_listener = Some(errno);
     }
 
     /// The program as the kernel takes it, for another program to install.
@@ -226,13 +219,6 @@ impl Filter {
     pub(super) fn needs_listener(&self) -> bool {
         self.rules.iter().any(Instruction::notifies)
     }
-
-    /// The filter to install in this one's place where there can be no listener.
-    pub(super) fn without_listener(&self) -> Option<Self> {
-        let failure = decide(Action::Fail(self.error_without_listener?));
-        let rules = self.rules.iter().map(|rule| if rule.notifies() { failure } else { *rule }).collect();
-        Some(Self { rules, error_without_listener: None })
-    }
 }
 
 impl Instruction {
@@ -273,15 +259,5 @@ mod tests {
         assert_eq!(filter.simulate(Call::Prctl, &[4, 2]), None);
         assert_eq!(filter.simulate(Call::Prctl, &[5, 0, 1]), None);
         assert_eq!(filter.simulate(Call::Prctl, &[4, 1, 4]), Some(Action::Notify));
-    }
-
-    #[test]
-    fn stopped_calls_fail_without_a_listener_only_if_that_was_asked_for() {
-        let mut filter = Filter::new();
-        filter.add(&[Call::Fchmod], Action::Notify);
-        assert!(filter.without_listener().is_none());
-
-        filter.without_listener_fail_with(Errno::PERM);
-        assert_eq!(filter.without_listener().unwrap().simulate(Call::Fchmod, &[]), Some(Action::Fail(Errno::PERM)));
     }
 }

@@ -19,6 +19,14 @@ pub fn enter_namespaces(_: &Namespaces) -> io::Result<()> {
     unsupported()
 }
 
+pub fn fork_into_namespace() -> io::Result<()> {
+    unsupported()
+}
+
+pub fn drop_capabilities() -> io::Result<()> {
+    unsupported()
+}
+
 pub fn overlay(_lower: &Path, _upper: &Path, _work: &Path, _at: &Path) -> io::Result<()> {
     unsupported()
 }
@@ -60,6 +68,8 @@ impl Listener {
         Self(descriptor)
     }
 
+    pub fn prepare_thread() {}
+
     pub fn receive(&self) -> Option<Notification> {
         None
     }
@@ -78,8 +88,8 @@ impl AsFd for Listener {
 }
 
 pub mod inspect {
-    use super::{AsFd, BorrowedFd, OwnedFd, Path, io, unsupported};
-    use crate::sandbox::records::{AttributeChange, Follow};
+    use super::{AsFd, OwnedFd, Path, io, unsupported};
+    use crate::sandbox::records::Follow;
 
     pub fn read_memory(_thread_id: u32, _address: u64, _buffer: &mut [u8]) -> io::Result<()> {
         unsupported()
@@ -100,12 +110,55 @@ pub mod inspect {
     pub fn is_in_proc(_handle: impl AsFd) -> io::Result<bool> {
         unsupported()
     }
+}
 
-    pub fn change_attribute(_handle: BorrowedFd, _: AttributeChange) -> io::Result<()> {
-        unsupported()
+pub mod on_behalf {
+    use std::ffi::OsStr;
+    use std::fs::File;
+    use std::path::PathBuf;
+
+    use super::{AsFd, BorrowedFd, OwnedFd, io, unsupported};
+    use crate::sandbox::records::AttributeChange;
+
+    macro_rules! unsupported {
+        ($(fn $name:ident($($argument:ty),*) -> $result:ty;)*) => {$(
+            pub fn $name($(_: $argument),*) -> io::Result<$result> {
+                unsupported()
+            }
+        )*};
     }
 
-    pub fn without_capabilities<T>(_act: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
-        unsupported()
+    unsupported! {
+        fn open(impl AsFd, &OsStr, u32, u32) -> OwnedFd;
+        fn reopen(impl AsFd, u32, u32) -> OwnedFd;
+        fn create_node(impl AsFd, &OsStr, u32) -> ();
+        fn link(impl AsFd, impl AsFd, &OsStr) -> ();
+        fn rename((BorrowedFd, &OsStr), (BorrowedFd, &OsStr), u32) -> ();
+        fn change_attribute(BorrowedFd, &AttributeChange) -> ();
+        fn file_in_memory(&str, &[u8]) -> File;
+        fn stat_with_size(impl AsFd, u64) -> Vec<u8>;
+        fn write_memory(u32, u64, &[u8], impl FnOnce() -> io::Result<()>) -> ();
+        fn terminal_of(impl AsFd) -> PathBuf;
+        fn socket(u32, u32, u32) -> OwnedFd;
+        fn keep_to_loopback(impl AsFd) -> ();
+        fn connect(impl AsFd, &[u8]) -> ();
+        fn bind(impl AsFd, &[u8]) -> ();
+        fn connect_to_file(impl AsFd, impl AsFd) -> ();
+    }
+
+    pub fn with_umask<T>(_umask: u32, act: impl FnOnce() -> T) -> T {
+        act()
+    }
+
+    pub struct Unprivileged;
+
+    impl Unprivileged {
+        pub fn begin() -> io::Result<Self> {
+            unsupported()
+        }
+
+        pub fn except_for<T>(&self, act: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
+            act()
+        }
     }
 }

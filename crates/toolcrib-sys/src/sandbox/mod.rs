@@ -4,7 +4,8 @@
 //!   join it as a [`Namespaces`] says, each with mounts of its own.
 //! - **Landlock** limits a child to the paths in a [`Landlock`].
 //! - **Seccomp.** A [`Filter`] fails system calls, or stops them until a [`Listener`] in the parent answers.
-//! - **Inspection.** To answer, the parent reads the call's arguments and finds its files with [`inspect`].
+//! - **Inspection.** To answer, the parent reads the call's arguments and finds its files with [`inspect`]. It
+//!   can then make the call itself, with [`on_behalf`].
 //!
 //! All are applied to a child through [`crate::process::Setup`]. They need Linux on x86-64 or AArch64. On macOS, and
 //! on other processors, the same functions exist and fail.
@@ -20,5 +21,5 @@ pub use abi::Call;
 pub use filter::{Action, Argument, Filter, Test};
 pub use records::{Answer, AttributeChange, Bind, Follow, Landlock, Namespaces, Notification};
 pub use system::{
-    Listener, can_listen, clear_opaque_mark, create_namespaces, inspect, landlock_version, overlay, unmount,
+    Listener, can_listen, clear_opaque_mark, create_namespaces, inspect, landlock_version, on_behalf, overlay, unmount,
 };

@@ -19,6 +19,7 @@ pub(super) fn after_error(cause: &CommandCause) -> Vec<NextStep> {
 
 pub(super) fn after_note(note: &CommandNote) -> Vec<NextStep> {
     match note {
+        CommandNote::NoSigningKeys => vec![NextStep::with_tool("git_commit", "; commit with git_commit, which signs")],
         CommandNote::LeftoversEnded { origin: Origin::Shell } => {
             vec![NextStep::with_tool("shell", "; to keep one running, pass `background` and leave out the &")]
         }

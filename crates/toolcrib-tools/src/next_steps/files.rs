@@ -44,6 +44,6 @@ pub(super) fn after_note(note: &FileNote) -> Vec<NextStep> {
         FileNote::NotRead { error, .. } => {
             error.cause().map(|cause| BuiltinSteps.after_error(cause)).unwrap_or_default()
         }
-        FileNote::LookAlikeRead { .. } | FileNote::InvalidBytes { .. } => Vec::new(),
+        FileNote::SecretsHidden | FileNote::LookAlikeRead { .. } | FileNote::InvalidBytes { .. } => Vec::new(),
     }
 }

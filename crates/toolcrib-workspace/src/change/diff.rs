@@ -10,6 +10,7 @@ use toolcrib_core::git::quoted;
 use toolcrib_core::text::{counted, decode, diff, human_size};
 
 use super::Context;
+use crate::classifier::logins::hidden_in;
 use crate::history::{Overlay, Step};
 use crate::store::State;
 
@@ -61,9 +62,13 @@ pub fn render(context: &Context, steps: &[Step], content: impl Fn(usize, &str) -
 fn one_file(path: &str, before: &State, after: &State, content: impl Fn(&str) -> Option<Vec<u8>>) -> String {
     let lines = |state: &State| match state {
         State::Absent => Some(String::new()),
-        State::File { size, .. } if *size <= MAX_COMPARED_BYTES => {
-            Some(decode(path, &content(state.hash()?)?, None).ok().filter(|it| !it.lossy)?.text.into_owned())
-        }
+        State::File { size, .. } if *size <= MAX_COMPARED_BYTES => Some(
+            decode(path, &hidden_in(path.as_ref(), &content(state.hash()?)?), None)
+                .ok()
+                .filter(|it| !it.lossy)?
+                .text
+                .into_owned(),
+        ),
         _ => None,
     };
     let hunks = lines(before).zip(lines(after)).map(|(old, new)| diff::unified(&old, &new, 3));

@@ -16,6 +16,7 @@ pub mod diff;
 mod headline;
 mod operations;
 mod planner;
+mod planting;
 pub mod recovery;
 mod rollback;
 mod spools;

@@ -44,6 +44,7 @@ impl<'a> Planner<'a> {
         if self.plan.steps.is_empty() {
             return Err(ChangeCause::NothingToChange.into());
         }
+        self.check_nothing_is_planted()?;
         check_directories_writable(self.context, &self.plan.steps)
     }
 

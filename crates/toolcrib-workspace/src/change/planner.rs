@@ -17,6 +17,7 @@ use toolcrib_sys::fs::{self as sys, Stat};
 use super::spot::Spot;
 use super::{Context, Plan, Source, Spools};
 use crate::classifier::names;
+use crate::classifier::protection::repositories::has_shape_of_git;
 use crate::history::{Draft, Saved, Step};
 use crate::store::{Rights, State};
 
@@ -271,8 +272,11 @@ impl<'a> Planner<'a> {
         let new_name = |path: &Path| -> PathBuf { to.iter().chain(path.strip_prefix(from).unwrap_or(path)).collect() };
         self.check_not_root(from)?;
         jail.check_writable(to, moved.is_directory(), true)?;
+        let mut protections = jail.classifier().protections();
+        self.check_carried(&mut protections, from, to, moved.kind().unwrap_or_default())?;
         if moved.is_directory() {
             for (path, kind) in self.beneath(from)? {
+                self.check_carried(&mut protections, &path, &new_name(&path), kind)?;
                 jail.check_writable(&new_name(&path), kind == Kind::Directory, true)?;
             }
         }
@@ -347,5 +351,5 @@ fn is_git_directory(context: &Context, directory: &Path) -> bool {
     let head = directory.join("HEAD");
     let Ok(Some(spot)) = Spot::find(&context.coverage, &head) else { return false };
     let has = |name: &str| matches!(sys::stat(&spot.directory, OsStr::new(name)), Ok(Some(_)));
-    has("HEAD") && (has("commondir") || (has("objects") && has("refs")))
+    has_shape_of_git(has)
 }

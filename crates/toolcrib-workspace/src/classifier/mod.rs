@@ -14,12 +14,17 @@
 //! lookup.class_of(&root.join("deploy/.env"), false)           // Secret
 //! ```
 //!
+//! Two modules answer for what a name cannot tell. [`logins`] finds keys and tokens in a file's content, and
+//! [`protection`] finds what git or a client would run later.
+//!
 //! Every path here is absolute and free of links. A new kind of rebuildable directory is one row in the table in
 //! `rebuildable.rs`.
 
 mod ignores;
+pub mod logins;
 mod lookup;
 pub(crate) mod names;
+pub mod protection;
 mod rebuildable;
 mod secrets;
 mod settings;
@@ -39,6 +44,7 @@ use crate::git::{Layout, Tracked};
 pub(crate) use ignores::{RuleFiles, Rules};
 pub use lookup::Lookup;
 use names::{folded, is_git_name, relative_to};
+use protection::Protections;
 use rebuildable::{Marks, SkipList};
 use secrets::DenyList;
 pub use settings::Settings;
@@ -85,6 +91,23 @@ impl Classifier {
 
     pub fn lookup(self: &Arc<Self>) -> Lookup {
         Lookup::new(self.clone())
+    }
+
+    /// How results show an absolute path: relative to the main root if it lies there.
+    pub fn shown(&self, absolute: &Path) -> String {
+        let relative = self.settings.roots().next().and_then(|main| absolute.strip_prefix(main).ok());
+        let shown = relative.unwrap_or(absolute).to_string_lossy();
+        if shown.is_empty() { ".".to_owned() } else { shown.into_owned() }
+    }
+
+    /// It reads git's settings, so make it only when something is about to change.
+    pub fn protections(self: &Arc<Self>) -> Protections {
+        Protections::new(self.clone())
+    }
+
+    /// Whether moving a directory can take a file in it off the deny list, as with the pattern `config/keys.yml`.
+    pub fn has_anchored_secrets(&self) -> bool {
+        self.deny_lists.iter().any(DenyList::is_anchored)
     }
 
     /// Whether the content at a path must be neither read nor written, by its own name or that of a directory above.

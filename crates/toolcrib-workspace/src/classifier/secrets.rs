@@ -43,6 +43,11 @@ impl DenyList {
         })
     }
 
+    /// Whether any pattern depends on more than one name.
+    pub fn is_anchored(&self) -> bool {
+        self.patterns.iter().any(|pattern| pattern.trim_end_matches('/').contains('/'))
+    }
+
     /// False if the path's last name alone shows that the list does not hold it.
     pub fn may_hold(&self, path: &Path) -> bool {
         if self.outlines.is_empty() {

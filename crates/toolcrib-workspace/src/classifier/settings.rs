@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use toolcrib_core::Config;
 
 use super::names::folded;
+use crate::git::Layout;
 
 /// Paths are kept as `OsString`s, because serde refuses a `PathBuf` that is not UTF-8.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -21,6 +22,13 @@ pub struct Settings {
     pub(super) own_secrets: Vec<OsString>,
     pub(super) ignored_dirs: Vec<String>,
     pub(super) undo_skip: Vec<String>,
+    /// The operator's `protected_paths`.
+    more_protected: Vec<OsString>,
+    /// The operator's `allow_protected`, folded.
+    allowed_protected: Vec<OsString>,
+    home: Option<OsString>,
+    /// Where git looks for the system's and the user's settings.
+    git_config_files: Vec<OsString>,
 }
 
 impl Settings {
@@ -29,7 +37,7 @@ impl Settings {
         let records = spellings_of_all(config.state_dir.iter().chain(&config.audit_log));
         let config_files = spellings_of_all(&config.config_files);
         let programs = spellings_of_all(config.worker_program.iter().chain(&config.sandbox_seatbelt_profile));
-        let files_with_keys = if config.keys().is_empty() { &[] } else { config_files.as_slice() };
+        let files_with_keys = if config.own_keys().is_empty() { &[] } else { config_files.as_slice() };
         Self {
             roots: roots.into_iter().map(OsString::from).collect(),
             deny_lists: [config.deny_paths.clone(), config.near_deny_paths.clone()],
@@ -37,6 +45,10 @@ impl Settings {
             protected: [records, config_files, programs].concat(),
             ignored_dirs: config.ignored_dirs.clone(),
             undo_skip: config.undo_skip.clone(),
+            more_protected: config.protected_paths.iter().map(OsString::from).collect(),
+            allowed_protected: spellings_of_all(&config.allow_protected),
+            home: std::env::home_dir().map(OsString::from),
+            git_config_files: git_config_files(),
         }
     }
 
@@ -48,11 +60,45 @@ impl Settings {
         self.protected.iter().map(Path::new)
     }
 
+    pub(super) fn more_protected(&self) -> impl Iterator<Item = &Path> {
+        self.more_protected.iter().map(Path::new)
+    }
+
+    pub(super) fn allowed_protected(&self) -> impl Iterator<Item = &Path> {
+        self.allowed_protected.iter().map(Path::new)
+    }
+
+    pub(super) fn home(&self) -> Option<&Path> {
+        self.home.as_ref().map(Path::new)
+    }
+
+    pub(super) fn git_config_files(&self) -> impl Iterator<Item = &Path> {
+        self.git_config_files.iter().map(Path::new)
+    }
+
+    /// Whether a root is a linked worktree or a submodule of the repository whose working tree starts at `top`.
+    pub(super) fn is_main_worktree(&self, top: &Path) -> bool {
+        self.roots().filter_map(Layout::above).any(|layout| layout.common_dir.starts_with(top.join(".git")))
+    }
+
     /// A text that is equal for two classifiers that let a search read the same files.
     pub fn search_key(&self) -> String {
         // A pattern can be anchored at any root.
         format!("{:?}", (&self.deny_lists, &self.own_secrets, &self.roots, &self.ignored_dirs))
     }
+}
+
+fn git_config_files() -> Vec<OsString> {
+    let named = |variable: &str| std::env::var_os(variable).map(PathBuf::from).filter(|path| path.is_absolute());
+    let home = std::env::home_dir();
+    let configuration = named("XDG_CONFIG_HOME").or_else(|| Some(home.as_ref()?.join(".config")));
+    let files = [
+        named("GIT_CONFIG_SYSTEM").or_else(|| Some("/etc/gitconfig".into())),
+        configuration.map(|directory| directory.join("git/config")),
+        home.map(|home| home.join(".gitconfig")),
+        named("GIT_CONFIG_GLOBAL"),
+    ];
+    files.into_iter().flatten().map(OsString::from).collect()
 }
 
 fn spellings_of_all<'a>(paths: impl IntoIterator<Item = &'a PathBuf>) -> Vec<OsString> {

@@ -12,6 +12,7 @@ use std::path::{Path, PathBuf};
 use super::config::Config;
 use super::files::{Disk, Files};
 use super::id::HashKind;
+use super::index::Index;
 
 /// A file that holds one path is no longer than this.
 const MAX_POINTER_BYTES: u64 = 8192;
@@ -31,14 +32,19 @@ impl Layout {
     /// The repository whose working tree starts at `top`, if there is one. `top` is in `root` or above it, and both
     /// are absolute and free of links.
     pub fn of(top: &Path, root: &Path) -> Option<Self> {
-        let real = top.join(".git").canonicalize().ok()?;
+        let layout = Self::claimed_by(top)?;
+        // Git passes over a `.git` that has no HEAD.
+        layout.git_dir.join("HEAD").symlink_metadata().ok()?;
+        layout.is_believed(|directory| directory.starts_with(root)).then_some(layout)
+    }
+
+    /// Where the `.git` in `top` leads, whether or not there is a sound repository that agrees.
+    pub fn claimed_by(top: &Path) -> Option<Self> {
+        let dot_git = top.join(".git");
+        let real = dot_git.symlink_metadata().and_then(|_| dot_git.canonicalize()).ok()?;
         let git_dir = if real.is_dir() { real } else { follow(&real, "gitdir:", top)? };
         let common_dir = follow(&git_dir.join("commondir"), "", &git_dir).unwrap_or_else(|| git_dir.clone());
-        // Git passes over a `.git` that has no HEAD.
-        git_dir.join("HEAD").symlink_metadata().ok()?;
-
-        let layout = Self { top: top.to_owned(), git_dir, common_dir };
-        layout.is_believed(|directory| directory.starts_with(root)).then_some(layout)
+        Some(Self { top: top.to_owned(), git_dir, common_dir })
     }
 
     /// Whether the git directories really are this working tree's: they are its own `.git`, or are in the workspace
@@ -62,6 +68,15 @@ impl Layout {
         self.git_dir.join("index")
     }
 
+    /// Whether the index holds this very content for a path, which is relative to the top.
+    pub fn has_staged(&self, relative: &Path, content: &[u8]) -> bool {
+        let Ok(hash) = self.hash_kind() else { return false };
+        let Ok(index) = Index::read(&self.git_dir, hash, &Disk) else { return false };
+        let id = hash.digest(&[format!("blob {}\0", content.len()).as_bytes(), content].concat());
+        let name = relative.as_os_str().as_bytes();
+        index.entries.iter().any(|entry| entry.name == name && entry.staged.id.as_bytes() == id)
+    }
+
     pub(super) fn hash_kind(&self) -> io::Result<HashKind> {
         Ok(Config::read(&self.common_dir.join("config"), &Disk)?.hash_kind())
     }
@@ -76,8 +91,8 @@ impl Layout {
         // A sparse checkout moves the setting to the second file.
         ["config", "config.worktree"].into_iter().any(|name| {
             let config = Config::read(&self.git_dir.join(name), &Disk).ok();
-            let worktree = config.and_then(|config| config.get("core", "worktree"));
-            worktree.and_then(|path| resolve(&self.git_dir, &path)).as_ref() == Some(&self.top)
+            let worktree = config.as_ref().and_then(|config| config.get("core.worktree"));
+            worktree.and_then(|path| resolve(&self.git_dir, path)).as_ref() == Some(&self.top)
         })
     }
 }

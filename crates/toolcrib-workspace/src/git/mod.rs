@@ -4,7 +4,7 @@
 //! trusts a length or a count that it reads.
 //!
 //! [`Layout`] says where a working tree keeps its repository, and [`Tracked`] which of its files are in the index.
-//! The rest serves undo.
+//! [`Config`] reads its settings. The rest serves undo.
 //!
 //! # Git by value
 //!
@@ -24,6 +24,7 @@ mod directory;
 mod files;
 #[cfg(any(test, fuzzing))]
 pub mod fuzzing;
+mod harmless;
 mod id;
 mod index;
 mod layout;
@@ -36,8 +37,10 @@ mod tests;
 mod tracked;
 mod value;
 
+pub use config::{Config, Setting};
 pub use difference::{difference, means_the_same};
 pub use files::{Disk, Files};
+pub use harmless::{Key, key_fits};
 pub use id::ObjectId;
 pub use layout::Layout;
 pub use restore::{FileEdit, Obstacle, restore};

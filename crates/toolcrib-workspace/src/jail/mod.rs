@@ -15,6 +15,7 @@
 pub mod locate;
 mod resolver;
 mod root;
+mod session_tmp;
 mod spelling;
 
 use std::path::Path;
@@ -27,6 +28,7 @@ use toolcrib_core::{Config, Error, Result};
 use crate::classifier::{Classifier, Settings};
 use locate::Located;
 pub use root::Root;
+pub use session_tmp::SessionTmp;
 
 pub struct Jail {
     /// The main root, then the writable ones, then the rest: where roots overlap, the first decides. Empty if no
@@ -34,6 +36,7 @@ pub struct Jail {
     pub roots: Vec<Arc<Root>>,
     /// The operator lets a call ask for a path outside the roots.
     pub allow_unsafe: bool,
+    pub session_tmp: Arc<SessionTmp>,
     classifier: Arc<Classifier>,
 }
 
@@ -51,7 +54,7 @@ impl Jail {
         }
 
         let classifier = Classifier::new(Settings::new(config, roots.iter().map(|root| root.path.as_path())))?;
-        Ok(Self { roots, allow_unsafe: config.allow_unsafe, classifier })
+        Ok(Self { roots, allow_unsafe: config.allow_unsafe, session_tmp: Arc::default(), classifier })
     }
 
     pub fn classifier(&self) -> &Arc<Classifier> {
@@ -74,9 +77,7 @@ impl Jail {
 
     /// How results show an absolute path: relative to the main root if it lies there.
     pub fn display(&self, absolute: &Path) -> String {
-        let relative = self.roots.first().and_then(|main| absolute.strip_prefix(&main.path).ok());
-        let shown = relative.unwrap_or(absolute).to_string_lossy();
-        if shown.is_empty() { ".".to_owned() } else { shown.into_owned() }
+        self.classifier.shown(absolute)
     }
 
     /// Whether the content at an absolute path, or of a directory above it, must be neither read nor written.

@@ -108,10 +108,19 @@ impl Resolver<'_> {
             self.root = Root::open(Path::new("/"), "/", true)?;
             return Ok(absolute);
         }
+        if self.given.is_absolute()
+            && let Some((root, rest)) = self.jail.session_tmp.root_of(absolute)
+        {
+            self.root = root;
+            return Ok(rest);
+        }
+        Err(self.outside_roots())
+    }
 
+    fn outside_roots(&self) -> Error {
         let path = self.given.display().to_string();
-        let root = self.jail.root_path()?.display().to_string();
-        Err(FileCause::OutsideRoots { path, root, through_link: !self.aliases.is_empty() }.into())
+        let root = self.jail.root_path().map(|root| root.display().to_string()).unwrap_or_default();
+        FileCause::OutsideRoots { path, root, through_link: !self.aliases.is_empty() }.into()
     }
 
     fn finish(mut self) -> Result<Located> {
@@ -124,6 +133,9 @@ impl Resolver<'_> {
         if deciding.is_some_and(|root| !Arc::ptr_eq(root, &self.root)) {
             self.redirect(&absolute)?;
             return self.finish();
+        }
+        if !self.jail.session_tmp.admits(&self.root, &relative) {
+            return Err(self.outside_roots());
         }
 
         Ok(Located {

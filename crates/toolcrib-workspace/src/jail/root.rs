@@ -16,6 +16,8 @@ use crate::classifier::names::relative_to;
 pub struct Root {
     /// With links resolved.
     pub path: PathBuf,
+    /// Where it is on this machine. That is `path`, but for a directory that a sandbox shows elsewhere.
+    pub(super) location: PathBuf,
     pub directory: OwnedFd,
     pub stat: Stat,
     pub writable: bool,
@@ -27,17 +29,24 @@ impl Root {
         let open = || -> io::Result<Self> {
             let path = path.canonicalize()?;
             let directory = sys::open_directory_by_path(&path)?;
-            Ok(Self { stat: sys::stat_open(&directory)?, path, directory, writable })
+            Ok(Self { stat: sys::stat_open(&directory)?, location: path.clone(), path, directory, writable })
         };
         open().map(Arc::new).map_err(|error| {
             ErrorCode::BadPath.with(format!("`{setting}` must be a directory, but {}: {error}", path.display()))
         })
     }
 
+    /// A read-only root that is known as `path`.
+    pub(super) fn open_as(location: &Path, path: &Path) -> io::Result<Arc<Self>> {
+        let directory = sys::open_directory_by_path(location)?;
+        let stat = sys::stat_open(&directory)?;
+        Ok(Arc::new(Self { path: path.to_owned(), location: location.to_owned(), directory, stat, writable: false }))
+    }
+
     /// Fails if the root's path no longer leads to it. The handle follows a directory that is moved away, and nobody
     /// would look for the work there.
     pub fn check_in_place(&self) -> Result<()> {
-        if sys::stat_path(&self.path).is_ok_and(|now| self.stat.is_same_file(&now)) {
+        if sys::stat_path(&self.location).is_ok_and(|now| self.stat.is_same_file(&now)) {
             return Ok(());
         }
         Err(FileCause::RootMoved { root: self.path.display().to_string() }.into())

@@ -3,6 +3,7 @@
 //! The start of the file shows its encoding and its line ends. Lines before the window are only counted, and only those
 //! in it are decoded. For a tail, the file is first counted to its end, with marks to go back to.
 
+use std::borrow::Cow;
 use std::collections::VecDeque;
 use std::io::{self, BufRead, BufReader};
 
@@ -14,6 +15,7 @@ use toolcrib_core::text::{Encoding, binary_error, line_terminator};
 use super::transcode::{ReadFrom, as_utf8};
 use super::{Opened, content_version, locate_readable, open, read_into};
 use crate::cancellation::Cancellation;
+use crate::classifier::logins::hidden_in;
 use crate::failure::failure;
 use crate::jail::Jail;
 use crate::jail::locate::Lookup;
@@ -40,7 +42,12 @@ pub(super) fn of_opened(
     request: &ReadLines,
     cancellation: &Cancellation,
 ) -> Result<Lines> {
-    let encoding = match &request.encoding {
+    let hidden = hidden_in(opened.shown.as_ref(), head);
+    let has_secrets = matches!(hidden, Cow::Owned(_));
+    let head = &*hidden;
+
+    // UTF-16 is read from the file itself, and so is not for one whose secrets are to be hidden.
+    let encoding = match request.encoding.as_ref().filter(|_| !has_secrets) {
         Some(label) => Encoding::from_label(label)?.as_found_in(head),
         None => Encoding::detect(head).ok_or_else(|| binary_error(&opened.shown, head))?,
     };
@@ -50,6 +57,7 @@ pub(super) fn of_opened(
     let window = source.window(request).map_err(|error| failure(&opened.shown, error))?;
 
     let mut notes = opened.notes.clone();
+    notes.extend(has_secrets.then(|| FileNote::SecretsHidden.into()));
     let window_encoding = source.encoding_of(&window, request);
     if let Some(guessed) = [encoding, window_encoding].into_iter().find(|encoding| encoding.is_guess()) {
         notes.push(FileNote::GuessedEncoding { encoding: guessed.name().into() }.into());
@@ -63,7 +71,8 @@ pub(super) fn of_opened(
 
     let mut reply = Lines::default().path(&opened.shown).first_line(window.first_line).lines(lines);
     if request.remember {
-        reply.version = if source.is_whole() { content_version(head) } else { opened.stat.content_version() };
+        reply.version =
+            if source.is_whole() && !has_secrets { content_version(head) } else { opened.stat.content_version() };
     }
     Ok(reply.total_lines(window.total_lines).bytes_after(window.bytes_after).notes(notes))
 }

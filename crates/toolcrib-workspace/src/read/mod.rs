@@ -11,11 +11,13 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::os::unix::ffi::OsStringExt;
 
+use toolcrib_core::config::Secret;
 use toolcrib_core::files::{FileBytes, Kind, ReadBytes};
 use toolcrib_core::report::{FileCause, FileNote, Note};
 use toolcrib_core::{Error, Result};
 use toolcrib_sys::fs::{self as sys, Stat};
 
+use crate::classifier::logins::Secrets;
 use crate::failure::failure;
 use crate::jail::Jail;
 use crate::jail::locate::{Located, Lookup};
@@ -96,7 +98,7 @@ pub fn bytes(jail: &Jail, request: &ReadBytes) -> Result<FileBytes> {
         return link_target(&located);
     }
 
-    let Opened { file, stat, shown, notes } = open(&located)?;
+    let Opened { file, stat, shown, mut notes } = open(&located)?;
     let check_size = |size: u64| -> Result<()> {
         if request.length.is_none() && size > request.max_bytes {
             let ReadBytes { max_bytes, limit, .. } = *request;
@@ -109,12 +111,24 @@ pub fn bytes(jail: &Jail, request: &ReadBytes) -> Result<FileBytes> {
     // A file may have grown since it was opened, or may not tell its size, so the bytes are counted too.
     let mut bytes = Vec::new();
     let limit = request.length.unwrap_or(request.max_bytes.saturating_add(1));
-    read_into(&mut bytes, &file, &stat, request.offset, limit).map_err(|error| failure(&shown, error))?;
+    let mut size = stat.size();
+    let secrets = Secrets::in_file(&located.absolute(), &file, size);
+    let has_secrets = secrets.is_some();
+    match secrets {
+        None => read_into(&mut bytes, &file, &stat, request.offset, limit).map_err(|error| failure(&shown, error))?,
+        Some(_) if request.for_change => return Err(FileCause::HoldsSecrets { path: shown }.into()),
+        Some(secrets) => {
+            let hidden = secrets.replaced_by(Secret::HIDDEN);
+            size = hidden.len() as u64;
+            bytes = hidden.into_iter().skip(request.offset as usize).take(limit as usize).collect();
+            notes.push(FileNote::SecretsHidden.into());
+        }
+    }
     check_size(bytes.len() as u64)?;
 
-    let is_hashed = request.for_change || (request.remember && request.length.is_none());
+    let is_hashed = request.for_change || (request.remember && request.length.is_none() && !has_secrets);
     let version = if is_hashed { content_version(&bytes) } else { stat.content_version() };
-    let reply = FileBytes::default().path(shown).size(stat.size()).mode(stat.permissions());
+    let reply = FileBytes::default().path(shown).size(size).mode(stat.permissions());
     Ok(reply.version(version).bytes(bytes).notes(notes))
 }
 

@@ -91,7 +91,7 @@ fn nothing_that_a_repository_or_its_submodule_names_is_run() {
         repo.write(name, "3\n");
     }
 
-    let tools = repo.tools();
+    let tools = repo.tools_with(json!({"git_hooks": "off"}));
     read_everything(&tools, ".");
     read_everything(&tools, "sub");
     assert_contains(&tools.ok("git_status", json!({})), "own filters (evil, stream) are not run");
@@ -207,8 +207,9 @@ fn the_users_settings_do_not_lead_back_to_the_workspaces_programs() {
     }
     repo.write("a", "2\n");
     let path = format!("{}:bin:{}", repo.path("bin").display(), std::env::var("PATH").unwrap());
-    let mut client =
-        crate::support::McpClient::start(repo.command(&["serve", "--exec"]).envs(repo.environment()).env("PATH", path));
+    let mut client = crate::support::McpClient::start(
+        repo.command(&["serve", "--exec", "--set=git_hooks=off"]).envs(repo.environment()).env("PATH", path),
+    );
     client.ok("git_add", json!({"paths": ["a"]}));
     assert_contains(&client.ok("git_commit", json!({"message": "x"})), "hooks were skipped: post-commit");
     assert_eq!((repo.git(&["show", "HEAD:a"]).as_str(), markers(&repo)), ("2\n", BTreeSet::new()));

@@ -12,7 +12,7 @@ fn a_commit_is_the_users_and_never_opens_an_editor() {
     repo.git(&["config", "user.email", "work@example.com"]);
     repo.script(".git/hooks/pre-commit", "exit 1");
     repo.write("a", "2\n");
-    let mut command = repo.command(&["serve", "--exec"]);
+    let mut command = repo.command(&["serve", "--exec", "--set=git_hooks=off"]);
     command.envs(repo.environment()).env("EDITOR", "vim").env("GIT_AUTHOR_NAME", "Author").env("GIT_DIR", "/absent");
     let mut client = McpClient::start(command.env_remove("GIT_AUTHOR_EMAIL").env_remove("GIT_COMMITTER_NAME"));
     client.ok("git_add", json!({"paths": ["a"]}));

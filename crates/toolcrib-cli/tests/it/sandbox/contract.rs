@@ -53,12 +53,12 @@ with tempfile.TemporaryDirectory() as directory:
     assert (copy.st_mode & 0o777, copy.st_mtime) == (0o640, 7)
 print(subprocess.check_output("cat data/in.txt | tr a-z A-Z", shell=True, text=True))
 os.makedirs("locked/in"); os.chmod("locked", 0)
+import multiprocessing, socket
+server = socket.create_server(("127.0.0.1", 0))
+socket.create_connection(server.getsockname())
 if input() == "namespaces":
-    import multiprocessing, socket
     with multiprocessing.Pool(2) as pool:
         assert pool.map(abs, [-1, -2]) == [1, 2]
-    server = socket.create_server(("127.0.0.1", 0))
-    socket.create_connection(server.getsockname())
 "#;
 
 fn keeps_the_contract(runtime: &'static str, as_root: bool) {
@@ -73,7 +73,7 @@ fn keeps_the_contract(runtime: &'static str, as_root: bool) {
     assert_contains(&run(many), "32 processes and threads (`sandbox_pids`)");
     assert_contains(&client.fails(Timeout, "run_python", json!({"code": "while True: pass", "timeout": 2})), "2 s");
 
-    let stdin = if runtime == "landlock" { "none" } else { "namespaces" };
+    let stdin = if rig.has_mounts() { "namespaces" } else { "none" };
     let call = json!({"code": ORDINARY, "files": ["data/in.txt"], "stdin": stdin, "timeout": 120});
     assert_eq!(client.ok("run_python", call), "exit code 0\nstdout:\nCOPIED");
     assert!(rig.scratch_is_empty());
@@ -107,19 +107,21 @@ fn isolates(rig: &Rig, client: &mut McpClient) {
     assert!(udp.recv(&mut [0]).is_err());
 }
 
-/// Makes a test of the `keeps_the_contract` in scope for each backend and user.
+/// Makes a test of the `keeps_the_contract` in scope for each backend and user. `auto` is bubblewrap, but in a container.
 macro_rules! on_each_backend {
     () => {
         $crate::sandbox::contract::on_each_backend! {
-            bubblewrap_as_root: "bubblewrap", true;
-            bubblewrap_as_a_user: "bubblewrap", false;
             landlock_as_root: "landlock", true;
             landlock_as_a_user: "landlock", false;
+            without_namespaces_as_root: $crate::sandbox::rig::WITHOUT_NAMESPACES, true;
+            without_namespaces_as_a_user: $crate::sandbox::rig::WITHOUT_NAMESPACES, false;
+            auto_as_root: "auto", true;
+            auto_as_a_user: "auto", false;
             podman_as_root: "docker", true;
             podman_as_a_user: "docker", false;
         }
     };
-    ($($name:ident: $runtime:literal, $as_root:literal;)*) => {$(
+    ($($name:ident: $runtime:expr, $as_root:literal;)*) => {$(
         #[test]
         fn $name() {
             keeps_the_contract($runtime, $as_root);

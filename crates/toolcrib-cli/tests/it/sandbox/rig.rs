@@ -4,6 +4,8 @@ use std::io::Write;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 
+use serde_json::json;
+
 use crate::support::{BINARY, McpClient, Pid, Ran, Signal, Workspace, have, is_root};
 
 const NOBODY: u32 = 65534;
@@ -20,6 +22,26 @@ exec podman --root "$here/s" --runroot "$here/r" --tmpdir "$here/t" --storage-dr
 const MAKE_IMAGE: &str = "cd ../podman && mkdir -p image/usr image/etc image/tmp && \
     for name in bin sbin lib lib64; do ln -s usr/$name image/$name; done && \
     tar --owner=0 --group=0 -C image -cf image.tar . && ./podman import image.tar localhost/frame";
+
+/// Stands for a runtime: `auto`, on a machine like Ubuntu 24.04 or a Docker container.
+pub const WITHOUT_NAMESPACES: &str = "without user namespaces";
+
+/// Runs its arguments where no further user namespace can be made. The limit is that of the test's own namespace.
+const FORBID_NAMESPACES: &str =
+    r#"echo 0 > /proc/sys/user/max_user_namespaces && exec setpriv --inh-caps=-all --ambient-caps=-all "$@""#;
+
+/// Runs a test with user namespaces and without. Each is a new workspace, whose user has a name for git.
+pub fn on_both_machines(files: &[(&str, &str)], test: impl Fn(&Rig)) {
+    let files = [&[("../home/.gitconfig", "[user]\nname = t\nemail = t@example.com\n")], files].concat();
+    for runtime in ["bubblewrap", WITHOUT_NAMESPACES] {
+        eprintln!("on this machine: {runtime}");
+        Rig::new(runtime, false, &files).inspect(&test);
+    }
+}
+
+pub fn shell(client: &mut McpClient, line: &str) -> String {
+    client.ok("shell", json!({"command": line, "timeout": 120}))
+}
 
 pub struct Rig {
     pub workspace: Workspace,
@@ -45,8 +67,9 @@ impl Rig {
             return None;
         }
         let needed: &[&str] = match runtime {
-            "bubblewrap" => &["python3", "git", "bwrap"],
+            "bubblewrap" | "auto" => &["python3", "git", "bwrap"],
             "docker" => &["python3", "git", "podman", "runc"],
+            WITHOUT_NAMESPACES => &["python3", "git", "unshare", "setpriv"],
             _ => &["python3", "git"],
         };
         let rig = have(needed).then(|| Self {
@@ -99,7 +122,7 @@ impl Rig {
     pub fn flags(&self, settings: &[&str]) -> Vec<String> {
         let base = &self.workspace.base;
         let own = [
-            &format!("sandbox_runtime={}", self.runtime),
+            &format!("sandbox_runtime={}", self.runtime.replace(WITHOUT_NAMESPACES, "auto")),
             &format!("docker_program={}/podman/podman", base.display()),
             "docker_image=localhost/frame",
             "python_image=localhost/frame",
@@ -108,9 +131,29 @@ impl Rig {
         own.iter().chain(settings).flat_map(|setting| ["--set", *setting]).map(str::to_owned).collect()
     }
 
-    pub fn serve(&self, settings: &[&str]) -> McpClient {
+    /// The `toolcrib` command, on this rig's kind of machine.
+    pub fn toolcrib(&self) -> Command {
         let binary = self.workspace.base.join("toolcrib");
-        McpClient::start(self.command(binary).args(["serve", "--exec"]).args(self.flags(settings)))
+        if self.runtime != WITHOUT_NAMESPACES {
+            return self.command(binary);
+        }
+        let mut command = self.command("unshare");
+        command.args(["--map-current-user", "--keep-caps", "sh", "-c", FORBID_NAMESPACES, "sh"]).arg(binary);
+        command
+    }
+
+    pub fn serve(&self, settings: &[&str]) -> McpClient {
+        McpClient::start(self.toolcrib().args(["serve", "--exec"]).args(self.flags(settings)))
+    }
+
+    pub fn serve_coding(&self, flags: &[&str]) -> McpClient {
+        McpClient::start(self.toolcrib().args(["serve", "--profile", "coding"]).args(self.flags(&[])).args(flags))
+    }
+
+    /// Whether its sandbox is made of mounts. Podman puts that file in each container, where bubblewrap cannot work.
+    pub fn has_mounts(&self) -> bool {
+        let is_bubblewrap = self.runtime == "auto" && !std::path::Path::new("/run/.containerenv").exists();
+        is_bubblewrap || ["bubblewrap", "docker"].contains(&self.runtime)
     }
 
     pub fn scratch_is_empty(&self) -> bool {

@@ -7,9 +7,9 @@ use std::sync::{Arc, Mutex};
 use serde_json::json;
 use toolcrib::ErrorCode::UrlBlocked;
 
-use super::rig::Rig;
+use super::rig::{Rig, WITHOUT_NAMESPACES, shell};
 use crate::commands::Sleeper;
-use crate::support::{McpClient, Signal, Workspace, assert_contains, eventually, have};
+use crate::support::{Signal, Workspace, assert_contains, eventually, have};
 
 /// A server on the host's loopback, which notes the first line of each connection.
 struct Listener {
@@ -43,10 +43,6 @@ impl Listener {
     }
 }
 
-fn shell(client: &mut McpClient, line: &str) -> String {
-    client.ok("shell", json!({"command": line, "timeout": 120}))
-}
-
 /// Asks for `host` directly, through the proxy, and through a tunnel.
 fn three_ways(host: &str) -> String {
     format!(
@@ -77,8 +73,14 @@ fn reaches_only_what_is_allowed(rig: &Rig) {
     }
     assert_eq!(result, "exit code 0\nstdout:\nreachedreachedreached");
     assert_eq!(allowed.heard().len(), 3);
-    // With no interface but the loopback, there is no way to a name server either.
-    assert_eq!(shell(&mut client, "grep -c : /proc/net/dev"), "exit code 0\nstdout:\n1");
+    if rig.runtime == WITHOUT_NAMESPACES {
+        // A name server is asked by UDP, for which there is no socket.
+        let printed = shell(&mut client, "python3 -c 'import socket; socket.socket(type=socket.SOCK_DGRAM)'");
+        assert_contains(&printed, "Network is unreachable");
+    } else {
+        // With no interface but the loopback, there is no way to a name server either.
+        assert_eq!(shell(&mut client, "grep -c : /proc/net/dev"), "exit code 0\nstdout:\n1");
+    }
     let log = rig.workspace.text("../audit.jsonl");
     for (port, outcome) in [(allowed.port, "ok"), (other.port, "url_blocked")] {
         assert_contains(&log, &format!(r#""host":"localhost:{port}","grant":"commands"}},"outcome":"{outcome}""#));
@@ -121,11 +123,19 @@ fn masks_do_not_lie(rig: &Rig) {
     rig.shell("mkdir app; cd app; echo decoy | tee .env id_ecdsa real; ln -s real .env.local");
     let line = "cd app; cat .env id_ecdsa .env.local; test -f .env && ! (echo X=1 >> .env) 2>/dev/null && \
                 ! (echo X=1 >> .env.local) 2>/dev/null && cp -r . \"$TMPDIR/copy\"";
-    assert_eq!(shell(&mut client, line), "exit code 0");
+    let printed = shell(&mut client, line);
+    assert!(printed.starts_with("exit code 0") && !printed.contains("stdout"), "{printed}");
     assert_eq!(rig.shell("cat app/.env app/real"), "decoy\ndecoy\n");
     if rig.runtime != "docker" {
         rig.shell("for number in $(seq 3000); do echo decoy > app/.env.$number; done");
-        assert_eq!(shell(&mut client, "cat app/.env.* | wc -c"), "exit code 0\nstdout:\n0");
+        assert_contains(
+            &shell(&mut client, "cat app/.env.* | wc -c"),
+            "exit code 0\nstdout:\n0\n[app/.env.1 is a secret",
+        );
+
+        rig.shell("git init -q");
+        assert_contains(&shell(&mut client, "echo > .git/hooks/pre-commit; git config x.y z"), "was refused");
+        assert_eq!(rig.shell("ls .git/hooks | grep -v sample; git config x.y; true"), "");
     }
 }
 

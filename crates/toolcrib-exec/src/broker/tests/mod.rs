@@ -13,11 +13,14 @@ use parking_lot::Mutex;
 use toolcrib_sys::descriptor;
 use toolcrib_sys::process::{self, Mark, Setup};
 use toolcrib_sys::sandbox::{self, Filter, Landlock};
+use toolcrib_workspace::classifier::Settings;
 use toolcrib_workspace::recording::Intent;
 
+use super::guard::Guard;
 use super::saving::{Descendants, Record};
 use super::{Broker, Duties, is_available};
 use crate::command::{Lockdown, Supervision};
+use crate::policy::{Access, Area, GuardPlan, Role};
 
 const BWRAP: &str = "/usr/bin/bwrap";
 const PYTHON: &str = "/usr/bin/python3";
@@ -138,7 +141,8 @@ impl Scene {
     /// A scratch directory, in which `preparation` has been run by a shell without a broker.
     fn new(sandbox: Sandbox, preparation: &str) -> Self {
         let directory = tempfile::tempdir().unwrap();
-        let root = directory.path().canonicalize().unwrap();
+        let root = directory.path().canonicalize().unwrap().join("root");
+        std::fs::create_dir(&root).unwrap();
         let mut shell = std::process::Command::new("/bin/sh");
         assert!(shell.args(["-ec", preparation]).current_dir(&root).status().unwrap().success());
         Self { sandbox, root, hook: Box::new(|_, _, _| Ok(())), next_look: None, _directory: directory }
@@ -154,6 +158,24 @@ impl Scene {
 
     fn python(self, script: &str) -> Running {
         self.start(PYTHON, &["-uIc", &format!("{PRELUDE}{script}")])
+    }
+
+    /// The scene's directory is the project, and all else may be read.
+    fn guard_plan(&self) -> GuardPlan {
+        let area = |top: &Path, access, role| Area { top: top.into(), access, role };
+        GuardPlan {
+            areas: vec![
+                area("/".as_ref(), Access::Read, Role::Installed),
+                area(&self.root, Access::Write, Role::Project),
+            ],
+            is_mounted: self.sandbox == Sandbox::Bubblewrap,
+            classifier: Settings::new(&toolcrib_core::Config::default(), [self.root.as_path()]),
+            allowed_secrets: Vec::new(),
+            emptied: Vec::new(),
+            session: self._directory.path().to_owned(),
+            network: None,
+            checks_signals: self.sandbox == Sandbox::Landlock,
+        }
     }
 
     fn start(self, program: &str, args: &[&str]) -> Running {
@@ -178,7 +200,9 @@ impl Scene {
             }
         };
 
+        let plan = (self.sandbox != Sandbox::None).then(|| self.guard_plan());
         let (child_stdin, stdin) = io::pipe().unwrap();
+        let streams = toolcrib_sys::fs::stat_open(&stdin).unwrap();
         let (output, child_output) = io::pipe().unwrap();
         command.args(args).env_clear().env("PATH", "/usr/bin:/bin").env("GIT_CONFIG_NOSYSTEM", "1");
         command.stdin(child_stdin).stdout(child_output.try_clone().unwrap()).stderr(child_output);
@@ -187,7 +211,8 @@ impl Scene {
         let lines = Arc::default();
         let Self { root, hook, next_look, _directory, .. } = self;
         let log = Log { root, lines: Arc::clone(&lines), hook, requests: requests_reader, next_look };
-        let duties = Duties::new(&Supervision { lockdown, ..Supervision::default() }, Some(Box::new(log)));
+        let guard = plan.map(|plan| Guard::new(&plan, [streams; 3], Box::new(drop)).unwrap());
+        let duties = Duties::new(&Supervision { lockdown, ..Supervision::default() }, Some(Box::new(log)), guard);
 
         let mark = Mark::new(fastrand::u64(..));
         setup.mark = Some(mark);

@@ -11,7 +11,7 @@ use toolcrib_core::config::SandboxRuntime;
 use toolcrib_sys::platform::IS_MACOS;
 
 use super::{Backend, CAPS_ARE_POLLED, Candidate, Features, Found, Promises, Search, Translation};
-use super::{covers_in_tmp, sandbox_user};
+use super::{ONLY_WHAT_EXISTS, covers_in_tmp, sandbox_user};
 use crate::broker;
 use crate::command::{Command, Lockdown};
 use crate::policy::{Access, Mount, Network};
@@ -27,11 +27,12 @@ pub const CANDIDATE: Candidate = Candidate {
 
 struct Bubblewrap {
     program: PathBuf,
+    has_guard: bool,
 }
 
 async fn find(search: Search<'_>) -> Found {
     let program = search.environment.trusted_program("bwrap").ok_or("bwrap is not installed")?;
-    Ok(Arc::new(Bubblewrap { program }))
+    Ok(Arc::new(Bubblewrap { has_guard: broker::can_stop_calls_of(&program), program }))
 }
 
 impl Backend for Bubblewrap {
@@ -41,6 +42,7 @@ impl Backend for Bubblewrap {
             has_own_tmp: true,
             has_own_processes: true,
             can_mask: true,
+            has_guard: self.has_guard,
             joins_namespaces: true,
         }
     }
@@ -49,6 +51,11 @@ impl Backend for Bubblewrap {
         let Translation { policy, config, .. } = translation;
         let mut args = Arguments::default();
         args.add("--unshare-all --unshare-user --cap-drop ALL", &[]);
+        if translation.stays_open {
+            // No guard watches this process. As the first one it takes no signal from a command, and with a capability
+            // that they lack, harmless as it is, they cannot trace it.
+            args.add("--as-pid-1 --cap-add CAP_WAKE_ALARM", &[]);
+        }
         // With this, the sandbox also ends when the program does.
         if !command.keeps_children {
             args.add("--die-with-parent", &[]);
@@ -81,11 +88,13 @@ impl Backend for Bubblewrap {
 
     fn promises(&self, _has_namespaces: bool) -> Promises {
         let mut shortfalls = vec![CAPS_ARE_POLLED];
-        if toolcrib_sys::user::is_root() {
-            shortfalls.push("run as root, sandboxed code owns the shared device files such as /dev/null");
+        if !self.has_guard {
+            shortfalls.push(ONLY_WHAT_EXISTS);
         }
-        let enforces =
-            "files, network, other processes, memory, processes, processors, git's hooks and config, denied files";
+        if toolcrib_sys::user::is_root() {
+            shortfalls.push("run as root, a snippet owns the shared device files such as /dev/null");
+        }
+        let enforces = "files, network, other processes, memory, processes, processors, secrets, hooks and settings";
         Promises { enforces, shortfalls }
     }
 }
@@ -100,7 +109,7 @@ impl Arguments {
         self.0.extend(paths.iter().map(OsString::from));
     }
 
-    fn add_files(&mut self, Translation { policy, mounts, scratch, tmp, config }: &Translation) -> Result<()> {
+    fn add_files(&mut self, Translation { policy, mounts, scratch, tmp, config, .. }: &Translation) -> Result<()> {
         // On disk, since what is in a tmpfs would be memory that no cap counts.
         self.add("--bind", &[tmp, "/tmp".as_ref()]);
         let mut empty_directories = covers_in_tmp(mounts);

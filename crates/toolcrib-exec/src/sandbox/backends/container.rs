@@ -14,7 +14,7 @@ use toolcrib_core::process::Finished;
 use toolcrib_sys::user;
 
 use super::{Backend, Candidate, Features, Found, Owner, Promises, Search, Translation};
-use super::{complaint, covers_in_tmp, sandbox_user};
+use super::{ONLY_WHAT_EXISTS, complaint, covers_in_tmp, sandbox_user};
 use crate::command::{Command, Variables};
 use crate::policy::{Access, Mount, Network, Policy};
 
@@ -91,6 +91,7 @@ impl Backend for Container {
             has_own_tmp: true,
             has_own_processes: true,
             can_mask: true,
+            has_guard: false,
             joins_namespaces: false,
         }
     }
@@ -147,7 +148,7 @@ impl Backend for Container {
     }
 
     fn promises(&self, _has_namespaces: bool) -> Promises {
-        let mut shortfalls = vec!["code sees the image's programs, not this machine's"];
+        let mut shortfalls = vec!["code sees the image's programs, not this machine's", ONLY_WHAT_EXISTS];
         if !self.has_cgroups {
             shortfalls.push("without cgroups, memory is capped for each process and processors not at all");
         }

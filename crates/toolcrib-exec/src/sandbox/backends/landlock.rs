@@ -1,19 +1,18 @@
 //! Landlock, the kernel's own sandbox, which needs no program and no user namespace.
 //!
 //! The policy becomes two lists of paths, which the supervisor turns into rules just before it starts the program. A
-//! rule can only give access, so nothing beneath a writable path can be hidden unless a keeper has namespaces to mount in.
+//! rule can only give access, so all that must be denied beneath a writable path is left to the broker's guard.
 
 use std::sync::Arc;
 
 use toolcrib_core::Result;
 use toolcrib_core::config::SandboxRuntime;
 use toolcrib_sys::platform::IS_MACOS;
-use toolcrib_sys::sandbox::landlock_version;
 
 use super::{Backend, CAPS_ARE_POLLED, Candidate, Features, Found, Promises, Translation};
 use crate::broker;
 use crate::command::{Command, Lockdown};
-use crate::policy::Network;
+use crate::policy::{Network, Role};
 
 pub const CANDIDATE: Candidate = Candidate {
     runtime: SandboxRuntime::Landlock,
@@ -31,13 +30,23 @@ async fn find() -> Found {
 
 impl Backend for Landlock {
     fn features(&self) -> Features {
-        Features { joins_namespaces: true, ..Features::default() }
+        // Under Landlock no program gains rights, so any can stand for all.
+        Features {
+            has_guard: broker::can_stop_calls_of("/bin/sh".as_ref()),
+            joins_namespaces: true,
+            ..Features::default()
+        }
     }
 
     fn translate(&self, command: &mut Command, Translation { policy, .. }: &Translation) -> Result<()> {
+        // The guard decides about each file in the shared directories. The kernel has only to let the command run them.
+        let areas = command.supervision.guard.iter().flat_map(|plan| &plan.areas);
+        let shared = areas.filter(|area| area.role == Role::Shared).map(|area| area.top().to_owned());
+        let write = policy.files.write.iter().cloned().chain(shared).collect();
+
         command.supervision.lockdown = Lockdown::Landlock {
             read: policy.files.readable_pieces(),
-            write: policy.files.write.clone(),
+            write,
             // In the keeper's namespaces, a socket reaches only the private loopback.
             network: policy.network == Network::Host || command.supervision.entry.is_some(),
         };
@@ -45,27 +54,22 @@ impl Backend for Landlock {
     }
 
     fn allows_broker(&self) -> bool {
-        // Under Landlock no program gains rights, so any can stand for all.
         broker::is_available("/bin/sh".as_ref())
     }
 
     fn promises(&self, has_namespaces: bool) -> Promises {
-        let mut shortfalls = vec![CAPS_ARE_POLLED];
-        if !has_namespaces {
-            shortfalls.push("confined commands can read denied files and change git's hooks and config");
-        }
-        shortfalls.extend([
-            "confined commands can read and change a configuration file or state that lies in the workspace",
-            "there is no /tmp or /dev/shm, so process pools fail, and snippets have no loopback",
+        let mut shortfalls = vec![
+            CAPS_ARE_POLLED,
             "the names and sizes of files outside, and other processes' command lines, can be seen",
-        ]);
-        if landlock_version() < 6 {
-            shortfalls.push("before Linux 6.12, sandboxed code can signal this user's other processes");
+        ];
+        if !self.features().has_guard {
+            shortfalls.push("it runs only snippets, which have no sockets and cannot set a file's mode or times");
+            return Promises { enforces: "files, network, memory, processes, processors", shortfalls };
         }
-        if landlock_version() < 2 {
-            shortfalls.push("before Linux 5.19, a file cannot be renamed into another directory");
+        if !has_namespaces {
+            shortfalls.push("a command's server takes a port of this machine's loopback, and there is no UDP");
         }
-        let enforces = "files, network, other processes' memory and variables, memory, processes, processors";
+        let enforces = "files, network, other processes, memory, processes, processors, secrets, hooks and settings";
         Promises { enforces, shortfalls }
     }
 }

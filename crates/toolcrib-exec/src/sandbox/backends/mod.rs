@@ -31,6 +31,10 @@ static CANDIDATES: [Candidate; 4] =
 /// A shortfall of the back ends whose caps the supervisor enforces on Linux.
 const CAPS_ARE_POLLED: &str = "memory and processes are checked every 20 ms, so they can overshoot for that long";
 
+/// A shortfall of the back ends that have no guard.
+const ONLY_WHAT_EXISTS: &str = "only the secrets, hooks and settings that exist at a command's start are protected, tracked \
+                                secrets and logins inside files are not masked, and git's settings cannot be changed";
+
 /// A kind of sandbox that this machine may have.
 pub struct Candidate {
     pub runtime: SandboxRuntime,
@@ -85,8 +89,10 @@ pub struct Features {
     pub has_own_tmp: bool,
     /// It has process ids of its own, so the supervisor cannot tell what runs in it.
     pub has_own_processes: bool,
-    /// It can hide or freeze a path beneath a writable one, even without a keeper's namespaces.
+    /// It can hide or freeze a path beneath a writable one, if it is told the path beforehand.
     pub can_mask: bool,
+    /// The broker can guard what runs in it, on this machine.
+    pub has_guard: bool,
     /// It can start inside a keeper's namespaces, which give it the session's loopback and cache layers.
     pub joins_namespaces: bool,
 }
@@ -94,12 +100,14 @@ pub struct Features {
 /// What a back end is to enforce, and what it may use for that.
 pub struct Translation<'a> {
     pub policy: &'a Policy,
-    /// The policy's files as mounts, less those that the supervisor makes.
+    /// The policy's files as mounts.
     pub mounts: &'a [Mount],
     pub scratch: &'a Scratch,
     /// The directory that is to be the command's `/tmp`.
     pub tmp: &'a Path,
     pub config: &'a Config,
+    /// The command only holds the sandbox open, for others to enter.
+    pub stays_open: bool,
 }
 
 pub struct Promises {

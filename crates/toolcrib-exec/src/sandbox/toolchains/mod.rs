@@ -93,7 +93,7 @@ impl Sandbox {
         policy.files.write.extend(provisions.writable.iter().cloned());
         policy.files.masked.extend(provisions.masked.iter().cloned());
         for (cache, layered) in &provisions.layers {
-            layers.push(Bind { source: layered.into(), target: cache.into(), read_only: false });
+            layers.push(Bind { source: layered.into(), target: cache.into() });
         }
         Ok(())
     }

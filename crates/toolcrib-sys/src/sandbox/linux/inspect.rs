@@ -1,20 +1,19 @@
-//! Looks at what a stopped call refers to, and acts in its place.
+//! Looks at what a stopped call refers to.
 //!
 //! Files are held by *handles*: `O_PATH` descriptors, which name a file without opening it. Taking one needs no
 //! permission on the file, and neither blocks on a FIFO nor wakes a device.
 
 use std::fs::File;
 use std::io;
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
+use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::fs::FileExt;
 use std::path::Path;
 
-use rustix::fs::{AtFlags, CWD, Gid, Mode, OFlags, ResolveFlags, Timespec, Timestamps, Uid};
+use rustix::fs::{Mode, OFlags, ResolveFlags};
 use rustix::io::Errno;
 use rustix::process::{Pid, PidfdFlags, PidfdGetfdFlags};
-use rustix::thread::{CapabilitySet, CapabilitySets};
 
-use crate::sandbox::records::{AttributeChange, Follow};
+use crate::sandbox::records::Follow;
 
 /// Fills `buffer` from another thread's memory. It fails with `EFAULT` unless all of that is mapped.
 pub fn read_memory(thread_id: u32, address: u64, buffer: &mut [u8]) -> io::Result<()> {
@@ -60,37 +59,4 @@ pub fn open_handle_without_links(root: impl AsFd, path: &Path, follow: Follow) -
 /// Whether the file is in a `/proc`, where a link may lead to an open file and not to the path that it shows.
 pub fn is_in_proc(handle: impl AsFd) -> io::Result<bool> {
     Ok(rustix::fs::fstatfs(handle)?.f_type as u32 == libc::PROC_SUPER_MAGIC as u32)
-}
-
-/// Changes the very file that `handle` names.
-pub fn change_attribute(handle: BorrowedFd, change: AttributeChange) -> io::Result<()> {
-    let link = format!("/proc/self/fd/{}", handle.as_raw_fd());
-    match change {
-        AttributeChange::Mode(mode) => rustix::fs::chmod(link, Mode::from_bits_truncate(mode))?,
-        AttributeChange::Owner { user, group } => {
-            let user = (user != u32::MAX).then(|| Uid::from_raw(user));
-            let group = (group != u32::MAX).then(|| Gid::from_raw(group));
-            rustix::fs::chownat(handle, "", user, group, AtFlags::EMPTY_PATH)?;
-        }
-        AttributeChange::Times(times) => {
-            let times = times.unwrap_or([0, libc::UTIME_NOW, 0, libc::UTIME_NOW]);
-            let time = |at: usize| Timespec { tv_sec: times[at], tv_nsec: times[at + 1] };
-            let times = Timestamps { last_access: time(0), last_modification: time(2) };
-            rustix::fs::utimensat(CWD, link, &times, AtFlags::empty())?;
-        }
-    }
-    Ok(())
-}
-
-/// Runs `act` with none of this thread's capabilities in effect, so that root has only a file owner's rights.
-pub fn without_capabilities<T>(act: impl FnOnce() -> io::Result<T>) -> io::Result<T> {
-    let held = rustix::thread::capabilities(None)?;
-    if held.effective.is_empty() {
-        return act();
-    }
-
-    rustix::thread::set_capabilities(None, CapabilitySets { effective: CapabilitySet::empty(), ..held })?;
-    let result = act();
-    rustix::thread::set_capabilities(None, held)?;
-    result
 }

@@ -7,9 +7,7 @@ use std::os::fd::{AsFd, AsRawFd};
 use std::os::unix::net::UnixDatagram;
 use std::path::Path;
 
-use rustix::fs::CWD;
-use rustix::io::Errno;
-use rustix::mount::{MountFlags, MoveMountFlags, OpenTreeFlags, UnmountFlags};
+use rustix::mount::{MountFlags, UnmountFlags};
 use rustix::thread::UnshareFlags;
 
 use crate::sandbox::records::{Bind, Namespaces};
@@ -67,36 +65,32 @@ pub fn unmount(at: &Path) -> io::Result<()> {
 }
 
 pub fn enter_namespaces(namespaces: &Namespaces) -> io::Result<()> {
-    let kinds: &[&str] = if namespaces.joins_network { &["user", "mnt", "net"] } else { &["user", "mnt"] };
-    let handles = kinds.iter().map(|kind| File::open(format!("/proc/{}/ns/{kind}", namespaces.holder)));
-    for handle in handles.collect::<io::Result<Vec<_>>>()? {
+    let open = |pid: u32, kind: &str| File::open(format!("/proc/{pid}/ns/{kind}"));
+    let holder = namespaces.holder;
+
+    // All are opened first, since the sandbox has another `/proc`.
+    let mut handles = vec![open(holder, "user")?];
+    if namespaces.joins_network {
+        handles.push(open(holder, "net")?);
+    }
+    match namespaces.sandbox {
+        None => handles.push(open(holder, "mnt")?),
+        // Its user namespace comes last, since the rights to enter the others come from the one around it.
+        Some(first) => {
+            for kind in ["mnt", "ipc", "uts", "pid", "user"] {
+                handles.push(open(first, kind)?);
+            }
+        }
+    }
+    for handle in handles {
         rustix::thread::move_into_link_name_space(handle.as_fd(), None)?;
     }
 
-    unshare(UnshareFlags::NEWNS)?;
-    for bind in &namespaces.binds {
-        mount(bind)?;
+    if !namespaces.binds.is_empty() {
+        unshare(UnshareFlags::NEWNS)?;
+    }
+    for Bind { source, target } in &namespaces.binds {
+        rustix::mount::mount_bind_recursive(source, target)?;
     }
     Ok(rustix::process::chdir(&namespaces.directory)?)
-}
-
-fn mount(Bind { source, target, read_only }: &Bind) -> io::Result<()> {
-    let flags = OpenTreeFlags::OPEN_TREE_CLONE | OpenTreeFlags::OPEN_TREE_CLOEXEC | OpenTreeFlags::AT_RECURSIVE;
-    let mounted = rustix::mount::open_tree(CWD, source, flags).and_then(|tree| {
-        rustix::mount::move_mount(&tree, "", CWD, target, MoveMountFlags::MOVE_MOUNT_F_EMPTY_PATH).map(|()| tree)
-    });
-    let tree = match mounted {
-        // What has just been deleted needs no protection.
-        Err(Errno::NOENT) if *read_only => return Ok(()),
-        mounted => mounted?,
-    };
-
-    if *read_only {
-        // A remount must repeat the flags that the host has set.
-        let host_flags = MountFlags::from_bits_retain(rustix::fs::fstatvfs(&tree)?.f_flag.bits() as u32);
-        let flags = MountFlags::BIND | MountFlags::RDONLY | MountFlags::NOSUID | MountFlags::NODEV;
-        let path = format!("/proc/self/fd/{}", tree.as_raw_fd());
-        rustix::mount::mount_remount(path, flags | (host_flags & MountFlags::NOEXEC), "")?;
-    }
-    Ok(())
 }

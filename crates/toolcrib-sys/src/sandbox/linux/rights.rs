@@ -24,7 +24,12 @@ pub fn enforce_landlock(landlock: &Landlock) -> io::Result<()> {
         Ok(status) if status.ruleset != RulesetStatus::NotEnforced => {}
         _ => return Err(Errno::OPNOTSUPP.into()),
     }
+    drop_capabilities()
+}
 
+/// No program that the thread starts gets them back, not even as root.
+pub fn drop_capabilities() -> io::Result<()> {
+    rustix::thread::set_no_new_privs(true)?;
     let none = CapabilitySet::empty();
     Ok(rustix::thread::set_capabilities(None, CapabilitySets { effective: none, permitted: none, inheritable: none })?)
 }

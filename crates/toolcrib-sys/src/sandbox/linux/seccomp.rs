@@ -12,7 +12,6 @@ use std::path::Path;
 use libc::c_ulong;
 use rustix::thread::CapabilitySet;
 
-use crate::platform::is_linux;
 use crate::sandbox::abi::Call;
 use crate::sandbox::filter::Filter;
 use crate::sandbox::records::{Answer, Notification};
@@ -35,11 +34,7 @@ pub fn install_filter(filter: &Filter) -> io::Result<Option<OwnedFd>> {
     }
 
     let deferring = LISTEN | DEFER_SIGNALS_AFTER_RECEIPT;
-    install_with(filter, deferring | RESTART_BEFORE_RECEIPT)
-        .or_else(|_| install_with(filter, deferring))
-        .or_else(|_| install_with(filter, LISTEN))
-        // A thread can have only one listener, and something around this process may have it.
-        .or_else(|error| install_with(&filter.without_listener().ok_or(error)?, 0))
+    install_with(filter, deferring | RESTART_BEFORE_RECEIPT).or_else(|_| install_with(filter, deferring))
 }
 
 fn install_with(filter: &Filter, flags: c_ulong) -> io::Result<Option<OwnedFd>> {
@@ -63,8 +58,7 @@ pub fn can_listen() -> bool {
         rustix::thread::set_no_new_privs(true).is_ok()
             && install_with(&Filter::new(), LISTEN | DEFER_SIGNALS_AFTER_RECEIPT).is_ok()
     };
-    is_linux()
-        && can_inspect_descendants()
+    can_inspect_descendants()
         && std::thread::Builder::new().spawn(try_listener).is_ok_and(|thread| thread.join().unwrap_or(false))
 }
 
@@ -94,6 +88,17 @@ impl Listener {
         Self(descriptor)
     }
 
+    /// Keeps signals from the calling thread. One that interrupted the giving of a descriptor would have the stopped call
+    /// return 0, as if that were the descriptor.
+    pub fn prepare_thread() {
+        // SAFETY: the set is made valid before it is used.
+        unsafe {
+            let mut all = std::mem::zeroed();
+            libc::sigfillset(&mut all);
+            libc::pthread_sigmask(libc::SIG_BLOCK, &all, std::ptr::null_mut());
+        }
+    }
+
     /// Takes the next stopped call. `None` if its thread was interrupted or killed first. Poll before, or it blocks.
     pub fn receive(&self) -> Option<Notification> {
         // SAFETY: the structure is plain integers, and the kernel wants it zeroed.
@@ -120,6 +125,21 @@ impl Listener {
         match answer {
             Answer::Continue => response.flags = libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32,
             Answer::Done => {}
+            Answer::Give { file, closes_on_exec, number } => {
+                let placing = if number.is_some() { libc::SECCOMP_ADDFD_FLAG_SETFD } else { 0 };
+                let gift = libc::seccomp_notif_addfd {
+                    id: notification.id,
+                    flags: (libc::SECCOMP_ADDFD_FLAG_SEND | placing) as u32,
+                    srcfd: file.as_raw_fd() as u32,
+                    newfd: number.unwrap_or(0) as u32,
+                    newfd_flags: if closes_on_exec { libc::O_CLOEXEC as u32 } else { 0 },
+                };
+                // SAFETY: this request reads a `seccomp_notif_addfd`. If it succeeds, it has also answered the call.
+                if self.request(|fd| unsafe { libc::ioctl(fd, libc::SECCOMP_IOCTL_NOTIF_ADDFD, &raw const gift) }) {
+                    return;
+                }
+                response.error = -libc::EMFILE;
+            }
             Answer::Fail(errno) => response.error = -errno.raw_os_error(),
         }
         // SAFETY: this request reads a `seccomp_notif_resp`.
@@ -128,7 +148,7 @@ impl Listener {
 
     /// Whether a request succeeds. One that a signal interrupts is made again, or its caller would sleep for ever.
     fn request(&self, mut ioctl: impl FnMut(i32) -> i32) -> bool {
-        while ioctl(self.0.as_raw_fd()) != 0 {
+        while ioctl(self.0.as_raw_fd()) < 0 {
             if io::Error::last_os_error().kind() != io::ErrorKind::Interrupted {
                 return false;
             }

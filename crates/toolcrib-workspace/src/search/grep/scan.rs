@@ -27,6 +27,7 @@ use super::pattern::Pattern;
 use super::sink::Matches;
 use super::timed::{BYTES_PER_TIMEOUT, Timed};
 use crate::cancellation::Cancellation;
+use crate::classifier::logins::hidden_in;
 use crate::jail::Jail;
 use crate::read;
 use crate::read::transcode::{ReturnsAsLf, TextStream, without_crlf};
@@ -186,7 +187,11 @@ impl<'a> Scanner<'a> {
             }
             self.hand_in(found, None);
         } else if !self.is_ruled_out_undecoded(bytes) {
-            self.search_bytes(subject, bytes)?;
+            let shown = hidden_in(subject.absolute, bytes);
+            if matches!(shown, Cow::Owned(_)) && self.request.wanted == Yield::Contents {
+                return Err(FileCause::HoldsSecrets { path: self.jail.display(subject.absolute) }.into());
+            }
+            self.search_bytes(subject, &shown)?;
         }
         deadline.map_or(Ok(()), |deadline| deadline.stop().map(drop))
     }
