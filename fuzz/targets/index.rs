@@ -4,6 +4,7 @@
 use regex_syntax::hir::{Class, Hir, HirKind};
 use toolcrib_core::files::Search;
 use toolcrib_core::text::Encoding;
+use toolcrib_core::text::accents::in_any_form;
 use toolcrib_workspace::fuzzing::{index_admits, pattern_matches};
 
 libfuzzer_sys::fuzz_target!(|input: &str| {
@@ -16,6 +17,7 @@ libfuzzer_sys::fuzz_target!(|input: &str| {
     let search =
         Search::default().pattern(pattern).literal(literal).ignore_case(ignore_case).word(word).multiline(multiline);
     check(&search, text.as_bytes());
+    check(&search.clone().pattern(in_any_form(pattern)), text.as_bytes());
 
     // A text seldom matches by chance, so one is also made to fit the pattern.
     let source = if literal { regex_syntax::escape(pattern) } else { pattern.to_owned() };

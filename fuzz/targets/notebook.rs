@@ -8,6 +8,8 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
     let [old, new, json] = text.splitn(3, '~').collect::<Vec<_>>()[..] else { return };
     let Some(before) = Notebook::parse(json) else { return };
     assert!(before.text(Outputs::Short).lines().count() <= before.text(Outputs::Whole).lines().count());
+    let numbers = before.searchable().numbers;
+    assert_eq!(numbers.last().copied().unwrap_or(0), before.rows(Outputs::Short).len() as u64);
     let Ok(edited) = edited_notebook(json, old, new) else { return };
     let holders: Vec<usize> = (0..before.cells.len()).filter(|at| before.cells[*at].source.contains(old)).collect();
     let is_plain = !format!("{old}{new}").contains(['\\', '\r', '%']) && !before.text(Outputs::None).contains('\r');
