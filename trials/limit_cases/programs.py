@@ -142,7 +142,32 @@ def shown_pictures(t: Attempt) -> None:
     require(said.count("image/gif") == t.value(), f"it showed {said}")
 
 
-@case("Refused hosts named in a result")
+@case("A file that is searched for keys and logins")
+def searched_for_logins(t: Attempt) -> None:
+    login = "_authToken=made-up\n"
+    t.write("at/.npmrc", login + "\n" * (t.value() - len(login)))
+    t.write("past/.npmrc", login + "\n" * t.value())
+    t.within("made-up", "read_file", path="at/.npmrc")
+    t.past(["made-up"], "read_file", path="past/.npmrc")
+
+
+@case("Git's settings, as a command writes them")
+def git_settings(t: Attempt) -> None:
+    t.settings["shell"] = "confined"
+    line = "mkdir -p a/.git; head -c {} /dev/zero | tr '\\0' '\\n' > a/.git/config"
+    t.within("refused", "shell", command=line.format(t.value()))
+    t.past(["refused"], "shell", command=line.format(t.value() + 1))
+
+
+@case("Protected files that a command has open for writing")
+def open_drafts(t: Attempt) -> None:
+    t.settings["shell"] = "confined"
+    line = "mkdir -p a/.codex; for name in $(seq {}); do exec {{held}}> a/.codex/$name; done"
+    t.within("Too many open files", "shell", command=line.format(t.value()))
+    t.past(["Too many open files"], "shell", command=line.format(t.value() + 1))
+
+
+@case("Refusals and masks named in a result")
 def refused_hosts(t: Attempt) -> None:
     t.settings["shell"] = "confined"
     said = t.past(["--allow-host"], "shell", command=f"curl -s 'host[0-{t.value()}].invalid' > /dev/null")

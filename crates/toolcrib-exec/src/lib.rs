@@ -72,6 +72,7 @@ pub use sandbox::{LASTING_HOME, MakeProxy, Proxy, registry_hosts};
 pub mod fuzzing {
     pub use crate::exit::explain_failure;
     pub use crate::sandbox::carried_in_each_format;
+    pub use crate::sandbox::values_in;
 }
 
 /// Installs the process port and the git ports. It checks the settings, and neither starts nor looks for any program.

@@ -2,7 +2,7 @@
 //!
 //! Where the broker can be a guard, it does that as the command runs, and nothing is needed here. Any other sandbox must
 //! be told each path beforehand. A secret is then *masked*: an empty, read-only file or directory is mounted over it. That
-//! must not change what git records. So git is told to ignore each mask, and a secret that git tracks is left as it is.
+//! must not change what git records. So git is told to ignore each mask, and no mount covers a secret that git tracks.
 
 use std::os::unix::ffi::OsStrExt;
 use std::path::{Path, PathBuf};
@@ -48,8 +48,9 @@ impl Sandbox {
         draft.policy.files.frozen.extend(harmless);
         let survey = self.survey.clone();
         let allowed = real_paths(self.config.allow_secrets.iter().filter(|_| draft.policy.kind == Kind::Commands));
+        let by_rules = draft.features().masks_by_rules();
         let files = std::mem::take(&mut draft.policy.files);
-        let mut protection = Protection { jail: self.jail.clone(), files, allowed, ignored: Vec::new() };
+        let mut protection = Protection { jail: self.jail.clone(), files, allowed, by_rules, ignored: Vec::new() };
         protection = blocking(move || {
             let mut projects = protection.files.projects.clone();
             projects.retain(|project| !protection.jail.classifier().is_git(project));
@@ -68,6 +69,8 @@ struct Protection {
     files: Files,
     /// The secrets that the operator lets commands read.
     allowed: Vec<PathBuf>,
+    /// See [`Features::masks_by_rules`](super::backends::Features::masks_by_rules).
+    by_rules: bool,
     /// Lines for git's ignore file, so that `git add -A` passes over the masks.
     ignored: Vec<u8>,
 }
@@ -88,7 +91,8 @@ impl Protection {
         }
 
         let protections = self.jail.classifier().protections();
-        let can_be_frozen = |path: &&Path| self.jail.is_writable_area(path) && !path.is_symlink() && path.exists();
+        let can_be_frozen =
+            |path: &&Path| self.jail.is_writable_area(path) && (self.by_rules || (!path.is_symlink() && path.exists()));
         self.files.frozen.extend(protections.fixed_paths().filter(can_be_frozen).map(Path::to_owned));
 
         for secret in &findings.secrets {
@@ -114,7 +118,7 @@ impl Protection {
             return;
         };
 
-        let tracked = self.jail.classifier().tracked(&top);
+        let tracked = self.jail.classifier().tracked(&top).filter(|_| !self.by_rules);
         let mut pending = vec![secret];
         while let Some(path) = pending.pop() {
             let relative = path.strip_prefix(&top).unwrap_or(&path);

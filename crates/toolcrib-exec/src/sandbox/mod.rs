@@ -37,6 +37,8 @@ use toolcrib_core::{Config, Result};
 use toolcrib_workspace::state::StateDir;
 use toolcrib_workspace::{Jail, Site};
 
+#[cfg(fuzzing)]
+pub use allowed_secrets::values_in;
 pub use backends::{Backend, Candidate, complaint, runtime_name};
 pub use choice::Need;
 pub use left_files::Wanted;

@@ -97,6 +97,13 @@ pub struct Features {
     pub joins_namespaces: bool,
 }
 
+impl Features {
+    /// Whether it masks by rules, which need no file to hold on to and leave a file's metadata as it is.
+    pub fn masks_by_rules(self) -> bool {
+        self.can_mask && !self.has_own_tmp
+    }
+}
+
 /// What a back end is to enforce, and what it may use for that.
 pub struct Translation<'a> {
     pub policy: &'a Policy,
