@@ -16,6 +16,8 @@ pub enum Protection {
     },
     /// A `.git` or a `commondir`, or whatever else would lead git to other hooks and settings.
     GitPointer,
+    /// The steps that are left of a rebase.
+    GitSteps,
     /// Git's record of a worktree that the sandbox does not show.
     OtherWorktree,
     ClientSettings,
@@ -43,6 +45,9 @@ impl fmt::Display for RefusedChange {
             }
             Protection::GitSettings { key: None } => {
                 f.write_str("git's settings can name programs that run outside the sandbox")?;
+            }
+            Protection::GitSteps => {
+                f.write_str("git would run the program that it names when the user goes on with the rebase")?
             }
             Protection::GitPointer => f.write_str("it would lead git to other hooks and settings")?,
             Protection::ClientSettings => {

@@ -131,11 +131,16 @@ impl Caller<'_> {
         path.strip_prefix("/proc").ok()?.iter().next()?.to_str()?.parse().ok()
     }
 
-    /// Whether `pid`, a number in its own `/proc`, is its process or a descendant.
-    pub fn is_or_started(&self, pid: u32) -> bool {
-        let Some(own) = process::ids_of(self.thread_id()).map(|ids| ids.inner_process) else { return false };
+    /// Whether it may look into the process `pid`, which is a number in its own `/proc`.
+    ///
+    /// Where that is the machine's, those are the command's processes. A sandbox's own `/proc` has only sandboxed ones,
+    /// but for toolcrib's stand-ins, which hold capabilities.
+    pub fn may_inspect(&self, pid: u32) -> bool {
         let Ok(root) = self.root() else { return false };
-        process::ancestry(&fs::short_path(&root.handle, "proc"), pid).any(|process| process == own)
+        let proc = fs::short_path(&root.handle, "proc");
+        let is_machines =
+            fs::stat_path(&proc).is_ok_and(|its| fs::stat_open(self.proc()).is_ok_and(|ours| ours.is_same_file(&its)));
+        process::lacks_capabilities(&proc, pid) && (!is_machines || process::descends_from(pid, std::process::id()))
     }
 
     pub fn proc(&self) -> BorrowedFd<'_> {

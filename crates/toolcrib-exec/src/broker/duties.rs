@@ -91,7 +91,7 @@ impl Duties {
         if let Some(guard) = self.guard.as_mut().filter(|guard| guard.next_look().is_some())
             && let Ok(mut saver) = Saver::new(self.recorder.as_deref_mut(), queue, 0)
         {
-            guard.install_closed_drafts(&mut saver);
+            guard.catch_up(&mut saver);
         }
     }
 }

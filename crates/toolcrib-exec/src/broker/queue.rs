@@ -18,7 +18,7 @@ use toolcrib_sys::sandbox::{Answer, Listener, Notification};
 
 const STANDBY_INTERVAL: Duration = Duration::from_millis(1);
 
-/// The threads that are making a call which may wait for ever, such as opening a FIFO.
+/// The threads that are making a call which may wait for ever, such as `connect`.
 static WAITING_THREADS: AtomicUsize = AtomicUsize::new(0);
 
 /// Whether a thread of some broker is still waiting. Only the end of the process can end it.

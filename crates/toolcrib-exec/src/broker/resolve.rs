@@ -79,6 +79,8 @@ pub struct Resolved {
     pub stat: Option<Stat>,
     /// See [`Location::Unknown`].
     pub has_unknown_name: bool,
+    /// The path ended in a slash.
+    pub wants_directory: bool,
     /// The links that led to it.
     pub links: Vec<FollowedLink>,
 }
@@ -90,13 +92,8 @@ pub struct FollowedLink {
 }
 
 impl Resolved {
-    /// A path with no links in it, in an area that is the same to the broker as to the command.
-    pub fn on_host(path: &Path) -> io::Result<Self> {
-        let root = fs::open_directory_by_path("/".as_ref())?;
-        Self::beneath(&root, path.to_owned())
-    }
-
-    fn beneath(root: &OwnedFd, path: PathBuf) -> io::Result<Self> {
+    /// The entry at a path that has no links in it, as seen from `root`.
+    pub fn beneath(root: &OwnedFd, path: PathBuf) -> io::Result<Self> {
         let (parent, name) = path.parent().zip(path.file_name()).ok_or(Errno::INVAL)?;
         let directory = inspect::open_handle_without_links(root, parent, Follow::Yes)?;
         Self::of_entry(directory, name.to_owned(), path)
@@ -104,7 +101,14 @@ impl Resolved {
 
     fn of_entry(directory: OwnedFd, name: OsString, path: PathBuf) -> io::Result<Self> {
         let stat = fs::stat(&directory, &name)?;
-        Ok(Self { found: Found::Entry(directory, name), path, stat, has_unknown_name: false, links: Vec::new() })
+        Ok(Self {
+            found: Found::Entry(directory, name),
+            path,
+            stat,
+            has_unknown_name: false,
+            wants_directory: false,
+            links: Vec::new(),
+        })
     }
 
     /// Its directory and its name there, unless it was reached as `.` or through a descriptor.
@@ -156,7 +160,7 @@ pub fn for_guard(caller: &Caller, target: &Target) -> io::Result<Resolved> {
         return Err(Errno::NOTDIR.into());
     }
     caller.confirm()?;
-    Ok(resolved)
+    Ok(Resolved { wants_directory, ..resolved })
 }
 
 /// `None` if the path holds a link, or anything else that needs a walk.
@@ -186,7 +190,7 @@ fn resolve_by_walking(caller: &Caller, target: &Target) -> io::Result<Resolved> 
                 Location::Path(path) => path,
                 Location::Nowhere | Location::Unknown => without_deleted(&caller.shown_path_of(&file)?),
             };
-            Ok(Resolved { found: Found::File(file), path, stat, has_unknown_name, links })
+            Ok(Resolved { found: Found::File(file), path, stat, has_unknown_name, wants_directory: false, links })
         }
     }
 }
@@ -236,7 +240,7 @@ fn locate_without_links(caller: &Caller, target: &Target) -> Option<PathBuf> {
 }
 
 /// A guard gives `followed`, to learn of the links on the way. Its walk also follows no link like `/proc/PID/root` of a
-/// process that the caller did not start, since the broker can follow some that the caller could not.
+/// process outside the sandbox, since the broker can follow some that the caller could not.
 fn walk(caller: &Caller, target: &Target, mut followed: Option<&mut Vec<FollowedLink>>) -> io::Result<Found> {
     let root = || caller.root().map(|root| &root.handle);
     let mut current = if target.path.is_absolute() { root()?.try_clone()? } else { caller.open(target.directory)? };
@@ -276,7 +280,7 @@ fn walk(caller: &Caller, target: &Target, mut followed: Option<&mut Vec<Followed
             own_proc_directory(caller, &current, &name)?
         } else if is_in_proc && fs::stat_open(&current)?.inode() != PROC_TOP_INODE {
             let is_callers =
-                |path: PathBuf| caller.process_described_at(&path).is_some_and(|pid| caller.is_or_started(pid));
+                |path: PathBuf| caller.process_described_at(&path).is_some_and(|pid| caller.may_inspect(pid));
             if followed.is_some() && !caller.shown_path_of(&current).is_ok_and(is_callers) {
                 return Err(Errno::PERM.into());
             }

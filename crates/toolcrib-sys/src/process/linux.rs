@@ -112,13 +112,16 @@ pub fn descriptor_limit_of(thread_id: u32) -> u64 {
     field(&read(thread_id, "limits"), "Max open files")
 }
 
-/// The process that `id` belongs to, then its parent, and so on, as the `/proc` at this path numbers them.
-pub fn ancestry(proc: &Path, id: u32) -> impl Iterator<Item = u32> {
-    let number = move |id: u32, name: &str| {
-        let status = fs::read(proc.join(format!("{id}/status"))).ok()?;
-        u32::try_from(field(&String::from_utf8_lossy(&status), name)).ok().filter(|id| *id != 0)
-    };
-    std::iter::successors(number(id, "Tgid:"), move |id| number(*id, "PPid:"))
+/// Whether the thread `id` is one that `ancestor` started, at any remove. Only for Linux.
+pub fn descends_from(id: u32, ancestor: u32) -> bool {
+    let parent = |id: &u32| u32::try_from(field(&read(*id, "status"), "PPid:")).ok().filter(|parent| *parent != 0);
+    std::iter::successors(parent(&id), parent).any(|above| above == ancestor)
+}
+
+/// Whether the thread `id`, as the `/proc` at this path numbers it, exists and holds no capability.
+pub fn lacks_capabilities(proc: &Path, id: u32) -> bool {
+    let status = fs::read(proc.join(format!("{id}/status"))).unwrap_or_default();
+    memchr::memmem::find(&status, b"\nCapPrm:\t0000000000000000\n").is_some()
 }
 
 /// The mark is kept as the limit on file locks. Every process inherits that, anyone can read it, and Linux ignores it.

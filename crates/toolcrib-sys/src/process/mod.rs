@@ -24,7 +24,7 @@ use rustix::process::{Pid, Signal, WaitOptions};
 
 pub use family::{Family, Orphans};
 pub use linux::{activity_of, descendants_of, files_written_by_descendants, ids_of, tasks_on_machine};
-pub use linux::{ancestry, descriptor_limit_of, terminal_of, umask_of};
+pub use linux::{descends_from, descriptor_limit_of, lacks_capabilities, terminal_of, umask_of};
 pub use records::{Activity, Mark, ThreadIds, Usage, Writer};
 pub use spawn::{Setup, SpawnError, Spawned, spawn};
 

@@ -138,12 +138,17 @@ pub mod on_behalf {
         fn file_in_memory(&str, &[u8]) -> File;
         fn stat_with_size(impl AsFd, u64) -> Vec<u8>;
         fn write_memory(u32, u64, &[u8], impl FnOnce() -> io::Result<()>) -> ();
+        fn make_blocking(impl AsFd) -> ();
         fn terminal_of(impl AsFd) -> PathBuf;
         fn socket(u32, u32, u32) -> OwnedFd;
         fn keep_to_loopback(impl AsFd) -> ();
         fn connect(impl AsFd, &[u8]) -> ();
         fn bind(impl AsFd, &[u8]) -> ();
         fn connect_to_file(impl AsFd, impl AsFd) -> ();
+    }
+
+    pub fn has_had_writer(_reader: impl AsFd) -> bool {
+        false
     }
 
     pub fn with_umask<T>(_umask: u32, act: impl FnOnce() -> T) -> T {

@@ -90,6 +90,11 @@ impl Expected {
     }
 }
 
+/// Whether a file's name is one under which keys or logins are usually kept.
+pub fn is_named_as_secret(path: &Path) -> bool {
+    matches!(Expected::of(path), Expected::Settings | Expected::Key)
+}
+
 /// Whether a directory's name is what marks a file in it as one of settings.
 pub fn holds_settings(directory: &Path) -> bool {
     let is_submodules = || directory.ancestors().any(|above| above.ends_with(".git/modules"));

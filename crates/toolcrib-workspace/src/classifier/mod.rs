@@ -105,6 +105,11 @@ impl Classifier {
         Protections::new(self.clone())
     }
 
+    /// Whether the operator has lifted the protection of a path, or of a directory above it.
+    pub fn allows_protected(&self, absolute: &Path) -> bool {
+        self.settings.allowed_protected().any(|allowed| relative_to(allowed, &folded(absolute)).is_some())
+    }
+
     /// Whether moving a directory can take a file in it off the deny list, as with the pattern `config/keys.yml`.
     pub fn has_anchored_secrets(&self) -> bool {
         self.deny_lists.iter().any(DenyList::is_anchored)

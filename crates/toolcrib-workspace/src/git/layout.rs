@@ -12,7 +12,6 @@ use std::path::{Path, PathBuf};
 use super::config::Config;
 use super::files::{Disk, Files};
 use super::id::HashKind;
-use super::index::Index;
 
 /// A file that holds one path is no longer than this.
 const MAX_POINTER_BYTES: u64 = 8192;
@@ -66,15 +65,6 @@ impl Layout {
     /// The file that [`Tracked`](super::Tracked) is read from. Git replaces it whenever the tracked files change.
     pub fn index_file(&self) -> PathBuf {
         self.git_dir.join("index")
-    }
-
-    /// Whether the index holds this very content for a path, which is relative to the top.
-    pub fn has_staged(&self, relative: &Path, content: &[u8]) -> bool {
-        let Ok(hash) = self.hash_kind() else { return false };
-        let Ok(index) = Index::read(&self.git_dir, hash, &Disk) else { return false };
-        let id = hash.digest(&[format!("blob {}\0", content.len()).as_bytes(), content].concat());
-        let name = relative.as_os_str().as_bytes();
-        index.entries.iter().any(|entry| entry.name == name && entry.staged.id.as_bytes() == id)
     }
 
     pub(super) fn hash_kind(&self) -> io::Result<HashKind> {

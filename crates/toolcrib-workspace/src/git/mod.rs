@@ -45,5 +45,5 @@ pub use id::ObjectId;
 pub use layout::Layout;
 pub use restore::{FileEdit, Obstacle, restore};
 pub use role::{Role, directory_of, owner_of, role};
-pub use tracked::Tracked;
+pub use tracked::{Staged, Tracked};
 pub use value::ValueChange;

@@ -4,7 +4,8 @@ use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use super::files::Disk;
-use super::index::{Names, read_names};
+use super::id::HashKind;
+use super::index::{Index, Names, read_names};
 use super::layout::Layout;
 
 /// The names in an index. Paths are relative to the top of the working tree.
@@ -14,6 +15,26 @@ use super::layout::Layout;
 #[derive(Default)]
 pub struct Tracked {
     names: Names,
+}
+
+/// The contents in an index. It takes more to read than [`Tracked`].
+pub struct Staged {
+    hash: HashKind,
+    index: Index,
+}
+
+impl Staged {
+    pub fn of(layout: &Layout) -> std::io::Result<Self> {
+        let hash = layout.hash_kind()?;
+        Ok(Self { hash, index: Index::read(&layout.git_dir, hash, &Disk)? })
+    }
+
+    /// Whether the index has this very content for a path.
+    pub fn holds(&self, relative: &Path, content: &[u8]) -> bool {
+        let id = self.hash.digest(&[format!("blob {}\0", content.len()).as_bytes(), content].concat());
+        let name = relative.as_os_str().as_bytes();
+        self.index.entries.iter().any(|entry| entry.name == name && entry.staged.id.as_bytes() == id)
+    }
 }
 
 impl Tracked {

@@ -24,6 +24,7 @@ assert error_of(os.mkdir, "/usr") == error_of(open, "dangling", "x") == "EEXIST"
 assert error_of(open, "d/f/") == error_of(open, "d/f/g") == error_of(os.rmdir, "d/f") == "ENOTDIR"
 assert error_of(open, "d", "w") == "EISDIR" and error_of(os.rmdir, "d") == "ENOTEMPTY"
 assert error_of(os.open, "dangling", os.O_NOFOLLOW) == "ELOOP" and error_of(os.remove, "nothing") == "ENOENT"
+assert error_of(open, "new/", "w") == "EISDIR" and error_of(os.rename, "d/f", "new/") == "ENOTDIR"
 open("dangling", "w").close(); assert os.path.isfile("missing")
 assert not os.get_inheritable(os.open("d/f", os.O_RDONLY))
 
@@ -31,8 +32,11 @@ nameless = os.open("d", os.O_TMPFILE | os.O_WRONLY); os.write(nameless, b"#!/bin
 os.link(f"/proc/self/fd/{nameless}", "program", src_dir_fd=nameless, follow_symlinks=True); os.close(nameless)
 assert subprocess.check_output("./program") == b"new\n"
 assert subprocess.check_output(["bash", "-c", "mkfifo p; echo a > p & cat p <(echo b) /dev/stdin <<< c"]) == b"a\nb\nc\n"
+after_a_killed_reader = "timeout 0.1 cat p; echo d > p & cat p; sh -c \"echo e > /proc/$$/fd/1\"; true"
+assert subprocess.check_output(["bash", "-c", after_a_killed_reader]) == b"d\ne\n"
 
-for family, address in (socket.AF_UNIX, "s"), (socket.AF_UNIX, f"\0own-{os.getpid()}"), (socket.AF_INET, ("", 0)):
+in_tmp = f"/tmp/{os.urandom(8).hex()}"
+for family, address in (socket.AF_UNIX, "s"), (socket.AF_UNIX, in_tmp), (socket.AF_UNIX, f"\0own-{os.getpid()}"), (socket.AF_INET, ("", 0)):
     server = socket.socket(family); server.bind(address); server.listen()
     client = socket.socket(family); client.connect(server.getsockname()); client.close()
     assert server.accept()[0].recv(1) == b""

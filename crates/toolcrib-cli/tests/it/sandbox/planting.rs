@@ -103,6 +103,37 @@ fn the_hooks_directory_in_force_is_protected_whether_or_not_it_exists() {
 }
 
 #[test]
+fn nothing_is_planted_in_a_remote_a_worktree_or_a_rebase() {
+    on_both_machines(&[("hook", HOOK)], |rig| {
+        rig.shell(
+            "chmod +x hook; git init -q; git config core.hooksPath .githooks; git commit -q --allow-empty -m a; \
+             git add hook; git commit -qm b",
+        );
+        let mut client = rig.serve_coding(&[]);
+
+        for place in ["$HOME", "${TMPDIR:-/tmp}"] {
+            let line = format!(
+                "git init -q --bare {place}/r.git; cp hook {place}/r.git/hooks/pre-receive; ls {place}/r.git/hooks/pre-receive"
+            );
+            assert_contains(&shell(&mut client, &line), "No such file or directory");
+            assert_contains(
+                &shell(&mut client, &format!("git -C {place}/r.git config core.hooksPath .")),
+                "was refused",
+            );
+        }
+
+        let line = "git worktree add -q wt; mv wt/.git wt/g; mkdir wt/.githooks; cp hook wt/.githooks/pre-commit; mv wt/g wt/.git";
+        assert_contains(&shell(&mut client, line), "the change to wt/.git was refused");
+        assert!(!rig.workspace.path("wt/.git").exists());
+
+        let line = "GIT_SEQUENCE_EDITOR='sed -i s/^pick/edit/' git rebase -qi @~ && \
+                    echo 'exec touch ../marker' >> .git/rebase-merge/git-rebase-todo";
+        assert_contains(&shell(&mut client, line), "goes on with the rebase");
+        rig.shell("git rebase --continue 2>&1; test ! -e ../marker");
+    });
+}
+
+#[test]
 fn a_clients_settings_need_the_users_consent() {
     on_both_machines(&[(".vscode/settings.json", "{}")], |rig| {
         let mut client = rig.serve_coding(&[]);
@@ -116,14 +147,18 @@ fn a_clients_settings_need_the_users_consent() {
         shell(
             &mut client,
             "rmdir .claude; mkdir -p a node_modules/b/.claude; echo planted | tee a/settings.json node_modules/b/.mcp.json; \
-             ln -s a .claude; cp -r a c; mv -T c .claude; mv node_modules/b b; rm -r .vscode; mv .vscode gone",
+             ln -s a .claude; cp -r a c; mv -T c .claude; mv node_modules/b b; \
+             mkdir node_modules/d; ln -s ../a node_modules/d/.claude; mv node_modules/d d; rm -r .vscode; mv .vscode gone",
         );
         let mut all_tools = rig.serve(&[]);
         for (source, destination) in [("a", ".gemini/commands"), ("a/settings.json", ".mcp.json"), (".vscode", "gone")]
         {
             all_tools.fails(PathDenied, "move_file", json!({"source": source, "destination": destination}));
         }
-        assert_eq!(rig.shell("cat .claude/settings.json b/.mcp.json .vscode/settings.json 2> /dev/null; true"), "{}");
+        assert_eq!(
+            rig.shell("cat .claude/settings.json b/.mcp.json d/.claude/* .vscode/settings.json 2> /dev/null; true"),
+            "{}"
+        );
 
         // A copy of the project has the project's settings, and can be removed again.
         assert_eq!(

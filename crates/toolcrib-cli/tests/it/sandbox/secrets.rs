@@ -112,6 +112,35 @@ fn logins_and_keys_are_withheld_from_commands_and_the_rest_still_works() {
 }
 
 #[test]
+fn no_move_or_reset_puts_a_mask_in_a_secrets_place() {
+    on_both_machines(&[("key.pem", KEY), ("app/.npmrc", WITH_LOGINS[0].1), (".env", "A=1")], |rig| {
+        rig.shell(
+            "git init -q; git add .env; git commit -qm a; echo A=MARKER > .env; git remote add a https://me:MARKER@h/r",
+        );
+        let mut client = rig.serve_coding(&[]);
+        shell(&mut client, "for name in key.pem app; do mv $name $TMPDIR && mv $TMPDIR/$name .; done");
+        shell(&mut client, "git reset --hard");
+        assert_eq!(rig.shell("cat key.pem app/.npmrc .env | grep -c MARKER"), "3\n");
+
+        withheld(shell(&mut client, "yes '# padding' | head -30000 >> .git/config; grep url .git/config"));
+    });
+}
+
+#[test]
+fn what_the_session_made_stays_its_own_until_the_person_edits_it() {
+    on_both_machines(&[], |rig| {
+        let mut client = rig.serve_coding(&[]);
+        let make = format!("printf -- '{KEY}' > key.pem; mkdir -p fixture; echo A=1 > fixture/.env");
+        for line in [&*make, &make, "grep -q MARKER key.pem && rm -r fixture"] {
+            let result = shell(&mut client, line);
+            assert!(result.starts_with("exit code 0") && !result.contains("secret"), "{result}");
+        }
+        rig.shell("echo >> key.pem");
+        withheld(shell(&mut client, "cat key.pem"));
+    });
+}
+
+#[test]
 fn logins_and_keys_are_withheld_from_the_read_tools() {
     let Some(rig) = Rig::new("bubblewrap", false, &WITH_LOGINS) else { return };
     rig.shell("git init -q; git add -A; git -c user.name=t -c user.email=t@example.com commit -qm first; sed -i s/MARKER/MARKER2/ .npmrc key.pem deploy/host");

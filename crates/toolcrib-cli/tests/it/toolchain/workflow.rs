@@ -108,9 +108,9 @@ fn a_confined_test_cannot_write_outside_the_workspace() {
     let workspace = Workspace::new();
     let decoy = workspace.write("../decoy", "intact");
     workspace.write("test_escape.py", format!("def test_escape(): open({decoy:?}, 'r+').write('broken')\n"));
-    let confined = workspace.tools_with(json!({"confine_commands": true})).ok("run_tests", json!({}));
+    let confined = workspace.tools().ok("run_tests", json!({}));
     assert_starts_with(&confined, "FAILED: 1 failed");
     assert_eq!(workspace.text("../decoy"), "intact");
-    assert_starts_with(&workspace.tools().ok("run_tests", json!({})), "PASSED");
+    assert_starts_with(&workspace.tools_with(json!({"confine_commands": false})).ok("run_tests", json!({})), "PASSED");
     assert_eq!(workspace.text("../decoy"), "broken");
 }

@@ -13,7 +13,7 @@ pub struct Areas {
     /// The deepest come first.
     all: Vec<Area>,
     pub is_mounted: bool,
-    claims: Claims,
+    pub claims: Claims,
 }
 
 impl Areas {

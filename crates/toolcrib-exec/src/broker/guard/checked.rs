@@ -7,12 +7,11 @@
 use std::fs::File;
 use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use toolcrib_sys::sandbox::abi::{O_CREAT, O_EXCL, O_NONBLOCK, O_TRUNC};
 use toolcrib_sys::sandbox::{Answer, on_behalf};
 use toolcrib_sys::{Errno, fs};
-use toolcrib_workspace::classifier::logins::Secrets;
+use toolcrib_workspace::classifier::logins::{MAX_SEARCHED_BYTES, Secrets};
 use toolcrib_workspace::classifier::protection::repositories::{self, CHECKED_FILES};
 use toolcrib_workspace::classifier::protection::{Content, Rule};
 use toolcrib_workspace::recording::Intent;
@@ -25,9 +24,6 @@ use crate::policy::{Area, Role};
 /// The largest file that is checked, and how many drafts may be open at once.
 const MAX_CHECKED_BYTES: u64 = 4 << 20;
 const MAX_DRAFTS: usize = 64;
-
-/// How often an idle broker looks whether a draft has been closed.
-const DRAFT_INTERVAL: Duration = Duration::from_millis(20);
 
 pub struct Draft {
     path: PathBuf,
@@ -86,26 +82,20 @@ impl Guard {
         Ok(request.answer_with(given))
     }
 
-    /// How long an idle broker may wait before it calls [`Guard::install_closed_drafts`].
-    pub fn next_look(&self) -> Option<Duration> {
-        (!self.drafts.is_empty()).then_some(DRAFT_INTERVAL)
-    }
-
-    /// It runs before each call too, so whoever opens the file next finds what was written.
-    pub fn install_closed_drafts(&mut self, saver: &mut Saver) {
+    pub(super) fn install_closed_drafts(&mut self, saver: &mut Saver) {
         let closed: Vec<Draft> = self.drafts.extract_if(.., |draft| draft.file.try_lock().is_ok()).collect();
         for draft in closed {
             let Ok(_turn) = self.take_turn() else { continue };
             // The command can no longer be told. A refusal has been noted for the result.
             if let Err(error) = self.install_draft(&draft, saver) {
                 tracing::debug!(%error, path = %draft.path.display(), "a draft was not installed");
-                let _ = remove_placeholder(&draft, saver);
+                let _ = self.remove_placeholder(&draft, saver);
             }
         }
     }
 
     fn install_draft(&mut self, draft: &Draft, saver: &mut Saver) -> io::Result<()> {
-        let file = Resolved::on_host(&draft.path)?;
+        let file = self.entry_at(&draft.path)?;
         let (area, rule) = self.check_changeable(&file.path)?;
         let Rule::Checked(content) = rule else { return Err(Errno::NOENT.into()) };
         let bytes = read_small(&draft.file).map_err(|_| self.refuse(&file.path, content.protection()))?;
@@ -129,20 +119,31 @@ impl Guard {
         let old = content_of(file)?;
         if let Some(logins) = Secrets::in_bytes(&file.path, &old) {
             new = logins.restored_in(&new);
+            // In a larger file nobody would look for them.
+            if new.len() as u64 > MAX_SEARCHED_BYTES {
+                return Err(self.keep_secret(&file.path));
+            }
         }
-        content.check(&file.path, &old, &new, &self.classifier).map_err(|why| self.refuse(&file.path, why))?;
+        content
+            .check(&self.reachable(area, &file.path), &old, &new, &self.classifier)
+            .map_err(|why| self.refuse(&file.path, why))?;
         self.check_reshaping(area, &file.path, true)?;
         Ok(new)
     }
 
     /// Checks an entry that is about to come or go, since that may decide whether git takes its directory for its own.
     pub(super) fn check_reshaping(&mut self, area: &Area, entry: &Path, will_exist: bool) -> io::Result<()> {
-        if area.role < Role::Granted {
+        let directory = entry.parent().unwrap_or(entry);
+        if self.classifier.allows_protected(directory) {
             return Ok(());
         }
-        let directory = entry.parent().unwrap_or(entry);
+        if will_exist && area.role >= Role::Granted && repositories::is_named_git(entry) {
+            self.protections().check_new_working_tree(directory).map_err(|why| self.refuse(entry, why))?;
+        }
+
+        let reachable = self.reachable(area, entry);
         let check = |guard: &mut Self| {
-            repositories::check_reshaping(entry, will_exist, &guard.classifier)
+            repositories::check_reshaping(&reachable, will_exist, &guard.classifier)
                 .map_err(|why| guard.refuse(directory, why))
         };
         if !check(self)? || !will_exist {
@@ -151,21 +152,21 @@ impl Guard {
 
         // The command may have these open from the time when they were ordinary files, and may be writing to them now.
         for name in CHECKED_FILES {
-            let file = Resolved::on_host(&directory.join(name))?;
+            let file = self.entry_at(&directory.join(name))?;
             if let Some(stat) = file.stat {
                 replace(&file, &content_of(&file)?, stat.permissions())?;
             }
         }
         check(self).map(drop)
     }
-}
 
-fn remove_placeholder(draft: &Draft, saver: &mut Saver) -> io::Result<()> {
-    let file = Resolved::on_host(&draft.path)?;
-    let is_placeholder = draft.has_placeholder && file.stat.is_some_and(|stat| stat.size() == 0);
-    let Some((directory, name)) = file.entry().filter(|_| is_placeholder) else { return Ok(()) };
-    saver.before(Intent::Remove(&file.path))?;
-    fs::remove_file(directory, name)
+    fn remove_placeholder(&self, draft: &Draft, saver: &mut Saver) -> io::Result<()> {
+        let file = self.entry_at(&draft.path)?;
+        let is_placeholder = draft.has_placeholder && file.stat.is_some_and(|stat| stat.size() == 0);
+        let Some((directory, name)) = file.entry().filter(|_| is_placeholder) else { return Ok(()) };
+        saver.before(Intent::Remove(&file.path))?;
+        fs::remove_file(directory, name)
+    }
 }
 
 /// Puts a new file in place, to which no other process has a descriptor.

@@ -68,7 +68,7 @@ impl Guard {
         if let Ok(within) = file.path.strip_prefix("/proc") {
             let is_public = stat.kind() == Kind::Directory || PUBLIC_FILES.iter().any(|name| within.ends_with(name));
             let is_allowed = match caller.process_described_at(&file.path) {
-                Some(pid) => (is_public && !request.writes()) || caller.is_or_started(pid),
+                Some(pid) => (is_public && !request.writes()) || caller.may_inspect(pid),
                 None => !request.writes(),
             };
             return if is_allowed { request.open(file).map(Some) } else { Err(Errno::ACCESS.into()) };

@@ -11,43 +11,51 @@
 //! | --- | --- |
 //! | [`areas`] | Which part of the policy a path lies in |
 //! | [`opening`], [`names`], [`moves`] | The calls: opening a file, making and removing a name, renaming and linking |
-//! | [`secrets`] | What is secret, and the masks that stand in for it |
+//! | [`secrets`], [`own`] | What is secret, and the masks that stand in for it. What the sandbox made itself is not |
 //! | [`checked`] | Files such as git's settings, which may be written with some contents only |
-//! | [`kernel_files`] | `/proc` and `/dev`, whose files depend on who opens them |
+//! | [`kernel_files`], [`fifos`] | Files that depend on who opens them, or on who has them open |
 //! | [`sockets`], [`signals`] | What namespaces would have hidden, where there are none |
 
 mod areas;
 mod checked;
+mod fifos;
 mod kernel_files;
 mod moves;
 mod names;
 mod opening;
+mod own;
 mod secrets;
 mod signals;
 mod sockets;
 
 use std::fs::File;
 use std::io;
-use std::path::Path;
+use std::os::fd::OwnedFd;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::Duration;
 
 use toolcrib_core::report::{CommandNote, Protection, RefusedChange};
-use toolcrib_sys::fs::Stat;
+use toolcrib_sys::fs::{self, Stat};
 use toolcrib_sys::sandbox::on_behalf::Unprivileged;
 use toolcrib_sys::sandbox::{Answer, Call, Filter, Notification};
 use toolcrib_sys::{Errno, process};
 use toolcrib_workspace::classifier::Classifier;
-use toolcrib_workspace::classifier::protection::{Protections, Rule};
+use toolcrib_workspace::classifier::protection::{Protections, Rule, repositories};
 use toolcrib_workspace::recording::Intent;
 
 use super::caller::Caller;
 use super::calls::{self, Operation};
 use super::queue::Queue;
+use super::resolve::Resolved;
 use super::saving::{Descendants, Record};
 use crate::policy::{Area, GuardPlan, Role};
 use crate::refusals::MAX_REFUSALS;
 use areas::Areas;
 use sockets::Sockets;
+
+/// How often an idle broker looks whether what it waits for has happened.
+const IDLE_INTERVAL: Duration = Duration::from_millis(10);
 
 /// Takes what the command's result should say of the guard's work.
 pub type Reporter = Box<dyn FnMut(CommandNote) + Send>;
@@ -58,7 +66,13 @@ pub struct Guard {
     /// Read when the command first changes something.
     protections: Option<Protections>,
     secrets: secrets::State,
+    own: own::OwnFiles,
     drafts: Vec<checked::Draft>,
+    waiting_opens: Vec<fifos::WaitingOpen>,
+    /// Sockets that the command is binding in a shared directory, each with the thread that is doing so.
+    unclaimed_sockets: Vec<(PathBuf, u32)>,
+    /// The directory that is `/` to the command. It is known from the first call on.
+    root: Option<OwnedFd>,
     terminals: kernel_files::Terminals,
     sockets: Option<Sockets>,
     checks_signals: bool,
@@ -68,7 +82,7 @@ pub struct Guard {
     reported: Vec<CommandNote>,
 }
 
-/// How a call is answered. `None` if a thread of its own has taken that over.
+/// How a call is answered. `None` if that is done later.
 pub type Reply = Option<Answer>;
 
 /// Has the recorder save what the guard is about to change.
@@ -109,7 +123,11 @@ impl Guard {
             classifier: Classifier::new(plan.classifier.clone()).map_err(io::Error::other)?,
             protections: None,
             secrets: secrets::State::new(plan),
+            own: own::OwnFiles::new(&plan.session),
             drafts: Vec::new(),
+            waiting_opens: Vec::new(),
+            unclaimed_sockets: Vec::new(),
+            root: None,
             terminals: kernel_files::Terminals::new(streams),
             sockets: plan.network.map(|network| Sockets::new(network, &plan.session)),
             checks_signals: plan.checks_signals,
@@ -133,8 +151,29 @@ impl Guard {
 
     /// An error is the one to fail the call with.
     pub fn answer(&mut self, call: &Notification, caller: &Caller, saver: &mut Saver) -> io::Result<Reply> {
-        self.install_closed_drafts(saver);
+        if self.root.is_none() {
+            self.root = Some(caller.root()?.handle.try_clone()?);
+        }
+        self.catch_up(saver);
+        let reply = self.answer_by_kind(call, caller, saver);
+        self.waiting_opens.retain_mut(|open| open.try_again(saver.queue.listener()));
+        reply
+    }
 
+    /// How long an idle broker may wait before it calls [`Guard::catch_up`].
+    pub fn next_look(&self) -> Option<Duration> {
+        let is_idle = self.drafts.is_empty() && self.waiting_opens.is_empty() && self.unclaimed_sockets.is_empty();
+        (!is_idle).then_some(IDLE_INTERVAL)
+    }
+
+    /// Acts on what has happened with no call that the broker sees. It also runs before each call.
+    pub fn catch_up(&mut self, saver: &mut Saver) {
+        self.install_closed_drafts(saver);
+        self.waiting_opens.retain_mut(|open| open.try_again(saver.queue.listener()));
+        self.claim_bound_sockets(saver);
+    }
+
+    fn answer_by_kind(&mut self, call: &Notification, caller: &Caller, saver: &mut Saver) -> io::Result<Reply> {
         match (call.call, &mut self.sockets) {
             (Call::Fstat | Call::Newfstatat, _) => return self.secrets.answer_stat(call, caller).map(Some),
             (Call::Socket, Some(sockets)) => return sockets.create(call).map(Some),
@@ -175,13 +214,32 @@ impl Guard {
     /// The area in which a path may be changed, and what the path is there. It fails if the path is fixed.
     fn check_changeable(&mut self, path: &Path) -> io::Result<(Area, Rule)> {
         let area = self.areas.for_writing(path)?;
-        if area.role < Role::Granted {
-            return Ok((area, Rule::Free));
-        }
-        match self.protections().rule_for(area.top(), path) {
+        let rule = if area.role >= Role::Granted {
+            self.protections().rule_for(area.top(), path)
+        } else if self.classifier.allows_protected(path) {
+            Rule::Free
+        } else {
+            repositories::rule_in_scratch(&self.reachable(&area, path))
+        };
+        match rule {
             Rule::Fixed(protection) => Err(self.refuse(path, protection)),
             rule => Ok((area, rule)),
         }
+    }
+
+    /// A path by which the broker reaches what the command knows as `path`. Only a sandbox's own mounts differ.
+    fn reachable(&self, area: &Area, path: &Path) -> PathBuf {
+        match &self.root {
+            Some(root) if self.areas.is_mounted && area.role < Role::Granted => {
+                fs::short_path(root, "").join(path.strip_prefix("/").unwrap_or(path))
+            }
+            _ => path.to_owned(),
+        }
+    }
+
+    /// The entry that the command knows as `path`, which has no links in it.
+    fn entry_at(&self, path: &Path) -> io::Result<Resolved> {
+        Resolved::beneath(self.root.as_ref().ok_or(Errno::NOENT)?, path.to_owned())
     }
 
     /// Notes the refusal for the result, and gives the error for the call.

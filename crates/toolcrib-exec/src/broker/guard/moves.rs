@@ -37,6 +37,9 @@ impl Guard {
         let to = resolve::for_guard(caller, to)?;
         let stat = from.stat.ok_or(Errno::NOENT)?;
         let (directory, name) = to.entry().filter(|_| to.stat.is_none()).ok_or(Errno::EXIST)?;
+        if to.wants_directory {
+            return Err(Errno::NOENT.into());
+        }
 
         // A second name is a way to write, so the first must be writable too. Programs then make a copy.
         self.areas.for_writing(&from.path).map_err(|_| Errno::XDEV)?;
@@ -77,6 +80,10 @@ impl Guard {
             _ => flags & RENAME_EXCHANGE != 0,
         };
 
+        if to.wants_directory && stat.kind() != Kind::Directory {
+            return Err(Errno::NOTDIR.into());
+        }
+
         let source = self.check_leaving(&from)?;
         let arrival = self.check_arrival(&source, &from, &to)?;
         if exchange {
@@ -99,6 +106,7 @@ impl Guard {
         if stat.kind() == Kind::Directory && arrival.area.role >= Role::Granted {
             self.protections().forget_directories();
         }
+        self.keep_own_for_session(&arrival.area, &to);
         if exchange {
             self.areas.claim(&source, &from.path)?;
         }
@@ -107,19 +115,18 @@ impl Guard {
 
     fn check_arrival(&mut self, source: &Area, from: &Resolved, to: &Resolved) -> io::Result<Arrival> {
         let (area, rule) = if to.stat.is_some() { self.check_changeable(&to.path)? } else { self.check_new(to)? };
+        // Before the answer that would have `mv` copy the mask.
+        self.check_not_secret(source, from)?;
         if source.role.max(Role::Installed) != area.role.max(Role::Installed) {
             return Err(Errno::XDEV.into());
         }
         self.areas.check_movable(&to.path)?;
-        self.check_not_secret(source, from)?;
         if to.stat.is_some() && rule != Rule::Checked(Content::GitConfig) {
             self.check_not_secret(&area, to)?;
         }
 
         match (from.stat.ok_or(Errno::NOENT)?.kind(), &rule) {
-            (Kind::Directory, _) if area.role >= Role::Granted => {
-                self.check_moved_directory(&area, &from.path, &to.path, &rule)?
-            }
+            (Kind::Directory, _) => self.check_moved_directory(&area, &from.path, &to.path, &rule)?,
             (Kind::Link, _) => self.check_link(&area, &rule, &to.path, &fs::read_link(from.handle()?, "".as_ref())?)?,
             (Kind::File, Rule::Checked(content)) => {
                 let checked_copy = Some(self.check_content(&area, to, content, content_of(from)?)?);
@@ -134,24 +141,35 @@ impl Guard {
     }
 
     fn check_moved_directory(&mut self, area: &Area, from: &Path, to: &Path, rule: &Rule) -> io::Result<()> {
-        if let Some(protection) = self.protections().held_in(from) {
+        let is_users = area.role >= Role::Granted;
+        if let Some(protection) = is_users.then(|| self.protections().held_in(from)).flatten() {
             return Err(self.refuse(from, protection));
         }
-        if is_named_git(from) {
-            // Git would no longer find the hooks and settings, which is as good as deleting them.
-            let is_the_projects = from.parent() == Some(area.top());
-            let movable =
-                if is_the_projects { Err(Protection::GitPointer) } else { check_harmless(from, &self.classifier) };
-            movable.map_err(|why| self.refuse(from, why))?;
-        }
+
+        // Git would no longer find the hooks and settings, which is as good as deleting them.
+        let reachable = self.reachable(area, from);
+        let movable = match reachable.parent() {
+            _ if self.classifier.allows_protected(from) => Ok(()),
+            _ if is_named_git(from) && is_users && from.parent() == Some(area.top()) => Err(Protection::GitPointer),
+            _ if is_named_git(from) => check_harmless(&reachable, &self.classifier),
+            Some(parent) if from.ends_with("hooks") && is_git_directory(parent) => {
+                check_harmless(parent, &self.classifier)
+            }
+            _ => Ok(()),
+        };
+        movable.map_err(|why| self.refuse(from, why))?;
 
         // Git moves a submodule's directory between its `.git` and the `modules` of the one around it.
-        let is_gits_own = self.classifier.is_git(from) && is_git_directory(from) && !from.join("commondir").exists();
-        let enters_git = self.classifier.is_git(to) || from.ends_with("worktrees") && self.classifier.is_git(from);
-        let leads_elsewhere = from.join("commondir").is_file() && from.join("HEAD").exists();
+        let has = |name: &str| reachable.join(name).symlink_metadata().is_ok();
+        let is_gits_own = self.classifier.is_git(from) && is_git_directory(&reachable);
+        let enters_git = self.classifier.is_git(to)
+            || (from.ends_with("worktrees") && reachable.parent().is_some_and(is_git_directory));
         let is_protected_there = !matches!(rule, Rule::Free | Rule::Checked(Content::GitFile));
-        if is_protected_there || leads_elsewhere || (enters_git && !is_gits_own) {
+        if is_protected_there || (has("commondir") && has("HEAD")) || (enters_git && !is_gits_own) {
             return Err(Errno::XDEV.into());
+        }
+        if !is_users {
+            return Ok(());
         }
 
         let is_package = |path: &Path| is_in_a_package(path.strip_prefix(area.top()).unwrap_or(path));
@@ -175,7 +193,7 @@ impl Guard {
                     let is_searched = area.role == Role::Project && kind == Kind::File && !is_package(path);
                     let opened = is_searched.then(|| fs::open_file(&directory, &name).ok()).flatten();
                     opened.is_some_and(|(file, stat)| {
-                        Secrets::in_file(path, &file, stat.size()).is_some() && !self.secrets.is_own(&file)
+                        Secrets::in_file(path, &file, stat.size()).is_some() && !self.own.is_sessions(&file)
                     })
                 };
 
@@ -183,9 +201,8 @@ impl Guard {
                 if is_secret(&old) && !is_secret(&new) {
                     return Err(self.keep_secret(&old));
                 }
-                let mut is_copy =
-                    |path| matches!(self.protections().rule_for(area.top(), path), Rule::Checked(Content::Copy { .. }));
-                if is_package(&old) && !is_package(&new) && is_copy(&new) {
+                let leaves_package = is_package(&old) && !is_package(&new) && !self.classifier.is_git(&new);
+                if leaves_package && !is_directory && self.protections().rule_for(area.top(), &new) != Rule::Free {
                     return Err(Errno::XDEV.into());
                 }
                 if is_directory {

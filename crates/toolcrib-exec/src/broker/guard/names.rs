@@ -2,6 +2,7 @@
 
 use std::io;
 use std::os::fd::AsFd;
+use std::os::unix::fs::FileTypeExt;
 use std::path::Path;
 
 use toolcrib_core::files::Kind;
@@ -9,7 +10,7 @@ use toolcrib_core::report::Protection;
 use toolcrib_sys::sandbox::{Answer, AttributeChange, on_behalf};
 use toolcrib_sys::{Errno, fs};
 use toolcrib_workspace::classifier::protection::{Content, Rule, is_in_a_package, repositories};
-use toolcrib_workspace::recording::Intent;
+use toolcrib_workspace::recording::{Intent, Processes};
 
 use super::areas::is_directly_shared;
 use super::checked::content_of;
@@ -17,6 +18,7 @@ use super::{Guard, Saver, umask_of};
 use crate::broker::caller::Caller;
 use crate::broker::calls::{Node, Target};
 use crate::broker::resolve::{self, Resolved};
+use crate::broker::saving::Descendants;
 use crate::policy::{Area, Role};
 
 impl Guard {
@@ -26,7 +28,7 @@ impl Guard {
 
         // A command may start a `.env` of its own, but not add to the user's `.ssh`.
         let directory = file.path.parent().unwrap_or(&file.path);
-        let is_own = || file.entry().is_some_and(|(directory, _)| self.secrets.is_own(directory));
+        let is_own = || file.entry().is_some_and(|(directory, _)| self.own.is_commands(directory));
         if directory != area.top() && self.is_listed(&area, directory, true) && !is_in_a_package(directory) && !is_own()
         {
             return Err(self.keep_secret(directory));
@@ -45,6 +47,9 @@ impl Guard {
         let Some((directory, name)) = file.entry().filter(|_| file.stat.is_none()) else {
             return Err(if matches!(node, Node::Socket) { Errno::ADDRINUSE } else { Errno::EXIST }.into());
         };
+        if file.wants_directory && !matches!(node, Node::Directory { .. }) {
+            return Err(Errno::NOENT.into());
+        }
 
         let (area, rule) = self.check_new(&file)?;
         match (node, &rule) {
@@ -65,17 +70,32 @@ impl Guard {
                 on_behalf::with_umask(umask_of(caller)?, || on_behalf::create_node(directory, name, *mode))?;
             }
             Node::Link(destination) => fs::create_symlink(directory, name, destination)?,
-            // Nothing could claim it in time.
-            Node::Socket if is_directly_shared(&area, &file.path) => return Err(Errno::ACCESS.into()),
             // Only the caller can bind, as the socket must keep the address that it was given. At worst, a path that
             // changes meanwhile puts a socket's file somewhere, and nothing can read or run that.
-            Node::Socket => return Ok(Answer::Continue),
+            Node::Socket => {
+                if is_directly_shared(&area, &file.path) {
+                    self.unclaimed_sockets.push((file.path.clone(), caller.thread_id()));
+                }
+                return Ok(Answer::Continue);
+            }
         }
         if self.is_listed(&area, &file.path, matches!(node, Node::Directory { .. })) {
-            self.secrets.add_own(file.handle()?);
+            self.own.add(file.handle()?);
         }
         self.areas.claim(&area, &file.path)?;
         Ok(Answer::Done)
+    }
+
+    /// Claims each socket whose `bind` has ended. Until then the name may still be free.
+    pub(super) fn claim_bound_sockets(&mut self, saver: &Saver) {
+        for (path, thread_id) in std::mem::take(&mut self.unclaimed_sockets) {
+            let has_returned = thread_id == saver.thread_id || Descendants(saver.queue).has_returned(thread_id);
+            match path.symlink_metadata() {
+                Ok(about) if about.file_type().is_socket() => drop(self.areas.claims.add(&path)),
+                Err(_) if !has_returned => self.unclaimed_sockets.push((path, thread_id)),
+                _ => {}
+            }
+        }
     }
 
     /// Checks a symbolic link that is to appear at `path`.
@@ -121,7 +141,9 @@ impl Guard {
         }
         if let Rule::Checked(content) = rule {
             let old = if stat.kind() == Kind::File { content_of(file)? } else { Vec::new() };
-            content.check(&file.path, &old, b"", &self.classifier).map_err(|why| self.refuse(&file.path, why))?;
+            content
+                .check(&self.reachable(&area, &file.path), &old, b"", &self.classifier)
+                .map_err(|why| self.refuse(&file.path, why))?;
         }
         self.check_reshaping(&area, &file.path, false)?;
         Ok(area)
@@ -145,7 +167,7 @@ impl Guard {
             if (rule != Rule::Free || file.path == area.top()) && area.role >= Role::Granted {
                 check_stays_readable(&file, change)?;
             }
-            if !matches!(rule, Rule::Checked(_)) && !self.secrets.is_own(&handle) {
+            if !matches!(rule, Rule::Checked(_)) && !self.own.is_commands(&handle) {
                 self.check_not_secret(&area, &file)?;
             }
             // Setting an access control list also sets the mode, and `cp -p` does it that way.

@@ -14,6 +14,7 @@ use toolcrib_sys::sandbox::{Answer, Notification, on_behalf};
 use toolcrib_workspace::classifier::protection::Rule;
 use toolcrib_workspace::recording::Intent;
 
+use super::fifos::WaitingOpen;
 use super::{Guard, Reply, Saver, kernel_files, umask_of};
 use crate::broker::caller::Caller;
 use crate::broker::calls::Target;
@@ -71,11 +72,11 @@ impl Guard {
         if request.has(O_TMPFILE) {
             self.areas.for_writing(&file.path)?;
             let opened = on_behalf::with_umask(umask_of(caller)?, || file.open(flags, mode))?;
-            self.secrets.add_own(&opened);
+            self.own.add(&opened);
             return Ok(Some(request.answer_with(opened)));
         }
         if stat.kind() == Kind::Special {
-            return self.open_special(call, file, request, saver);
+            return self.open_special(call, file, request);
         }
 
         if request.writes() {
@@ -94,6 +95,9 @@ impl Guard {
         if !request.has(O_CREAT) {
             return Err(Errno::NOENT.into());
         }
+        if file.wants_directory {
+            return Err(Errno::ISDIR.into());
+        }
         let (area, rule) = self.check_new(file)?;
         let umask = umask_of(caller)?;
         match rule {
@@ -109,18 +113,13 @@ impl Guard {
             .before(Intent::Write { path: &file.path, only_appends: request.has(O_APPEND) && !request.has(O_TRUNC) })?;
         // A file that someone outside has made since the check must not be taken for the command's own.
         let opened = on_behalf::with_umask(umask, || file.open(request.flags | O_EXCL, request.mode))?;
-        self.secrets.add_own(&opened);
+        self.own.add(&opened);
+        self.keep_own_for_session(&area, file);
         self.areas.claim(&area, &file.path)?;
         Ok(request.answer_with(opened))
     }
 
-    fn open_special(
-        &mut self,
-        call: &Notification,
-        file: Resolved,
-        request: Request,
-        saver: &Saver,
-    ) -> io::Result<Reply> {
+    fn open_special(&mut self, call: &Notification, file: Resolved, request: Request) -> io::Result<Reply> {
         let area =
             if request.writes() { &self.areas.for_writing(&file.path)? } else { self.areas.for_reading(&file.path)? };
         // Some password managers serve `.env` through a FIFO.
@@ -130,8 +129,7 @@ impl Guard {
 
         let is_fifo = file.stat.is_some_and(|stat| stat.is_fifo());
         if is_fifo && request.flags & (O_NONBLOCK | O_RDWR) == 0 {
-            // It waits for the other end, which a later call will open.
-            saver.queue.answer_later(call, move || Ok(request.answer_with(request.open(&file)?)))?;
+            self.waiting_opens.push(WaitingOpen::begin(call, request, file)?);
             return Ok(None);
         }
         if !is_fifo && !self.areas.is_mounted && !kernel_files::is_harmless_device(&file.path) {
@@ -186,6 +184,7 @@ impl Guard {
             return Err(self.refuse(&file.path, Protection::GitHook));
         }
         self.check_not_secret(&area, file)?;
+        self.keep_own_for_session(&area, file);
         Ok(rule)
     }
 }

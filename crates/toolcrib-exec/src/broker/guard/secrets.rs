@@ -6,22 +6,20 @@
 use std::collections::{HashMap, HashSet, VecDeque};
 use std::fs::File;
 use std::io;
-use std::os::fd::AsFd;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
-use std::time::SystemTime;
 
 use toolcrib_core::files::Kind;
 use toolcrib_core::report::CommandNote;
 use toolcrib_sys::sandbox::abi::{O_CLOEXEC, O_NONBLOCK};
 use toolcrib_sys::sandbox::{Action, Answer, Argument, Call, Filter, Notification, on_behalf};
 use toolcrib_sys::{Errno, fs};
-use toolcrib_workspace::classifier::logins::Secrets;
+use toolcrib_workspace::classifier::logins::{self, Secrets};
 use toolcrib_workspace::classifier::protection::is_in_a_package;
-use toolcrib_workspace::git::{Layout, Tracked};
+use toolcrib_workspace::git::{Layout, Staged};
 
 use super::Guard;
 use super::opening::Request;
+use super::own::Identity;
 use crate::broker::caller::Caller;
 use crate::broker::resolve::{FollowedLink, Resolved};
 use crate::policy::{Area, GuardPlan, Role};
@@ -36,23 +34,12 @@ const REMEMBERED_MASKS: usize = 256;
 pub struct State {
     allowed: Vec<PathBuf>,
     emptied: Vec<PathBuf>,
-    /// What the command has made.
-    own: HashSet<Identity>,
+    /// The files that the command has been given a mask for.
+    masked: HashSet<Identity>,
     /// The inode of each mask, and what `fstat` is to say of it.
     masks: VecDeque<(u64, Vec<u8>)>,
     /// By the top of each repository that the command has begun to delete.
-    tracked: HashMap<PathBuf, Option<Arc<Tracked>>>,
-}
-
-/// An inode's number is used again, but not at the same time of birth.
-#[derive(PartialEq, Eq, Hash)]
-struct Identity(u64, u64, Option<SystemTime>);
-
-impl Identity {
-    fn of(handle: impl AsFd) -> Option<Self> {
-        let stat = fs::stat_open(&handle).ok()?;
-        Some(Self(stat.device(), stat.inode(), fs::birth_time(handle, "".as_ref())))
-    }
+    staged: HashMap<PathBuf, Option<Staged>>,
 }
 
 pub fn stop_stat_of_masks(filter: &mut Filter) {
@@ -67,9 +54,9 @@ impl State {
         Self {
             allowed: plan.allowed_secrets.iter().map(PathBuf::from).collect(),
             emptied: plan.emptied.iter().map(PathBuf::from).collect(),
-            own: HashSet::new(),
+            masked: HashSet::new(),
             masks: VecDeque::new(),
-            tracked: HashMap::new(),
+            staged: HashMap::new(),
         }
     }
 
@@ -77,17 +64,10 @@ impl State {
         self.allowed.iter().any(|allowed| path.starts_with(allowed))
     }
 
-    pub fn add_own(&mut self, handle: impl AsFd) {
-        self.own.extend(Identity::of(handle));
-    }
-
-    pub fn is_own(&self, handle: impl AsFd) -> bool {
-        Identity::of(handle).is_some_and(|identity| self.own.contains(&identity))
-    }
-
     fn mask(&mut self, caller: &Caller, file: &Resolved, content: &[u8], request: Request) -> io::Result<Answer> {
         let mask = on_behalf::reopen(on_behalf::file_in_memory("masked", content)?, 0, 0)?;
         let stat = on_behalf::stat_with_size(file.handle()?, content.len() as u64)?;
+        self.masked.extend(Identity::of(file.handle()?));
         self.masks.truncate(REMEMBERED_MASKS);
         self.masks.push_front((fs::stat_open(&mask)?.inode(), stat));
 
@@ -133,7 +113,7 @@ impl Guard {
         let is_gits_settings = self.classifier.is_git(&file.path) || file.path.ends_with(".gitconfig");
         if !is_gits_settings && caller.runs("git") {
             // Git must never record a mask. What its index holds already, it may as well read.
-            if is_staged(&file.path, &opened) {
+            if self.is_staged(file) {
                 return Ok(request.answer_with(opened));
             }
             self.note(CommandNote::PathMasked { path });
@@ -164,7 +144,7 @@ impl Guard {
     pub(super) fn is_listed_secret(&self, area: &Area, file: &Resolved) -> bool {
         let is_directory = file.stat.is_some_and(|stat| stat.kind() == Kind::Directory);
         let is_listed = self.is_listed(area, &file.path, is_directory) || self.secret_link_to(file).is_some();
-        is_listed && !file.handle().is_ok_and(|handle| self.secrets.is_own(handle))
+        is_listed && !file.handle().is_ok_and(|handle| self.own.is_commands(handle))
     }
 
     fn secret_link_to<'a>(&self, file: &'a Resolved) -> Option<&'a Path> {
@@ -181,7 +161,7 @@ impl Guard {
         if area.role != Role::Project || is_in_a_package(file.path.strip_prefix(area.top()).ok()?) {
             return None;
         }
-        Secrets::in_file(&file.path, opened, stat.size()).filter(|_| !self.secrets.is_own(opened))
+        Secrets::in_file(&file.path, opened, stat.size()).filter(|_| !self.own.is_sessions(opened))
     }
 
     /// Checks a file that is to be changed, replaced or given another name.
@@ -190,30 +170,63 @@ impl Guard {
             let is_file = area.role == Role::Project && file.stat.is_some_and(|stat| stat.kind() == Kind::File);
             is_file && file.open(O_NONBLOCK, 0).is_ok_and(|opened| self.logins_in(area, file, &opened.into()).is_some())
         };
-        if self.is_listed_secret(area, file) || has_logins() { Err(self.keep_secret(&file.path)) } else { Ok(()) }
+        if !self.is_listed_secret(area, file) && !has_logins() {
+            return Ok(());
+        }
+        if file.handle().is_ok_and(|handle| self.own.is_sessions(handle)) {
+            Ok(())
+        } else {
+            Err(self.keep_secret(&file.path))
+        }
     }
 
-    /// A secret may be removed where that loses nothing: git has it, a package brought it, or it is empty.
+    /// Lets later commands use a file that is named like a secret, if this one or an earlier one made it.
+    pub(super) fn keep_own_for_session(&mut self, area: &Area, file: &Resolved) {
+        let is_named_so = area.role == Role::Project
+            && (self.is_listed(area, &file.path, false) || logins::is_named_as_secret(&file.path));
+        if let Some(handle) = is_named_so.then(|| file.handle().ok()).flatten().filter(|it| self.own.is_sessions(it)) {
+            self.own.add(&handle);
+            self.own.keep_for_session(handle);
+        }
+    }
+
+    /// A listed secret may be removed where that loses nothing: git has it, a package or the session brought it, or it is
+    /// empty. No secret may be removed by a command that has read its mask, since that is how `mv` works between disks.
     pub(super) fn check_removable_secret(&mut self, area: &Area, file: &Resolved) -> io::Result<()> {
-        self.remember_tracked_before_removing(&file.path);
+        self.remember_index_before_removing(&file.path);
         let is_empty = file.stat.is_some_and(|stat| stat.kind() == Kind::Directory || stat.size() == 0);
-        if is_empty || !self.is_listed_secret(area, file) || is_in_a_package(&file.path) {
+        let identity = || Identity::of(file.handle().ok()?);
+        let was_masked =
+            !self.secrets.masked.is_empty() && identity().is_some_and(|it| self.secrets.masked.contains(&it));
+        if is_empty || !(was_masked || self.is_listed_secret(area, file)) {
             return Ok(());
         }
 
-        let tracks_it = |top: &Path| {
-            let tracked = self.secrets.tracked.get(top).cloned().unwrap_or_else(|| self.classifier.tracked(top));
-            tracked.is_some_and(|tracked| tracked.contains(file.path.strip_prefix(top).unwrap_or(&file.path)))
-        };
-        if file.path.ancestors().skip(1).any(tracks_it) { Ok(()) } else { Err(self.keep_secret(&file.path)) }
+        let is_sessions = || file.handle().is_ok_and(|handle| self.own.is_sessions(handle));
+        if !was_masked && (is_in_a_package(&file.path) || is_sessions() || self.is_staged(file)) {
+            return Ok(());
+        }
+        Err(self.keep_secret(&file.path))
+    }
+
+    /// Whether the file's repository has this very content in its index.
+    fn is_staged(&self, file: &Resolved) -> bool {
+        let Ok(content) = super::checked::content_of(file) else { return false };
+        file.path.ancestors().skip(1).any(|top| {
+            let holds = |staged: &Staged| staged.holds(file.path.strip_prefix(top).unwrap_or(&file.path), &content);
+            match self.secrets.staged.get(top) {
+                Some(remembered) => remembered.as_ref().is_some_and(holds),
+                None => staged_in(top).as_ref().is_some_and(holds),
+            }
+        })
     }
 
     /// `rm -r` may come to a repository's `.git` before it comes to the files.
-    fn remember_tracked_before_removing(&mut self, path: &Path) {
+    fn remember_index_before_removing(&mut self, path: &Path) {
         let git = path.ancestors().take(2).find(|above| above.ends_with(".git"));
-        let is_needed = path.ends_with(".git") || path.ends_with("HEAD") || path.ends_with("index");
+        let is_needed = [".git", "HEAD", "index", "config"].iter().any(|name| path.ends_with(name));
         if let Some(top) = git.and_then(Path::parent).filter(|_| is_needed) {
-            self.secrets.tracked.entry(top.to_owned()).or_insert_with(|| self.classifier.tracked(top));
+            self.secrets.staged.entry(top.to_owned()).or_insert_with(|| staged_in(top));
         }
     }
 
@@ -224,9 +237,6 @@ impl Guard {
     }
 }
 
-/// Whether the file's repository has this very content in its index.
-fn is_staged(path: &Path, file: &File) -> bool {
-    let Some(layout) = path.parent().and_then(Layout::above) else { return false };
-    let content = super::checked::read_small(file);
-    content.is_ok_and(|content| layout.has_staged(path.strip_prefix(&layout.top).unwrap_or(path), &content))
+fn staged_in(top: &Path) -> Option<Staged> {
+    Staged::of(&Layout::claimed_by(top)?).ok()
 }

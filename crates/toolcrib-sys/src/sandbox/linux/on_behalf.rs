@@ -9,11 +9,14 @@ use std::io::{self, Write};
 use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
 use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use rustix::fs::{AtFlags, CWD, FileType, Gid, MemfdFlags, Mode, OFlags, RenameFlags, Timespec, Timestamps, Uid};
 use rustix::fs::{XattrFlags, chmod, chownat, removexattr, setxattr, utimensat};
+use rustix::pipe::SpliceFlags;
 use rustix::thread::{CapabilitySet, CapabilitySets};
 
+use crate::descriptor::{Readiness, poll};
 use crate::sandbox::records::AttributeChange;
 
 /// The path by which a call reaches the very file that a handle names.
@@ -143,6 +146,19 @@ pub fn write_memory(
     let memory = File::options().write(true).open(format!("/proc/{thread_id}/mem"))?;
     is_still_there()?;
     memory.write_all_at(bytes, address)
+}
+
+/// Whether a FIFO that was opened for reading without waiting has a writer, or has had one. It takes no data.
+pub fn has_had_writer(reader: impl AsFd) -> bool {
+    if poll([Some(reader.as_fd())], Some(Duration::ZERO)) != [Readiness::Idle] {
+        return true;
+    }
+    // Copying from an empty FIFO gives 0 if it has no writer, and would wait if it has one.
+    io::pipe().is_ok_and(|(_unread, sink)| rustix::pipe::tee(&reader, &sink, 1, SpliceFlags::NONBLOCK) != Ok(0))
+}
+
+pub fn make_blocking(file: impl AsFd) -> io::Result<()> {
+    Ok(rustix::io::ioctl_fionbio(file, false)?)
 }
 
 /// The path of the terminal whose controlling end this is.

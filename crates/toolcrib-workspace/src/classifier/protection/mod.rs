@@ -72,6 +72,8 @@ pub enum Content {
     /// A `.git`, which may also be a directory.
     GitFile,
     CommonDir,
+    /// What is left to do of a rebase or a cherry-pick, and how. The person's git goes on with it at `--continue`.
+    Unfinished,
     /// It must equal `original`, which the user has put at the top of the root.
     Copy {
         original: PathBuf,
@@ -83,6 +85,7 @@ impl Content {
     pub fn protection(&self) -> Protection {
         match self {
             Self::GitConfig => Protection::GitSettings { key: None },
+            Self::Unfinished => Protection::GitSteps,
             Self::GitFile | Self::CommonDir => Protection::GitPointer,
             Self::Copy { protection, .. } => protection.clone(),
         }
@@ -125,11 +128,11 @@ impl Protections {
         if self.classifier.is_protected(absolute) {
             return Rule::Fixed(Protection::Own);
         }
-        let path = folded(absolute);
-        if self.classifier.settings.allowed_protected().any(|allowed| relative_to(allowed, &path).is_some()) {
+        if self.classifier.allows_protected(absolute) {
             return Rule::Free;
         }
 
+        let path = folded(absolute);
         self.search_above(top, absolute);
         if let Some(place) = self.places.iter().find(|place| place.holds(&path)) {
             return Rule::Fixed(place.protection.clone());
@@ -155,6 +158,12 @@ impl Protections {
         own.or_else(|| Some(self.beneath(&folded(directory)).find(is_left_behind)?.protection.clone()))
     }
 
+    /// Checks a directory that is about to get a `.git`. What it has in the place of hooks was written unchecked.
+    pub fn check_new_working_tree(&self, top: &Path) -> Result<(), Protection> {
+        let has_hooks = self.hook_directories.iter().any(|name| top.join(name).symlink_metadata().is_ok());
+        if has_hooks && !self.classifier.holds_a_root(top) { Err(Protection::GitHook) } else { Ok(()) }
+    }
+
     /// Whether a file is a protected one under another name.
     pub fn is_linked(&self, device: u64, inode: u64) -> bool {
         self.linked_files.contains(&(device, inode))
@@ -162,9 +171,7 @@ impl Protections {
 
     /// The paths with a fixed rule that are known so far, for a sandbox that must be told of each beforehand.
     pub fn fixed_paths(&self) -> impl Iterator<Item = &Path> {
-        let is_allowed =
-            |place: &&Place| self.classifier.settings.allowed_protected().any(|it| place.folded.starts_with(it));
-        self.places.iter().filter(move |place| !is_allowed(place)).map(|place| place.path.as_path())
+        self.places.iter().map(|place| place.path.as_path()).filter(|path| !self.classifier.allows_protected(path))
     }
 
     /// Call this when a directory has moved, since a repository may have come with it.

@@ -43,6 +43,13 @@ impl Protections {
         for layout in root.ancestors().filter_map(Layout::claimed_by) {
             self.add_repository(&layout);
         }
+
+        // The user's own settings would hold for a repository that a command starts here.
+        if Layout::claimed_by(root).is_none() {
+            for file in self.classifier.clone().settings.git_config_files() {
+                self.add_named_in(file, root, 0);
+            }
+        }
     }
 
     /// Reads each repository between `top` and `absolute` that has not been read.

@@ -1,4 +1,5 @@
-//! Keeps every git directory in the workspace harmless, whoever made it and whatever it is called.
+//! Keeps every git directory that sandboxed code can write harmless, whoever made it and whatever it is called.
+//! That includes those in its `/tmp` and its home, since a remote can lead the person's git there.
 //!
 //! Git runs the hooks and heeds the settings of any directory that has the right entries. So three things are held:
 //!
@@ -59,10 +60,31 @@ fn is_entry(path: &Path, name: &str) -> bool {
 }
 
 pub(super) fn rule_for(path: &Path, settings: &Settings) -> Rule {
-    for directory in path.ancestors() {
-        if directory.parent().is_some_and(|parent| is_entry(parent, "worktrees")) && is_elsewhere(directory, settings) {
-            return Rule::Fixed(Protection::OtherWorktree);
+    let is_record = |directory: &&Path| directory.parent().is_some_and(|parent| is_entry(parent, "worktrees"));
+    if path.ancestors().filter(is_record).any(|record| is_elsewhere(record, settings)) {
+        return Rule::Fixed(Protection::OtherWorktree);
+    }
+
+    let in_entry = |directory: &str, names: &[&str]| {
+        names.iter().any(|name| is_named(path, name)) && path.parent().is_some_and(|parent| is_entry(parent, directory))
+    };
+    match rule_in_scratch(path) {
+        Rule::Free if is_named_git(path) => Rule::Checked(Content::GitFile),
+        Rule::Free
+            if in_entry("rebase-merge", &["git-rebase-todo", "strategy"]) || in_entry("sequencer", &["opts"]) =>
+        {
+            Rule::Checked(Content::Unfinished)
         }
+        Rule::Free if is_entry(path, "rebase-merge") || is_entry(path, "sequencer") => {
+            Rule::OnTheWay(Protection::GitSteps)
+        }
+        rule => rule,
+    }
+}
+
+/// The rule where nobody works by hand, so that git gets there only by a fetch or a push.
+pub fn rule_in_scratch(path: &Path) -> Rule {
+    for directory in path.ancestors() {
         if directory != path && is_entry(directory, "hooks") {
             // `git init` copies these in, and git never runs them.
             let is_sample = path.parent() == Some(directory) && path.extension().is_some_and(|end| end == "sample");
@@ -70,9 +92,7 @@ pub(super) fn rule_for(path: &Path, settings: &Settings) -> Rule {
         }
     }
 
-    if is_named_git(path) {
-        Rule::Checked(Content::GitFile)
-    } else if is_named(path, "commondir") && path.parent().is_some_and(could_be_a_worktrees) {
+    if is_named(path, "commondir") && path.parent().is_some_and(could_be_a_worktrees) {
         Rule::Checked(Content::CommonDir)
     } else if CONFIG_FILES.iter().any(|name| is_entry(path, name)) {
         Rule::Checked(Content::GitConfig)
@@ -157,10 +177,20 @@ impl Content {
                 let is_a_worktrees = directory.parent().is_some_and(|parent| is_entry(parent, "worktrees"));
                 (new.is_empty() && !old.is_empty()) || (is_a_worktrees && matches!(new, b"../.." | b"../..\n"))
             }
+            Self::Unfinished => programs_in(path, new).all(|step| programs_in(path, old).any(|known| known == step)),
             Self::Copy { original, .. } => new.is_empty() || std::fs::read(original).is_ok_and(|theirs| theirs == new),
         };
         if is_harmless { Ok(()) } else { Err(self.protection()) }
     }
+}
+
+/// The lines that name a program: an `exec` step, or a merge strategy that is a path and not one of git's own.
+fn programs_in<'a>(path: &Path, content: &'a [u8]) -> impl Iterator<Item = &'a [u8]> {
+    let is_list_of_steps = is_named(path, "git-rebase-todo");
+    content.split(|byte| *byte == b'\n').filter(move |line| {
+        let first_word = line.trim_ascii().split(u8::is_ascii_whitespace).next();
+        if is_list_of_steps { matches!(first_word, Some(b"x" | b"exec")) } else { line.contains(&b'/') }
+    })
 }
 
 /// The settings that are not harmless must stay as they are, in their order.
@@ -182,9 +212,10 @@ fn check_config(git_dir: &Path, old: &[u8], new: &[u8], classifier: &Classifier)
     Err(Protection::GitSettings { key: changed.map(|setting| setting.key.clone()) })
 }
 
-/// `core.worktree` says where git writes files. A submodule needs it, and may point it into the workspace.
+/// `core.worktree` says where git writes files. A submodule needs it, and may point it into the tree around it.
 fn is_submodules_tree(git_dir: &Path, setting: &Setting, classifier: &Classifier) -> bool {
-    let is_submodules = git_dir.ancestors().skip(1).any(|above| is_entry(above, "modules"));
+    let modules = git_dir.ancestors().skip(1).filter(|above| is_entry(above, "modules")).last();
+    let Some(superproject) = modules.and_then(|modules| modules.parent()?.parent()) else { return false };
     let named = Path::new(OsStr::from_bytes(setting.value.as_deref().unwrap_or_default()));
 
     // It goes by the words, since `git mv` changes the setting when the old directory has gone.
@@ -196,8 +227,12 @@ fn is_submodules_tree(git_dir: &Path, setting: &Setting, classifier: &Classifier
             tree.push(name);
         }
     }
-    let tree = tree.canonicalize().unwrap_or(tree);
-    setting.key == "core.worktree" && is_submodules && classifier.is_in_a_root(&tree) && !classifier.is_git(&tree)
+    // One that is reached through a link is judged by where that leads.
+    let is_inside = match tree.canonicalize().ok().zip(superproject.canonicalize().ok()) {
+        Some((tree, superproject)) => tree.starts_with(superproject),
+        None => tree.starts_with(superproject),
+    };
+    setting.key == "core.worktree" && (is_inside || classifier.is_in_a_root(&tree)) && !classifier.is_git(&tree)
 }
 
 /// Whether a `.git` file leads into the `modules` or `worktrees` of a `.git`, by a way that no command can divert.
