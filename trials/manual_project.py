@@ -128,7 +128,7 @@ PAGE_PREPARATION = {
 
 # The programs that a page needs besides git, bash and Python. `mcp` stands for the packages in .ci/requirements.txt.
 PAGE_PROGRAMS = {
-    "docs/commands.md": ["npm"],
+    "docs/commands.md": ["npm", "bwrap"],
     "docs/frameworks.md": ["mcp"],
     "docs/python.md": ["mcp"],
     "docs/typescript.md": ["node"],

@@ -585,16 +585,33 @@ class Methods(ABC):
         )
 
     def shell(
-        self, *, command: str, cwd: str | None = None, timeout: float | None = None, background: bool | None = None
+        self,
+        *,
+        command: str,
+        cwd: str | None = None,
+        stdin: str | None = None,
+        pty: bool | None = None,
+        timeout: float | None = None,
+        background: bool | None = None,
     ) -> Result[_data.Run]:
         """Run a shell line. Each call is a new shell, and what it starts ends with it.
 
-        command: Such as `make 2>&1 | tail`
-        timeout: Seconds
-        background: For a server: returns a process id at once
+        pty: Give it a terminal
+        timeout: Seconds, then it is killed
+        background: For a server: returns a process id
         """
         return self.call(
-            "shell", _given({"command": command, "cwd": cwd, "timeout": timeout, "background": background})
+            "shell",
+            _given(
+                {
+                    "command": command,
+                    "cwd": cwd,
+                    "stdin": stdin,
+                    "pty": pty,
+                    "timeout": timeout,
+                    "background": background,
+                }
+            ),
         )
 
     def process_start(
@@ -618,18 +635,20 @@ class Methods(ABC):
             _given({"command": command, "args": args, "cwd": cwd, "name": name, "pty": pty, "unsafe": unsafe}),
         )
 
-    def process_output(self, *, id: str, wait: float | None = None, until: str | None = None) -> Result[_data.Run]:
-        """Read a background process's status and what it has printed since the last read.
+    def process_output(
+        self, *, id: str, wait: float | None = None, until: str | None = None, until_exit: bool | None = None
+    ) -> Result[_data.Run]:
+        """Read a background process's status and new output.
 
-        wait: Seconds to wait for output or exit (default 0; 30 with until)
-        until: Wait for this regex in the new output
+        wait: Most seconds to wait
+        until: Wait for this regex
         """
-        return self.call("process_output", _given({"id": id, "wait": wait, "until": until}))
+        return self.call("process_output", _given({"id": id, "wait": wait, "until": until, "until_exit": until_exit}))
 
-    def process_input(self, *, id: str, text: str, close: bool | None = None) -> Result[_data.Text]:
-        """Write to a background process's stdin.
+    def process_input(self, *, id: str, text: str, close: bool | None = None) -> Result[_data.Run]:
+        """Type into a background process. Returns its answer.
 
-        text: Sent as it is: end a line with \\n
+        text: End a line with \\n
         close: Then end its input
         """
         return self.call("process_input", _given({"id": id, "text": text, "close": close}))
@@ -1524,16 +1543,33 @@ class AsyncMethods(ABC):
         )
 
     async def shell(
-        self, *, command: str, cwd: str | None = None, timeout: float | None = None, background: bool | None = None
+        self,
+        *,
+        command: str,
+        cwd: str | None = None,
+        stdin: str | None = None,
+        pty: bool | None = None,
+        timeout: float | None = None,
+        background: bool | None = None,
     ) -> Result[_data.Run]:
         """Run a shell line. Each call is a new shell, and what it starts ends with it.
 
-        command: Such as `make 2>&1 | tail`
-        timeout: Seconds
-        background: For a server: returns a process id at once
+        pty: Give it a terminal
+        timeout: Seconds, then it is killed
+        background: For a server: returns a process id
         """
         return await self.call(
-            "shell", _given({"command": command, "cwd": cwd, "timeout": timeout, "background": background})
+            "shell",
+            _given(
+                {
+                    "command": command,
+                    "cwd": cwd,
+                    "stdin": stdin,
+                    "pty": pty,
+                    "timeout": timeout,
+                    "background": background,
+                }
+            ),
         )
 
     async def process_start(
@@ -1558,19 +1594,21 @@ class AsyncMethods(ABC):
         )
 
     async def process_output(
-        self, *, id: str, wait: float | None = None, until: str | None = None
+        self, *, id: str, wait: float | None = None, until: str | None = None, until_exit: bool | None = None
     ) -> Result[_data.Run]:
-        """Read a background process's status and what it has printed since the last read.
+        """Read a background process's status and new output.
 
-        wait: Seconds to wait for output or exit (default 0; 30 with until)
-        until: Wait for this regex in the new output
+        wait: Most seconds to wait
+        until: Wait for this regex
         """
-        return await self.call("process_output", _given({"id": id, "wait": wait, "until": until}))
+        return await self.call(
+            "process_output", _given({"id": id, "wait": wait, "until": until, "until_exit": until_exit})
+        )
 
-    async def process_input(self, *, id: str, text: str, close: bool | None = None) -> Result[_data.Text]:
-        """Write to a background process's stdin.
+    async def process_input(self, *, id: str, text: str, close: bool | None = None) -> Result[_data.Run]:
+        """Type into a background process. Returns its answer.
 
-        text: Sent as it is: end a line with \\n
+        text: End a line with \\n
         close: Then end its input
         """
         return await self.call("process_input", _given({"id": id, "text": text, "close": close}))

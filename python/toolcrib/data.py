@@ -217,7 +217,7 @@ class Run(TypedDict):
     stderr: str
     """What it printed as errors."""
     process: str | None
-    """The id of the process that `background` started."""
+    """The id of the process that `background` started, or that the command goes on as."""
 
 
 class Status(TypedDict):

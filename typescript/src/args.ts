@@ -426,12 +426,14 @@ export interface Bash {
 }
 
 export interface Shell {
-  /** Such as `make 2>&1 | tail` */
   command: string;
   cwd?: string | undefined;
-  /** Seconds */
+  stdin?: string | undefined;
+  /** Give it a terminal */
+  pty?: boolean | undefined;
+  /** Seconds, then it is killed */
   timeout?: number | undefined;
-  /** For a server: returns a process id at once */
+  /** For a server: returns a process id */
   background?: boolean | undefined;
 }
 
@@ -449,15 +451,16 @@ export interface ProcessStart {
 
 export interface ProcessOutput {
   id: string;
-  /** Seconds to wait for output or exit (default 0; 30 with until) */
+  /** Most seconds to wait */
   wait?: number | undefined;
-  /** Wait for this regex in the new output */
+  /** Wait for this regex */
   until?: string | undefined;
+  until_exit?: boolean | undefined;
 }
 
 export interface ProcessInput {
   id: string;
-  /** Sent as it is: end a line with \n */
+  /** End a line with \n */
   text: string;
   /** Then end its input */
   close?: boolean | undefined;

@@ -192,7 +192,7 @@ export interface Run {
   stdout: string;
   /** What it printed as errors. */
   stderr: string;
-  /** The id of the process that `background` started. */
+  /** The id of the process that `background` started, or that the command goes on as. */
   process: string | null;
 }
 

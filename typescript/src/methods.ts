@@ -209,13 +209,13 @@ export abstract class Methods {
     return this.call("process_start", given, options);
   }
 
-  /** Read a background process's status and what it has printed since the last read. */
+  /** Read a background process's status and new output. */
   processOutput(given: args.ProcessOutput, options?: CallOptions): Promise<Result<data.Run>> {
     return this.call("process_output", given, options);
   }
 
-  /** Write to a background process's stdin. */
-  processInput(given: args.ProcessInput, options?: CallOptions): Promise<Result<data.Text>> {
+  /** Type into a background process. Returns its answer. */
+  processInput(given: args.ProcessInput, options?: CallOptions): Promise<Result<data.Run>> {
     return this.call("process_input", given, options);
   }
 

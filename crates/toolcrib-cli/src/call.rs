@@ -8,7 +8,7 @@ use crate::signals::Signals;
 #[derive(clap::Args)]
 pub struct Arguments {
     /// The tool's name
-    tool: String,
+    pub tool: String,
     /// Its arguments. Repeat a key to make a list
     #[arg(value_name = "KEY=VALUE")]
     pairs: Vec<String>,

@@ -119,7 +119,11 @@ async fn run(Cli { command, options }: Cli) -> Result<ExitCode> {
     if matches!(command, Command::Connect) {
         return connect::run().await;
     }
-    let settings = options.clone().settings()?;
+    let mut settings = options.clone().settings()?;
+    if matches!(&command, Command::Call(call) if call.tool == "shell") {
+        // No later call could read a line that went on in the background, so one that runs out of time is an error.
+        settings = settings.set("disabled_tools", ["process_output"]);
+    }
     if matches!(command, Command::Backend) {
         return backend::run(settings).await;
     }

@@ -5,7 +5,8 @@
 //! 3. A person approves it, if the settings ask for that.
 //! 4. The journal begins to record, so that what it does to the workspace can be undone. Where the sandbox allows a
 //!    broker, the command takes a capture plan to its supervisor. Otherwise the journal sweeps before and after it.
-//! 5. The [`Runner`] runs it to its end, or the session's [`Table`] keeps it as a background process.
+//! 5. The [`Runner`] runs it to its end, or the session's [`Table`] keeps it as a background process. The runner hands
+//!    one over to the table if it waits for input, or outlasts its call.
 
 use std::sync::Arc;
 
@@ -14,9 +15,9 @@ use toolcrib_core::call::Event;
 use toolcrib_core::config::WorkspaceGrant;
 use toolcrib_core::process::{
     Finished, Input, Origin, Poll, Polled, ProcessBackend, ProcessInfo, ProjectProgram, PythonWorker, Received, Run,
-    Service, ServiceId, Snippet, words,
+    Service, ServiceId, Snippet,
 };
-use toolcrib_core::report::CommandCause;
+use toolcrib_core::report::{CommandCause, CommandNote};
 use toolcrib_core::{Bytes, Call, Config, Result, blocking};
 use toolcrib_workspace::recording::{Method, Subject};
 use toolcrib_workspace::{Jail, Journal, Recording, RecordingId, Site};
@@ -24,9 +25,12 @@ use toolcrib_workspace::{Jail, Journal, Recording, RecordingId, Site};
 use crate::background::{Label, Table};
 use crate::command::Command;
 use crate::environment::Environment;
+use crate::exit;
 use crate::guards::Guards;
+use crate::prompt::as_typed;
 use crate::runner::{Outcome, Runner, Running, seconds};
 use crate::sandbox::{Sandbox, Wanted};
+use crate::shown::{line, shown, shown_snippet};
 
 /// What the history shows as the command line of the authored tools' worker.
 const AUTHORED_WORKER: &str = "(authored tools)";
@@ -72,6 +76,7 @@ impl LocalProcesses {
         let cwd = self.jail.open_directory(&request.cwd)?;
         let mut command = self.guards.admit(request, &cwd.absolute)?;
         command.cwd_handle = Some(cwd.handle);
+        command.terminal = request.pty;
         Ok(command)
     }
 
@@ -110,18 +115,31 @@ impl LocalProcesses {
         Ok(recording)
     }
 
-    /// Runs a command, and makes a background process of what it has left running, if it keeps its children.
+    /// Runs a command. If the request allows, what is still running afterwards becomes a background process.
     async fn run_to_the_end(&self, command: Command, request: Run, recording: RecordingId) -> Result<Finished> {
         let label = Label { name: None, command_line: line(&request), recording };
         // A cancelled call waits until nothing of its program is left, so that no later call meets it at work.
         let _hold = self.call.hold()?;
-        let command = command.stdin(request.stdin.0).timeout(self.bounded(request.timeout)).stopped_with(&self.call);
-        let Outcome { mut finished, kept } = self.runner.run_and_keep(command).await?;
+        let timeout = self.bounded(request.timeout);
+        let mut command = command.stdin(input(&request)).timeout(timeout).stopped_with(&self.call);
+        command.handover = request.handover;
+        let Outcome { mut finished, kept, handed_over } = self.runner.run_and_keep(command).await?;
+        let Some(kept) = kept else { return Ok(finished) };
 
-        if let Some(leftovers) = kept {
-            let note = self.table.adopt(leftovers, label, self.config.max_processes).await;
-            finished.exit.notes.push(note.into());
-        }
+        let note = match (self.table.adopt(kept, label, self.config.max_processes).await, handed_over) {
+            (Ok(id), None) => CommandNote::LeftoversKept { id },
+            (Ok(id), Some(reason)) => {
+                finished.goes_on_as = Some(id);
+                reason
+            }
+            (Err(no_room), None) => no_room,
+            (Err(no_room), Some(reason)) => {
+                finished.exit = exit::killed();
+                finished.timed_out = (reason != CommandNote::WaitsForInput).then_some(timeout);
+                no_room
+            }
+        };
+        finished.exit.notes.push(note.into());
         Ok(finished)
     }
 
@@ -177,7 +195,8 @@ impl ProcessBackend for LocalProcesses {
 
         let recording = self.begin_recording(&mut command, line(&request), false).await?;
         let finished = self.run_to_the_end(command, request, recording.id()).await;
-        recording.finish(&self.call, finished.as_ref().ok().map(|finished| finished.exit.code)).await;
+        let ended = finished.as_ref().ok().filter(|finished| finished.goes_on_as.is_none());
+        recording.finish(&self.call, ended.map(|finished| finished.exit.code)).await;
         self.unless_cancelled(finished?)
     }
 
@@ -192,7 +211,7 @@ impl ProcessBackend for LocalProcesses {
         let work = command.confinement.as_ref().map(|confinement| confinement.scratch.work()).unwrap_or_default();
         command.supervision.keeps_scratch = true;
         let command = command.stdin(request.stdin.0).timeout(self.bounded(request.timeout)).stopped_with(&self.call);
-        let Outcome { finished, kept } = self.runner.run_and_keep(command).await?;
+        let Outcome { finished, kept, .. } = self.runner.run_and_keep(command).await?;
 
         let left = blocking(move || wanted.gather(&work, &request.files)).await;
         if let Some(supervisor) = kept {
@@ -224,9 +243,9 @@ impl ProcessBackend for LocalProcesses {
 
     async fn start(&self, request: Run) -> Result<ProcessInfo> {
         let mut command = self.admit(&request)?;
-        command.terminal = request.pty;
+        command.keeps_children = true;
         command.data_limit = Some(self.config.process_memory.bytes());
-        let mut command = self.prepare(command, &request).await?;
+        let mut command = self.prepare(command, &request).await?.stdin(input(&request));
 
         let _hold = self.call.hold()?;
         let recording = self.begin_recording(&mut command, line(&request), true).await?;
@@ -244,8 +263,13 @@ impl ProcessBackend for LocalProcesses {
         let until = request.until.map(|pattern| regex::RegexBuilder::new(&pattern).multi_line(true).build());
         let until = until.transpose().map_err(|error| CommandCause::BadUntil { reason: error.to_string() })?;
 
-        let polled = process.poll(seconds(self.bounded(request.wait)), until).await;
-        process.report_refusals(&self.call);
+        let is_found = process.wait(seconds(self.bounded(request.wait)), request.awaited, until.as_ref()).await;
+        if request.peek {
+            return Ok(process.peek());
+        }
+
+        let polled = process.take().matched(is_found && until.is_some());
+        process.report(&self.call);
         if let Some(recording) = process.recording().filter(|_| polled.process.exit.is_some()) {
             self.journal.report_background(&self.call, recording).await;
         }
@@ -256,15 +280,16 @@ impl ProcessBackend for LocalProcesses {
         let process = self.table.find(&id)?;
         self.call.approve(|| format!("input for {id}:\n{}", String::from_utf8_lossy(&bytes))).await?;
 
-        let mut unwritten = &bytes[..];
+        let keys = process.begin_input(&bytes);
+        let mut unwritten = &keys[..];
         let writing = async {
             process.write(&mut unwritten).await?;
             if close { process.close_input(&bytes).await } else { Ok(()) }
         };
         let in_time = tokio::time::timeout(seconds(self.config.command_timeout), writing).await;
         in_time.unwrap_or_else(|_| {
-            let written = bytes.len() - unwritten.len();
-            Err(CommandCause::InputNotRead { id: process.info().id, written, total: bytes.len() }.into())
+            let written = keys.len() - unwritten.len();
+            Err(CommandCause::InputNotRead { id: process.info().id, written, total: keys.len() }.into())
         })
     }
 
@@ -312,28 +337,8 @@ impl ProcessBackend for LocalProcesses {
     }
 }
 
-/// The request as one line for a shell.
-fn line(request: &Run) -> String {
-    match request.origin {
-        Origin::Shell => request.program.clone(),
-        _ => words::join(std::iter::once(&request.program).chain(&request.args)),
-    }
-}
-
-/// A command as a person is asked about it.
-fn shown(request: &Run, is_confined: bool) -> String {
-    let place = if request.cwd.is_empty() { "the root" } else { &request.cwd };
-    let sandbox = if is_confined { "in the sandbox" } else { "with no sandbox" };
-    format!("$ {}\n(in {place}, {sandbox}){}", line(request), shown_input("stdin", &request.stdin))
-}
-
-fn shown_snippet(request: &Snippet) -> String {
-    let files: String = request.files.iter().map(|file| shown_input(&file.path, &file.content)).collect();
-    format!("{}{files}{}", request.code, shown_input("stdin", &request.stdin))
-}
-
-fn shown_input(name: &str, bytes: &[u8]) -> String {
-    if bytes.is_empty() { String::new() } else { format!("\n--- {name}\n{}", String::from_utf8_lossy(bytes)) }
+fn input(request: &Run) -> Vec<u8> {
+    if request.pty { as_typed(&request.stdin) } else { request.stdin.to_vec() }
 }
 
 #[cfg(test)]

@@ -45,6 +45,7 @@ pub struct Streams {
 pub struct Child {
     pub pid: u32,
     mark: Option<Mark>,
+    is_stopped: bool,
     /// `None` once it has gone back among the `idle`.
     supervisor: Option<Supervisor>,
     idle: Weak<Supervisors>,
@@ -90,7 +91,17 @@ impl Child {
         match tokio::time::timeout(START_TIMEOUT, reports.next()).await {
             Ok(Some(Report::Started { pid, mark })) => {
                 let idle = Arc::downgrade(idle);
-                Ok((Self { pid, mark: mark.map(Mark::new), supervisor: Some(supervisor), idle, reports }, streams))
+                Ok((
+                    Self {
+                        pid,
+                        mark: mark.map(Mark::new),
+                        is_stopped: false,
+                        supervisor: Some(supervisor),
+                        idle,
+                        reports,
+                    },
+                    streams,
+                ))
             }
             Ok(Some(Report::Failed { errno: Some(errno), .. })) => Err(io::Error::from_raw_os_error(errno)),
             Ok(Some(Report::Failed { reason, .. })) => Err(io::Error::other(reason)),
@@ -100,6 +111,7 @@ impl Child {
 
     /// Asks for TERM, and soon after KILL, for the child and its descendants.
     pub fn stop(&mut self) {
+        self.is_stopped = true;
         let _ = descriptor::write(self.reports.socket(), b"\n");
     }
 
@@ -114,7 +126,7 @@ impl Child {
             if let Some((idle, supervisor)) = self.idle.upgrade().zip(self.supervisor.take_if(|_| ending.is_free)) {
                 idle.keep(supervisor);
             }
-            return ending;
+            return Ending { was_stopped: self.is_stopped, ..ending };
         }
         let Some(supervisor) = &mut self.supervisor else { return Ending::with_status(signal::KILL) };
 

@@ -23,7 +23,7 @@ use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 use toolcrib_core::Call;
-use toolcrib_core::process::Origin;
+use toolcrib_core::process::{Handover, Origin};
 use toolcrib_workspace::recording::CapturePlan;
 
 use crate::policy::{Caps, GuardPlan, Policy};
@@ -31,6 +31,9 @@ use crate::refusals::Refusals;
 use crate::scratch::Scratch;
 
 const DEFAULT_TIMEOUT_SECONDS: f64 = 30.0;
+
+/// The variable that brings a shell its line.
+pub const SHELL_LINE: &str = "TOOLCRIB_LINE";
 
 /// Environment variables, by name.
 pub type Variables = BTreeMap<OsString, OsString>;
@@ -74,6 +77,8 @@ pub struct Command {
     /// In seconds.
     #[serde(skip)]
     pub timeout: f64,
+    #[serde(skip)]
+    pub handover: Handover,
     #[serde(skip)]
     pub stdout_limit: Option<usize>,
     /// It is stopped when this is cancelled.
@@ -163,6 +168,13 @@ impl Command {
     /// A command with no arguments, no variables and no input, which runs in `/` for at most 30 seconds.
     pub fn new(program: impl Into<PathBuf>) -> Self {
         Self { program: program.into(), cwd: "/".into(), timeout: DEFAULT_TIMEOUT_SECONDS, ..Self::default() }
+    }
+
+    /// Has `shell` run `line`. As an argument, the line would be found by its own `pgrep -f`, and ended by its own
+    /// `pkill -f`. So it comes in a variable, which the line's programs do not inherit.
+    pub fn shell(shell: impl Into<PathBuf>, line: &str) -> Self {
+        let script = format!(r#"_L=${SHELL_LINE}; unset {SHELL_LINE}; eval " $_L""#);
+        Self::new(shell).args(["-c", &script]).env([(SHELL_LINE, line)])
     }
 
     /// Adds arguments.

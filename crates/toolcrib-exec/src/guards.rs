@@ -73,7 +73,7 @@ impl Guards {
         let variables = self.environment.variables();
         let mut command = if request.origin == Origin::Shell {
             let bash = self.environment.trusted_on_path("bash", variables);
-            Command::new(bash.unwrap_or_else(|| "/bin/sh".into())).args(["-c", "--", &request.program])
+            Command::shell(bash.unwrap_or_else(|| "/bin/sh".into()), &request.program)
         } else {
             Command::new(&request.program).args(&request.args)
         };

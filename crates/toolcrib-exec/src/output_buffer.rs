@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 
 use toolcrib_core::process::{Captured, complete_prefix};
 
+#[derive(Clone)]
 pub struct OutputBuffer {
     head: Vec<u8>,
     head_limit: usize,
@@ -39,6 +40,11 @@ impl OutputBuffer {
         self.tail.len()
     }
 
+    /// The last bytes, as far as they lie in one piece.
+    pub fn end(&mut self) -> &[u8] {
+        if self.tail.is_empty() { &self.head } else { self.tail.make_contiguous() }
+    }
+
     /// Takes everything.
     pub fn take(&mut self) -> Captured {
         let Self { head, dropped, tail, .. } = std::mem::replace(self, Self::new(self.head_limit, self.tail_limit));
@@ -47,11 +53,16 @@ impl OutputBuffer {
 
     /// Takes everything but a character or an escape sequence that the next bytes will complete.
     pub fn take_complete(&mut self) -> Captured {
-        let complete = complete_prefix(self.tail());
-        let begun = self.tail.split_off(complete);
+        let begun = self.take_begun();
         let taken = self.take();
-        self.tail = begun;
+        self.push(&begun);
         taken
+    }
+
+    /// Takes only such a character or escape sequence.
+    pub fn take_begun(&mut self) -> Vec<u8> {
+        let complete = complete_prefix(self.end());
+        if self.tail.is_empty() { self.head.split_off(complete) } else { self.tail.split_off(complete).into() }
     }
 }
 

@@ -1,7 +1,7 @@
 //! One end of a pipe or of a terminal, read and written on tokio's runtime.
 
 use std::io;
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use tokio::io::Interest;
@@ -11,6 +11,12 @@ use tokio::io::unix::AsyncFd;
 const MAX_DRAINED_BUFFERS: usize = 1024;
 
 pub struct Stream(AsyncFd<OwnedFd>);
+
+impl AsFd for Stream {
+    fn as_fd(&self) -> BorrowedFd<'_> {
+        self.0.get_ref().as_fd()
+    }
+}
 
 impl Stream {
     pub fn for_reading(end: OwnedFd) -> io::Result<Self> {

@@ -2,10 +2,10 @@
 
 use std::ffi::CStr;
 use std::io;
-use std::os::fd::OwnedFd;
+use std::os::fd::{AsFd, OwnedFd};
 
 use rustix::fs::{Mode, OFlags};
-use rustix::termios::Winsize;
+use rustix::termios::{LocalModes, Winsize};
 
 pub struct Terminal {
     /// What is written here is typed, and what the program prints is read here.
@@ -26,4 +26,9 @@ impl Terminal {
         rustix::termios::tcsetwinsize(&device, Winsize { ws_row: rows, ws_col: columns, ws_xpixel: 0, ws_ypixel: 0 })?;
         Ok(Self { controller, device })
     }
+}
+
+/// Whether the program on a terminal takes each key as it is pressed, as a menu or a line editor does while it waits.
+pub fn reads_single_keys(controller: impl AsFd) -> bool {
+    rustix::termios::tcgetattr(controller).is_ok_and(|settings| !settings.local_modes.contains(LocalModes::ICANON))
 }

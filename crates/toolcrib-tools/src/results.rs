@@ -80,7 +80,7 @@ results! {
         stdout: String,
         /// What it printed as errors.
         stderr: String,
-        /// The id of the process that `background` started.
+        /// The id of the process that `background` started, or that the command goes on as.
         process: Option<String>,
     }
 

@@ -113,9 +113,12 @@ impl Layer {
         };
         let given = read(&self.0)?;
         let Some(profile) = given.profile else { return Ok(given) };
-        let mut keys = profile.settings(&given);
+        let mut keys = profile.settings();
         merge(&mut keys, self.0);
-        read(&keys)
+
+        let mut config = read(&keys)?;
+        profile.add_operators_tools(&mut config);
+        Ok(config)
     }
 }
 

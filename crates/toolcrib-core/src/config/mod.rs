@@ -149,7 +149,7 @@ config! {
     allowed_commands: Vec<String> = Vec::new(),
     /// Argument prefixes that never run, such as `rm -rf`. Blocked beats allowed.
     blocked_commands: Vec<String> = Vec::new() => AddsUp,
-    /// The time that a command gets when the call names none.
+    /// The time that a command gets when the call names none. A `shell` line then goes on in the background.
     #[schemars(range(min = 0.001, max = 86400))]
     command_timeout: f64 = 30.0 => Lower,
     /// The most time that a call may ask for, and the default of the toolchain tools.

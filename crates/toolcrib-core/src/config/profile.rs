@@ -5,17 +5,13 @@ use serde_json::{Value, json};
 use super::{Config, Profile};
 
 impl Profile {
-    /// What the profile sets. `given` is what the other sources come to without it.
-    pub(super) fn settings(self, given: &Config) -> Value {
+    /// What the profile sets.
+    pub(super) fn settings(self) -> Value {
         match self {
             Self::Coding => {
-                // Tools that the operator has added are wanted, although no preset can name them.
-                let mut tools = vec!["coding", "custom"];
-                tools.extend(given.mcp_servers.keys().map(String::as_str));
-                tools.extend(["authoring", "authored"].into_iter().filter(|_| given.authored_tools));
                 json!({
                     "enable_exec_tools": true,
-                    "tools": tools,
+                    "tools": ["coding"],
                     "shell": "confined",
                     "confine_commands": true,
                     "command_timeout": 300,
@@ -25,6 +21,20 @@ impl Profile {
                 })
             }
             Self::Review => json!({"tools": ["review"]}),
+        }
+    }
+
+    /// Under the coding profile, the `coding` preset brings the tools that the operator has added, which no preset can
+    /// name.
+    pub(super) fn add_operators_tools(self, config: &mut Config) {
+        let has_preset = |tools: &&mut Vec<String>| self == Self::Coding && tools.iter().any(|name| name == "coding");
+        let Some(tools) = config.tools.as_mut().filter(has_preset) else { return };
+
+        let authored = ["authoring", "authored"].into_iter().filter(|_| config.authored_tools);
+        for name in ["custom"].into_iter().chain(config.mcp_servers.keys().map(String::as_str)).chain(authored) {
+            if !tools.iter().any(|listed| listed == name) {
+                tools.push(name.to_owned());
+            }
         }
     }
 }

@@ -10,7 +10,8 @@ const PRESETS: [(&str, &[&str]); 4] = [
     ("coding", &[
         "read_file", "glob", "grep_files", "outline", "find_symbol", "read_media_file", "read_output", "write_file",
         "edit_file", "replace_in_files", "apply_patch", "list_changes", "undo", "git_status", "git_diff", "git_add",
-        "git_commit", "shell", "process_output", "process_kill", "run_tests", "lint", "format", "web_fetch",
+        "git_commit", "shell", "process_output", "process_input", "process_kill", "run_tests", "lint", "format",
+        "web_fetch",
     ]),
     ("review", &[
         "read_file", "tree", "glob", "grep_files", "outline", "find_symbol", "read_output", "git_status", "git_diff",

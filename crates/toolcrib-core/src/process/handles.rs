@@ -12,9 +12,9 @@ use crate::{Access, Call, Handle, Ports, Result, Scope};
 
 type Backend = Arc<dyn ProcessBackend>;
 
-/// A program that was stopped may have been in the middle of a key.
+/// A program that was stopped, or that goes on, may have been in the middle of a key.
 fn guard_finished(mut finished: Finished, keys: &Keys) -> Finished {
-    if finished.timed_out.is_some() || finished.exit.signal.is_some() {
+    if finished.timed_out.is_some() || finished.exit.signal.is_some() || finished.goes_on_as.is_some() {
         hide_split_keys([&mut finished.stdout, &mut finished.stderr], keys);
     }
     finished

@@ -1,6 +1,7 @@
 //! The process port: commands, background processes, snippets and services, and the handles that tools use them by.
 
 mod handles;
+mod progress;
 mod requests;
 mod terminal;
 pub mod words;
@@ -28,7 +29,7 @@ pub trait ProcessBackend: Send + Sync {
     /// The path of a program in the project's own environment, as [`ProcessBackend::run`] takes it with the same `cwd`.
     async fn project_program(&self, request: ProjectProgram) -> Result<Option<String>>;
 
-    /// Starts a background process. The request's `stdin` and `timeout` are not used.
+    /// Starts a background process. The request's `timeout` is not used.
     async fn start(&self, request: Run) -> Result<ProcessInfo>;
 
     /// What a background process has printed since the last poll.
@@ -67,17 +68,29 @@ impl Captured {
         head
     }
 
+    /// What the reader should know if the stream's encoding had to be guessed.
+    pub fn encoding_note(&self) -> Option<String> {
+        let whole = if self.dropped == 0 { [&self.head[..], &self.tail[..]] } else { self.around_the_gap() }.concat();
+        crate::text::decode_output(&whole).encoding.note()
+    }
+
     /// The stream as a terminal would leave it, with a marker where bytes were dropped.
     pub fn text(&self) -> String {
         if self.dropped == 0 {
             return clean(&[&self.head[..], &self.tail[..]].concat());
         }
-        let mut text = clean(&self.head[..complete_prefix(&self.head)]);
+        let [head, tail] = self.around_the_gap();
+        let mut text = clean(head);
         if !text.is_empty() && !text.ends_with('\n') {
             text.push('\n');
         }
-        let torn = self.tail.iter().take(3).take_while(|byte| *byte & 0xC0 == 0x80).count();
         let size = crate::text::human_size(self.dropped);
-        text + &format!("[truncated: {size} here was too much to keep]\n") + &clean(&self.tail[torn..])
+        text + &format!("[truncated: {size} here was too much to keep]\n") + &clean(tail)
+    }
+
+    /// The head and the tail, without the pieces of characters that the gap has torn.
+    fn around_the_gap(&self) -> [&[u8]; 2] {
+        let torn = self.tail.iter().take(3).take_while(|byte| *byte & 0xC0 == 0x80).count();
+        [&self.head[..complete_prefix(&self.head)], &self.tail[torn..]]
     }
 }

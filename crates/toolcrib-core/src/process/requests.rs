@@ -62,6 +62,31 @@ pub enum Ecosystem {
     Node,
 }
 
+/// When a command that is still running becomes a background process, so that its call can return.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Handover {
+    #[default]
+    Never,
+    /// When it waits for input on its terminal. Its timeout still ends it.
+    AtPrompt,
+    /// Then, and also at its timeout, which does not end it.
+    AtPromptOrTimeout,
+}
+
+/// What ends the wait of a poll, besides the process's exit.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Awaited {
+    /// Any new output.
+    #[default]
+    Output,
+    /// Output after the last input, up to a prompt or a pause.
+    Answer,
+    /// Nothing else.
+    Exit,
+}
+
 record! {
     /// Asks for a command to be run.
     pub struct Run {
@@ -78,12 +103,13 @@ record! {
         pub timeout: f64,
         /// A background process's label.
         pub name: Option<String>,
-        /// A background process gets a terminal, which merges its stderr into its stdout.
+        /// It gets a terminal, which merges its stderr into its stdout. `stdin` is typed there, and does not end.
         pub pty: bool,
         /// Both keys of the unsafe override were given.
         pub skip_allowlist: bool,
         /// What a command leaves running becomes a background process, and is not ended with it.
         pub keeps_children: bool,
+        pub handover: Handover,
     }
 
     /// Asks where a project has installed a program.
@@ -140,8 +166,10 @@ record! {
         pub notes: Vec<Note>,
     }
 
-    /// A command that has ended.
+    /// A command that has ended, or has become a background process.
     pub struct Finished {
+        /// The id of that process. `exit` then has only notes.
+        pub goes_on_as: Option<String>,
         pub exit: Exit,
         /// The timeout in seconds, if that is what ended it.
         pub timed_out: Option<f64>,
@@ -177,9 +205,13 @@ record! {
     /// Asks for a background process's new output.
     pub struct Poll {
         pub id: String,
-        /// Seconds to wait for output, or with `until` for a match. The exit ends the wait too.
+        /// The most seconds to wait.
         pub wait: f64,
+        pub awaited: Awaited,
+        /// A match for this is awaited instead.
         pub until: Option<String>,
+        /// The output is left for the next poll to give again.
+        pub peek: bool,
     }
 
     /// A background process's new output.

@@ -1,5 +1,9 @@
 //! Turns what a program wrote for a terminal into plain text.
+//!
+//! Escape sequences are dropped, but those that erase are obeyed. A carriage return by itself starts a new line, and the
+//! old one goes only if [`progress`](super::progress) finds that it was redrawn.
 
+use super::progress::redraws;
 use crate::text::decode_output;
 
 const ESCAPE: u8 = 0x1b;
@@ -17,7 +21,7 @@ pub fn clean(bytes: &[u8]) -> String {
         let mut length = 1;
         match rest.as_bytes()[at] {
             b'\n' => screen.new_line(),
-            b'\r' => screen.returned = true,
+            b'\r' => screen.carriage_return(),
             0 => screen.print("\\0"),
             0x08 if screen.text.len() > screen.line_start => drop(screen.text.pop()),
             ESCAPE => {
@@ -30,6 +34,7 @@ pub fn clean(bytes: &[u8]) -> String {
         rest = &rest[at + length..];
     }
     screen.print(rest);
+    screen.settle();
     screen.text
 }
 
@@ -61,28 +66,73 @@ fn sequence_length(bytes: &[u8]) -> Option<usize> {
 struct Screen {
     text: String,
     line_start: usize,
-    /// The cursor went back to the line's start, so the next text replaces the line.
-    returned: bool,
+    /// How many carriage returns have come since the last text.
+    returns: usize,
+    /// The cursor was sent to the line's start by an escape sequence, so the next text replaces the line.
+    overwrites: bool,
+    /// Where the line starts that a carriage return ended, and that the current one may turn out to redraw.
+    earlier_start: Option<usize>,
+    /// A carriage return came before any text, since the last line feed.
+    is_led: bool,
 }
 
 impl Screen {
     fn print(&mut self, text: &str) {
-        if !text.is_empty() && std::mem::take(&mut self.returned) {
+        if text.is_empty() {
+            return;
+        }
+
+        let returns = std::mem::take(&mut self.returns);
+        if std::mem::take(&mut self.overwrites) {
             self.text.truncate(self.line_start);
+        } else if returns > 0 && self.text.len() > self.line_start {
+            self.earlier_start = Some(self.line_start);
+            self.text.extend(std::iter::repeat_n('\n', returns));
+            self.line_start = self.text.len();
         }
         self.text.push_str(text);
     }
 
+    fn carriage_return(&mut self) {
+        self.settle();
+        self.is_led |= self.text.len() == self.line_start;
+        self.returns += 1;
+    }
+
     fn new_line(&mut self) {
+        self.settle();
         self.text.push('\n');
-        (self.line_start, self.returned) = (self.text.len(), false);
+        *self = Self { line_start: self.text.len(), text: std::mem::take(&mut self.text), ..Self::default() };
+    }
+
+    /// Now that the current line is complete, drops the earlier one if this redraws it.
+    fn settle(&mut self) {
+        let Some(earlier_start) = self.earlier_start else { return };
+        let (earlier, current) = self.text[earlier_start..].split_at(self.line_start - earlier_start);
+        if redraws(earlier.trim_end_matches('\n'), current, self.is_led) {
+            self.drop_earlier();
+        }
+        self.earlier_start = None;
+    }
+
+    fn drop_earlier(&mut self) {
+        if let Some(earlier_start) = self.earlier_start.take() {
+            self.text.replace_range(earlier_start..self.line_start, "");
+            self.line_start = earlier_start;
+        }
     }
 
     fn obey(&mut self, sequence: &str) {
-        match sequence.strip_prefix("\x1b[").unwrap_or_default() {
-            "G" | "0G" | "1G" => self.returned = true,
+        let command = sequence.strip_prefix("\x1b[").unwrap_or_default();
+        // A program that erases or moves is drawing, so its carriage return was no line end.
+        if command.ends_with(['A', 'F', 'G', 'J', 'K']) {
+            self.drop_earlier();
+        }
+
+        match command {
+            "G" | "0G" | "1G" => self.overwrites = true,
             "2K" => self.text.truncate(self.line_start),
-            "K" | "0K" if self.returned => self.text.truncate(self.line_start),
+            "K" | "0K" | "J" | "0J" if self.returns > 0 || self.overwrites => self.text.truncate(self.line_start),
             up if up.ends_with(['A', 'F']) => {
                 for _ in 0..up[..up.len() - 1].parse::<u8>().unwrap_or(1) {
                     let above = &self.text.as_bytes()[..self.line_start.saturating_sub(1)];
@@ -116,6 +166,42 @@ mod tests {
         ];
         for (bytes, text) in cases {
             assert_eq!(clean(bytes), *text, "{}", bytes.escape_ascii());
+        }
+    }
+
+    #[test]
+    fn a_carriage_return_erases_no_data() {
+        for rows in [
+            "id,qty\r1,5\r2,7",
+            "1\r12\r12\r\r-12\r1.2",
+            "a,5%\rb,7%\rb,9%",
+            "Alice 5%\rBob 7%",
+            "2019 5%\r2020 7%",
+            "5% apples\r7% pears",
+            "rate\t5%\rrate\t7%",
+            "1/2/2020 5\r1/3/2020 7",
+            "MSH|^~|A\rOBX|1|5\rOBX|2|7",
+        ] {
+            assert_eq!(clean(format!("{rows}\r").as_bytes()), rows.replace('\r', "\n"));
+        }
+        assert_eq!(clean(b"\r1,5\r2,7"), "1,5\n2,7");
+        assert_eq!(clean(b"Get  5%\rGet 10%\rerror: disk full\n"), "Get 10%\nerror: disk full\n");
+    }
+
+    #[test]
+    fn progress_collapses() {
+        for frames in [
+            "Receiving objects:   7% (7/100)\rReceiving objects: 100% (100/100), 1.2 MiB | 3 MiB/s, done.",
+            "\r  0%|          | 0/9 [00:00<?, ?it/s]\r 55%|█████▌    | 5/9 [00:01<00:01, 4.1it/s]\r100%|███| 9/9 [00:02]",
+            "\r  0     0    0     0 --:--:--     0\r100  100M  100  100M  0:00:02 45.0M",
+            "[=>   ] 1/4\r[===> ] 3/4\r[=====] 4/4",
+            "⠋ Linking\r⠙ Linking\r- Linking\rLinking...",
+            "Reading lists... 0%\rReading lists... 98%",
+            "waiting\r       \rdone   ",
+            "\r[1/2] cc a.c\x1b[K\r[2/2] ld app",
+        ] {
+            let erased = if frames.contains('\x1b') { "\x1b[K" } else { "" };
+            assert_eq!(clean(format!("{frames}{erased}").as_bytes()), frames.rsplit('\r').next().unwrap());
         }
     }
 

@@ -87,8 +87,15 @@ pub enum CommandNote {
     LeftoversKept { id: String },
     /// They would have been kept, but `max_processes` were already running.
     NoRoomForLeftovers { limit: usize, running: Vec<String> },
+    /// The program of a background process has exited, and what it started runs on.
+    LauncherExited { exit_code: i32 },
+
+    // Why a command that has not ended became a background process.
+    WaitsForInput,
+    OutlastedItsCall { seconds: u64 },
 
     // The limit that ended it.
+    EndedAtTimeout,
     KilledAt(CommandCap),
     /// Judged from what it printed.
     SeemsToHaveHit(CommandCap),
@@ -280,7 +287,12 @@ impl fmt::Display for CommandNote {
                 write!(f, "{LEFTOVERS_ENDED}: ")?;
                 write_full(f, *limit, running)
             }
+            LauncherExited { exit_code } => write!(f, "it exited with code {exit_code}, and what it started runs on"),
 
+            WaitsForInput => f.write_str("it seems to wait for input"),
+            OutlastedItsCall { seconds } => write!(f, "after {seconds} s it goes on in the background"),
+
+            EndedAtTimeout => f.write_str("it was stopped at the `timeout` that its call named"),
             KilledAt(cap) => write!(f, "killed at {cap}"),
             SeemsToHaveHit(cap) => write!(f, "it seems to have hit {cap}"),
             FileTooLarge { max_bytes } => {

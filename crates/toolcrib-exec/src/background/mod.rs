@@ -58,15 +58,16 @@ impl Table {
         Ok(self.add(runner.start(command).await?, label))
     }
 
-    /// Makes a background process of what a command left running, or ends that if `limit` are running already.
-    pub async fn adopt(&self, leftovers: Running, label: Label, limit: usize) -> CommandNote {
+    /// Makes a background process of a command, or of what it left running, and returns the id. If `limit` are running
+    /// already, it ends that and says so.
+    pub async fn adopt(&self, adopted: Running, label: Label, limit: usize) -> Result<String, CommandNote> {
         let _admitting = self.admitting.lock().await;
         let running = self.running_ids();
         if running.len() >= limit {
-            leftovers.end().await;
-            return CommandNote::NoRoomForLeftovers { limit, running };
+            adopted.end().await;
+            return Err(CommandNote::NoRoomForLeftovers { limit, running });
         }
-        CommandNote::LeftoversKept { id: self.add(leftovers, label).id }
+        Ok(self.add(adopted, label).id)
     }
 
     pub fn list(&self) -> Vec<ProcessInfo> {

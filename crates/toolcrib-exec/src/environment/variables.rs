@@ -16,7 +16,8 @@ const UNATTENDED: &[(&str, &str)] = &[
     ("PAGER", "cat"),
     ("GIT_PAGER", "cat"),
     ("EDITOR", "false"),
-    ("GIT_EDITOR", "false"),
+    // Git then goes on with the message that it has, and stops if it has none.
+    ("GIT_EDITOR", "true"),
     ("GIT_TERMINAL_PROMPT", "0"),
     // Git's housekeeping would detach itself, and be ended halfway when the command exits.
     ("GIT_CONFIG_PARAMETERS", "'gc.autoDetach=false'"),

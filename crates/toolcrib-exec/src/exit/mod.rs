@@ -46,17 +46,13 @@ const SIGNAL_BASE: i32 = 128;
 
 /// `printed` is the pieces of the command's output, with stderr last. Models often send errors to stdout.
 pub fn describe(command: &Command, ending: Ending, printed: &[&[u8]]) -> Exit {
-    let status = ExitStatus::from_raw(ending.status);
-    let mut exit = match status.signal() {
-        Some(number) => by_signal(number),
-        None => Exit::default().code(status.code().unwrap_or(1)),
-    };
+    let mut exit = by_status(ending);
 
     if exit.code != 0 {
         let ends: Vec<&[u8]> =
             printed.iter().map(|piece| &piece[piece.len().saturating_sub(SEARCHED_END_BYTES)..]).collect();
         let output = String::from_utf8_lossy(&ends.join(&b'\n')).into_owned();
-        let cause = exceeded_limit(command, ending.cap, exit.code, &output).or_else(|| denied_access(command, &output));
+        let cause = exceeded_limit(command, ending, exit.code, &output).or_else(|| denied_access(command, &output));
         exit.notes.extend(cause.map(Into::into));
     }
 
@@ -72,12 +68,23 @@ pub fn killed() -> Exit {
     by_signal(signal::KILL)
 }
 
+/// The exit code, as a shell gives it.
+pub fn code(ending: Ending) -> i32 {
+    by_status(ending).code
+}
+
+fn by_status(ending: Ending) -> Exit {
+    let status = ExitStatus::from_raw(ending.status);
+    status.signal().map_or_else(|| Exit::default().code(status.code().unwrap_or(1)), by_signal)
+}
+
 fn by_signal(number: i32) -> Exit {
     Exit::default().code(SIGNAL_BASE + number).signal(signal::name(number))
 }
 
 /// The cap that the command was killed for, or seems to have run into.
-fn exceeded_limit(command: &Command, killed_for: Option<Cap>, code: i32, output: &str) -> Option<CommandNote> {
+fn exceeded_limit(command: &Command, ending: Ending, code: i32, output: &str) -> Option<CommandNote> {
+    let killed_for = ending.cap;
     let confinement = command.confinement.as_ref();
     let caps = confinement.and_then(|confinement| confinement.policy.caps);
     let process_memory = confinement.map_or(command.data_limit, |confinement| confinement.policy.process_memory);
@@ -86,7 +93,9 @@ fn exceeded_limit(command: &Command, killed_for: Option<Cap>, code: i32, output:
 
     let kind = if let Some(kind) = killed_for {
         kind
-    } else if mentions(output, OUT_OF_MEMORY) || (in_container && code == SIGNAL_BASE + signal::KILL) {
+    } else if mentions(output, OUT_OF_MEMORY)
+        || (in_container && !ending.was_stopped && code == SIGNAL_BASE + signal::KILL)
+    {
         Cap::Memory
     } else if mentions(output, OUT_OF_TASKS) {
         Cap::Tasks

@@ -72,8 +72,7 @@ impl Sandbox {
         self.connect(&mut draft, call).await?;
         draft.command.env.extend(self.environment.given(&grant.env));
 
-        let is_background = draft.command.data_limit.is_some();
-        let ends_its_children = !is_background && !draft.command.keeps_children;
+        let ends_its_children = in_container || !draft.command.keeps_children;
         let hides_its_processes = draft.features().has_own_processes && !draft.enters_lasting_sandbox();
         if draft.command.origin == Origin::Shell && ends_its_children && hides_its_processes {
             watch_for_leftovers(&mut draft);

@@ -33,12 +33,15 @@ pub struct Ending {
     pub kept_others: bool,
     /// This is the last report, and the supervisor can take another command.
     pub is_free: bool,
+    /// The server had asked for its end. The server fills this in.
+    #[serde(skip)]
+    pub was_stopped: bool,
 }
 
 impl Ending {
     /// An ending with nothing to add to its status.
     pub fn with_status(status: i32) -> Self {
-        Self { status, cap: None, left_others: false, kept_others: false, is_free: false }
+        Self { status, cap: None, left_others: false, kept_others: false, is_free: false, was_stopped: false }
     }
 }
 

@@ -1,14 +1,21 @@
+use std::sync::Arc;
+
+use crate::results;
 use serde_json::json;
-use toolcrib_core::process::{Commands, Input};
-use toolcrib_core::text::counted;
-use toolcrib_core::{Output, Result, Tool, arguments};
+use toolcrib_core::process::{Awaited, Commands, Input, Poll, Processes};
+use toolcrib_core::{Config, Output, Result, Tool, arguments};
+
+use super::report::render_polled;
+
+/// The most seconds to wait for an answer. What comes later is for `process_output`.
+const ANSWER_SECONDS: f64 = 5.0;
 
 arguments! {
-    /// Write to a background process's stdin.
+    /// Type into a background process. Returns its answer.
     pub struct ProcessInput for "process_input" {
         required {
             id: String,
-            /// Sent as it is: end a line with \n
+            /// End a line with \n
             text: String,
         }
         optional {
@@ -20,16 +27,22 @@ arguments! {
 
 pub(super) fn tool() -> Tool {
     Tool::typed(run)
+        .returns::<results::Run>()
         .alias("input", "text")
         .offered_when(super::request::a_process_can_start)
         .example(json!({"id": "proc_1", "text": "1 + 1\n"}))
         .into()
 }
 
-async fn run(args: ProcessInput, commands: Commands) -> Result<Output> {
-    let unfinished = !args.close && args.text.ends_with(|last: char| !last.is_control());
-    let sent = format!("Wrote {} to {}", counted(args.text.len(), "byte"), args.id);
-    commands.write(Input::default().id(args.id).bytes(args.text.into_bytes()).close(args.close)).await?;
-    let output = Output::new(sent + if args.close { " and closed its input." } else { "." });
-    Ok(output.notes(unfinished.then(|| "no line break was sent, and most programs wait for one".to_owned())))
+async fn run(args: ProcessInput, (commands, processes, config): (Commands, Processes, Arc<Config>)) -> Result<Output> {
+    let is_unfinished =
+        !args.close && args.text.ends_with(|last: char| !last.is_control()) && !args.text.contains('\x1b');
+    commands.write(Input::default().id(&args.id).bytes(args.text.into_bytes()).close(args.close)).await?;
+
+    let wait = ANSWER_SECONDS.min(config.command_timeout);
+    let polled = processes.poll(Poll::default().id(args.id).awaited(Awaited::Answer).wait(wait)).await?;
+    let is_left_waiting = is_unfinished && polled.process.exit.is_none();
+    Ok(render_polled(polled)
+        .await?
+        .notes(is_left_waiting.then_some("no line break was sent, and most programs wait for one")))
 }

@@ -2,22 +2,23 @@ use std::sync::Arc;
 
 use crate::results;
 use serde_json::json;
-use toolcrib_core::process::{Poll, Processes};
+use toolcrib_core::process::{Awaited, Poll, Processes};
 use toolcrib_core::{Config, Output, Result, Tool, arguments};
 
 use super::report::{Timeout, render_polled};
 
 arguments! {
-    /// Read a background process's status and what it has printed since the last read.
+    /// Read a background process's status and new output.
     pub struct ProcessOutput for "process_output" {
         required {
             id: String,
         }
         optional {
-            /// Seconds to wait for output or exit (default 0; 30 with until)
+            /// Most seconds to wait
             wait: Option<f64>,
-            /// Wait for this regex in the new output
+            /// Wait for this regex
             until: Option<String>,
+            until_exit: bool,
         }
     }
 }
@@ -34,10 +35,20 @@ pub(super) fn tool() -> Tool {
 }
 
 async fn run(args: ProcessOutput, (processes, config): (Processes, Arc<Config>)) -> Result<Output> {
-    let awaited = args.until.is_some();
-    let wait = Timeout::named("wait", args.wait, if awaited { config.command_timeout } else { 0.0 }, &config)?;
-    let polled = processes.poll(Poll::default().id(args.id).wait(wait.seconds).until(args.until)).await?;
-    let missed = (awaited && !polled.matched).then(|| match polled.process.exit {
+    let is_searching = args.until.is_some();
+    let default = if args.until_exit {
+        config.max_command_timeout
+    } else if is_searching {
+        config.command_timeout
+    } else {
+        0.0
+    };
+    let wait = Timeout::named("wait", args.wait, default, &config)?;
+
+    let awaited = if args.until_exit { Awaited::Exit } else { Awaited::Output };
+    let polled =
+        processes.poll(Poll::default().id(args.id).wait(wait.seconds).awaited(awaited).until(args.until)).await?;
+    let missed = (is_searching && !polled.matched).then(|| match polled.process.exit {
         Some(_) => "it ended before `until` matched".to_owned(),
         None => format!("`until` did not match within {} s", wait.seconds),
     });

@@ -1,8 +1,9 @@
 use crate::results;
 use serde_json::json;
-use toolcrib_core::process::Commands;
+use toolcrib_core::process::{Commands, Exit, Processes};
 use toolcrib_core::{Output, Result, Tool, arguments};
 
+use super::report::render_early_end;
 use super::request;
 
 arguments! {
@@ -34,10 +35,14 @@ pub(super) fn tool() -> Tool {
         .into()
 }
 
-async fn run(args: ProcessStart, commands: Commands) -> Result<Output> {
+async fn run(args: ProcessStart, (commands, processes): (Commands, Processes)) -> Result<Output> {
     let request = request::command(&args.command, args.args)?.cwd(args.cwd).name(args.name).pty(args.pty);
     let process = commands.start(request).await?;
-    let output = Output::new(format!("Started {} (pid {}).", process.id, process.pid));
-    let output = output.suggest("process_output", Some("read it with process_output"));
-    Ok(output.with_data(|| results::Processes::new(vec![process])))
+
+    let output = render_early_end(&process.id, &processes).await?.unwrap_or_else(|| {
+        let output = Output::new(format!("Started {} (pid {}).", process.id, process.pid));
+        output.suggest("process_output", Some("read it with process_output"))
+    });
+    let exit = output.exit_code().map(|code| Exit::default().code(code));
+    Ok(output.with_data(|| results::Processes::new(vec![process.exit(exit)])))
 }

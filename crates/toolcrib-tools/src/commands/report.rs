@@ -1,9 +1,12 @@
 //! How every tool that runs a program takes its `timeout` and shows what happened.
 
 use crate::results;
-use toolcrib_core::process::{Captured, Exit, Finished, Polled};
+use toolcrib_core::process::{Awaited, Captured, Exit, Finished, Poll, Polled, Processes};
 use toolcrib_core::text::human_size;
 use toolcrib_core::{Config, ErrorCode, Output, Result, blocking};
+
+/// How long a new background process is watched, in case it cannot start.
+const FIRST_SECONDS: f64 = 1.0;
 
 /// The time that a call gets.
 #[derive(Clone)]
@@ -34,46 +37,86 @@ impl Timeout {
 
 /// The exit code, stdout and stderr; or after a timeout, that error with the output so far.
 pub(crate) async fn render(finished: Finished, timeout: &Timeout) -> Result<Output> {
-    let Finished { exit, timed_out, stdout, stderr, .. } = finished;
-    let dropped = stdout.dropped + stderr.dropped;
-    let (printed, run) = blocking(move || Ok(streams(&stdout, &stderr))).await?;
+    let Finished { exit, timed_out, goes_on_as, stdout, stderr, .. } = finished;
+    let printed = Printed::of(stdout, stderr).await?;
+
     if let Some(seconds) = timed_out {
         let next = match seconds < timeout.maximum {
             true => format!("Pass a larger `timeout` (at most {})", timeout.maximum),
             false => "That is the most that `max_command_timeout` allows".to_owned(),
         };
-        let note = timeout.note.as_ref().map(|note| format!("\n[{note}]")).unwrap_or_default();
-        let printed = if printed.is_empty() { " It printed nothing." } else { &printed };
-        return Err(
-            ErrorCode::Timeout.with(format!("stopped at the time limit of {seconds} s. {next}.{printed}{note}"))
-        );
+        let notes = exit.notes.iter().map(ToString::to_string).chain(printed.guess).chain(timeout.note.clone());
+        let notes: String = notes.map(|note| format!("\n[{note}]")).collect();
+        let shown = if printed.shown.is_empty() { " It printed nothing." } else { &printed.shown };
+        return Err(ErrorCode::Timeout.with(format!("stopped at the time limit of {seconds} s. {next}.{shown}{notes}")));
     }
-    let output = Output::new(status(Some(&exit)) + &printed).keep_ends().with_exit_code(exit.code);
-    let output = output.with_data(move || results::Run { exit_code: Some(exit.code), signal: exit.signal, ..run });
-    let output = output.notes(exit.notes).notes(timeout.note.clone());
-    Ok(own_up(output, dropped))
+
+    let output = match goes_on_as {
+        Some(id) => printed.after(format!("{id}: running"), None, Some(id)).notes(exit.notes),
+        None => printed.after(status(Some(&exit)), Some(exit), None),
+    };
+    Ok(output.notes(timeout.note.clone()))
 }
 
 /// A background process's status and new output.
 pub(super) async fn render_polled(polled: Polled) -> Result<Output> {
     let Polled { process, stdout, stderr, .. } = polled;
-    let dropped = stdout.dropped + stderr.dropped;
-    let (printed, run) = blocking(move || Ok(streams(&stdout, &stderr))).await?;
-    let printed = if printed.is_empty() { ", no new output" } else { &printed };
-    let output = Output::new(format!("{}: {}{printed}", process.id, status(process.exit.as_ref()))).keep_ends();
-    let (exit_code, signal) = process.exit.clone().map_or((None, None), |exit| (Some(exit.code), exit.signal));
-    let mut output = output.with_data(move || results::Run { exit_code, signal, ..run });
-    if let Some(exit) = process.exit {
-        output = output.with_exit_code(exit.code).notes(exit.notes);
-    }
-    Ok(own_up(output, dropped))
+    let printed = Printed::of(stdout, stderr).await?;
+    let nothing = if printed.shown.is_empty() { ", no new output" } else { "" };
+    Ok(printed.after(format!("{}: {}{nothing}", process.id, status(process.exit.as_ref())), process.exit, None))
 }
 
-/// The marker in the text may itself be cut, so the loss is said again then.
-fn own_up(output: Output, dropped: u64) -> Output {
-    match dropped {
-        0 => output,
-        _ => output.mark_truncated().when_cut(format!("another {} was too much to keep", human_size(dropped))),
+/// The result for a new background process that has ended at once. Its output also stays for `process_output`.
+pub(super) async fn render_early_end(id: &str, processes: &Processes) -> Result<Option<Output>> {
+    let poll = Poll::default().id(id).awaited(Awaited::Exit).wait(FIRST_SECONDS).peek(true);
+    // It has started, whatever has become of it since.
+    let Ok(Polled { process, stdout, stderr, .. }) = processes.poll(poll).await else { return Ok(None) };
+    let Some(exit) = process.exit else { return Ok(None) };
+
+    let heading = format!("{id} ended at once: {}", status(Some(&exit)));
+    Ok(Some(Printed::of(stdout, stderr).await?.after(heading, Some(exit), Some(id.to_owned()))))
+}
+
+/// A program's two streams as text.
+struct Printed {
+    /// Each stream that has text, on the lines after its name.
+    shown: String,
+    data: results::Run,
+    dropped: u64,
+    /// Names the encoding, if it was guessed.
+    guess: Option<String>,
+}
+
+impl Printed {
+    async fn of(stdout: Captured, stderr: Captured) -> Result<Self> {
+        blocking(move || {
+            let data = results::Run { stdout: stdout.text(), stderr: stderr.text(), ..Default::default() };
+            let mut shown = String::new();
+            for (heading, text) in [("\nstdout:\n", &data.stdout), ("\nstderr:\n", &data.stderr)] {
+                if !text.is_empty() {
+                    shown.extend([heading, text.strip_suffix('\n').unwrap_or(text)]);
+                }
+            }
+            let guess = stdout.encoding_note().or_else(|| stderr.encoding_note());
+            Ok(Self { shown, data, dropped: stdout.dropped + stderr.dropped, guess })
+        })
+        .await
+    }
+
+    fn after(self, heading: String, exit: Option<Exit>, process: Option<String>) -> Output {
+        let mut output = Output::new(heading + &self.shown).keep_ends().notes(self.guess);
+        let mut data = results::Run { process, ..self.data };
+        if let Some(exit) = exit {
+            output = output.with_exit_code(exit.code).notes(exit.notes);
+            data = results::Run { exit_code: Some(exit.code), signal: exit.signal, ..data };
+        }
+
+        // The marker in the text may itself be cut, so the loss is said again then.
+        if self.dropped > 0 {
+            output =
+                output.mark_truncated().when_cut(format!("another {} was too much to keep", human_size(self.dropped)));
+        }
+        output.with_data(move || data)
     }
 }
 
@@ -84,16 +127,4 @@ pub(crate) fn status(exit: Option<&Exit>) -> String {
         Some(Exit { code, signal: Some(signal), .. }) => format!("exit code {code} ({signal})"),
         Some(Exit { code, .. }) => format!("exit code {code}"),
     }
-}
-
-/// Each stream that has text, on the lines after its name; and the streams as data.
-fn streams(stdout: &Captured, stderr: &Captured) -> (String, results::Run) {
-    let run = results::Run { stdout: stdout.text(), stderr: stderr.text(), ..Default::default() };
-    let mut shown = String::new();
-    for (heading, text) in [("\nstdout:\n", &run.stdout), ("\nstderr:\n", &run.stderr)] {
-        if !text.is_empty() {
-            shown.extend([heading, text.strip_suffix('\n').unwrap_or(text)]);
-        }
-    }
-    (shown, run)
 }

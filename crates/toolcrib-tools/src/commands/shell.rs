@@ -3,24 +3,32 @@ use std::sync::Arc;
 use crate::results;
 use serde_json::json;
 use toolcrib_core::config::ShellMode;
-use toolcrib_core::process::{Commands, Run};
+use toolcrib_core::dispatch::is_enabled;
+use toolcrib_core::process::words::{self, Token};
+use toolcrib_core::process::{Commands, Handover, Processes, Run};
 use toolcrib_core::{Config, ErrorCode, Output, Result, Tool, arguments};
 
-use super::report::{Timeout, render};
+use super::report::{Timeout, render, render_early_end};
 use super::request;
+
+/// Programs that print nothing until their input ends, or until they have a buffer full.
+const HOLD_BACK: [&str; 13] =
+    ["tail", "head", "sort", "uniq", "wc", "tac", "grep", "sed", "awk", "cut", "tr", "jq", "column"];
 
 arguments! {
     /// Run a shell line. Each call is a new shell, and what it starts ends with it.
     pub struct Shell for "shell" {
         required {
-            /// Such as `make 2>&1 | tail`
             command: String,
         }
         optional {
             cwd: String,
-            /// Seconds
+            stdin: String,
+            /// Give it a terminal
+            pty: bool,
+            /// Seconds, then it is killed
             timeout: Option<f64>,
-            /// For a server: returns a process id at once
+            /// For a server: returns a process id
             background: bool,
         }
     }
@@ -31,6 +39,7 @@ pub(super) fn tool() -> Tool {
         .returns::<results::Run>()
         .ignore("description")
         .alias("cmd", "command")
+        .alias("tty", "pty")
         .alias("workdir", "cwd")
         .alias("run_in_background", "background")
         .rewrite(request::join_listed_command)
@@ -48,14 +57,47 @@ fn is_on(config: &Config) -> Result<()> {
     }
 }
 
-async fn run(args: Shell, (commands, config): (Commands, Arc<Config>)) -> Result<Output> {
+async fn run(args: Shell, (commands, processes, config): (Commands, Processes, Arc<Config>)) -> Result<Output> {
     let timeout = Timeout::new(args.timeout, config.command_timeout, &config)?;
-    let request = Run::default().program(args.command).cwd(args.cwd).timeout(timeout.seconds);
+    let holder = holder_in(&args.command);
+    let handover = handover(&args, &config);
+    let request = Run::default().program(args.command).cwd(args.cwd).stdin(args.stdin.into_bytes()).pty(args.pty);
+
     if args.background {
-        let process = commands.start_shell(request).await?;
-        let output = Output::new(format!("Started {}.", process.id));
-        let output = output.suggest("process_output", Some("read it with process_output"));
-        return Ok(output.with_data(|| results::Run { process: Some(process.id), ..Default::default() }));
+        let id = commands.start_shell(request).await?.id;
+        return Ok(render_early_end(&id, &processes).await?.unwrap_or_else(|| {
+            let output =
+                Output::new(format!("Started {id}.")).suggest("process_output", Some("read it with process_output"));
+            output.with_data(|| results::Run { process: Some(id), ..Default::default() })
+        }));
     }
-    render(commands.run_shell(request).await?, &timeout).await
+
+    let mut finished = commands.run_shell(request.timeout(timeout.seconds).handover(handover)).await?;
+    if let Some(holder) = holder.filter(|_| finished.timed_out.is_some() || finished.goes_on_as.is_some()) {
+        let note = format!("`{holder}` holds its input back until the end, so there may be more than this shows");
+        finished.exit.notes.push(note.into());
+    }
+    render(finished, &timeout).await
+}
+
+fn handover(args: &Shell, config: &Config) -> Handover {
+    // A process that no tool can read would only be lost.
+    if !is_enabled("process_output", "commands", config) {
+        Handover::Never
+    } else if args.timeout.is_some_and(|seconds| seconds != 0.0) {
+        Handover::AtPrompt
+    } else {
+        Handover::AtPromptOrTimeout
+    }
+}
+
+/// The last program in the line that holds back what is piped into it.
+fn holder_in(line: &str) -> Option<String> {
+    let (tokens, _) = words::tokens(line);
+    tokens.windows(3).rev().find_map(|three| match three {
+        [before, Token::Syntax('|'), Token::Word(program)] if *before != Token::Syntax('|') => {
+            HOLD_BACK.contains(&program.as_str()).then(|| program.clone())
+        }
+        _ => None,
+    })
 }

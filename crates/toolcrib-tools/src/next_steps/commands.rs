@@ -23,6 +23,10 @@ pub(super) fn after_note(note: &CommandNote) -> Vec<NextStep> {
         CommandNote::LeftoversEnded { origin: Origin::Shell } => {
             vec![NextStep::with_tool("shell", "; to keep one running, pass `background` and leave out the &")]
         }
+        CommandNote::WaitsForInput => vec![NextStep::with_tool("process_input", "; answer with process_input")],
+        CommandNote::OutlastedItsCall { .. } => {
+            vec![NextStep::with_tool("process_output", "; wait for it with process_output and `until_exit`")]
+        }
         _ => Vec::new(),
     }
 }

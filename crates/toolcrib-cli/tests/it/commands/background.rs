@@ -50,18 +50,17 @@ fn a_repl_is_driven_through_a_terminal() {
     }
     let workspace = Workspace::new();
     let tools = unconfined(&workspace);
-    let exchange = |text: &str, close: bool, until: &str| {
-        tools.ok("process_input", json!({"id": "proc_1", "text": text, "close": close}));
-        tools.ok("process_output", json!({"id": "proc_1", "until": until}))
-    };
+    let answer = |text: &str| tools.ok("process_input", json!({"id": "proc_1", "text": text}));
     tools.ok("process_start", json!({"command": "python3 -q", "pty": true}));
-    assert_contains(&exchange("", false, ">>> "), ">>> ");
-    assert_contains(&exchange("6 * 7\n", false, "42\n>>> "), "\n42\n");
-    exchange("import time; print(1 + 1); time.sleep(200)\n", false, "^2$");
-    assert_contains(&exchange("\u{3}", false, "Interrupt\n>>> "), "KeyboardInterrupt");
+    tools.ok("process_output", json!({"id": "proc_1", "until": ">>> "}));
+    assert_eq!(answer("6 * 7\n"), "proc_1: running\nstdout:\n6 * 7\n42\n>>> ");
+    assert_contains(&answer("import time; print(1 + 1); time.sleep(200)\n"), "\n2");
+    assert_contains(&answer("\u{3}"), "KeyboardInterrupt");
+
     // Python would exit by SIGINT if the interrupted statement were its last. Ctrl-D counts only at the prompt.
-    exchange("pass\n", false, "pass\n>>> ");
-    assert_contains(&exchange("", true, "never"), "exit code 0");
+    assert_contains(&answer("pass\n"), "pass\n>>> ");
+    tools.ok("process_input", json!({"id": "proc_1", "text": "", "close": true}));
+    assert_contains(&tools.ok("process_output", json!({"id": "proc_1", "until_exit": true})), "exit code 0");
 }
 
 #[test]
@@ -69,8 +68,9 @@ fn input_reaches_a_process_until_it_is_closed() {
     let workspace = Workspace::new();
     let tools = workspace.tools_with(json!({"allowed_commands": ["sort", "sleep"], "command_timeout": 1}));
     tools.ok("process_start", json!({"command": "sort"}));
-    tools.ok("process_input", json!({"id": "proc_1", "text": "b\na\n", "close": true}));
-    assert_contains(&tools.ok("process_output", json!({"id": "proc_1", "wait": 60})), "stdout:\na\nb");
+    let mut sorted = tools.ok("process_input", json!({"id": "proc_1", "text": "b\na\n", "close": true}));
+    sorted += &tools.ok("process_output", json!({"id": "proc_1", "until_exit": true}));
+    assert_contains(&sorted, "stdout:\na\nb");
     tools.fails(IoError, "process_input", json!({"id": "proc_1", "text": "c"}));
     tools.fails(BadRegex, "process_output", json!({"id": "proc_1", "until": "("}));
     tools.ok("process_start", json!({"command": "sleep 200"}));

@@ -31,7 +31,7 @@ fn git_opens_no_editor() {
         .ok("shell", json!({"command": "git init; git config user.name A; git config user.email a@b"}));
     let mut command = workspace.command(&["call", "bash", "command=git commit --allow-empty", "--exec"]);
     let printed = Ran::of(command.args(["--allow-command", "git"]).env("EDITOR", "vim")).ok();
-    assert!(printed.starts_with("exit code 1") && printed.contains("supply the message"), "{printed}");
+    assert!(printed.starts_with("exit code 1") && printed.contains("empty commit message"), "{printed}");
 }
 
 #[test]

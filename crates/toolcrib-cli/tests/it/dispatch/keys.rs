@@ -59,11 +59,13 @@ fn a_key_is_hidden_when_two_polls_or_a_timeout_split_it() {
     let tools = workspace.tools_with(json!({"brave_api_key": KEY, "allowed_commands": ["cat"], "shell": "host"}));
     tools.ok("process_start", json!({"command": "cat"}));
     for (piece, shown) in [(format!("a {}", &KEY[..12]), "a <hidden>"), (format!("{} b", &KEY[12..]), "<hidden> b")] {
-        tools.ok("process_input", json!({"id": "proc_1", "text": piece}));
-        let output = tools.call("process_output", json!({"id": "proc_1", "wait": 60})).unwrap();
+        let output = tools.call("process_input", json!({"id": "proc_1", "text": piece})).unwrap();
         assert_eq!(output.data().unwrap()["stdout"], shown);
         assert_hidden(output.text(), "a poll");
     }
     let stopped = tools.fails(Timeout, "shell", json!({"command": "cat head; cat head >&2; sleep 600", "timeout": 3}));
     assert_contains(&stopped, "stdout:\na <hidden>\nstderr:\na <hidden>");
+
+    let impatient = workspace.tools_with(json!({"brave_api_key": KEY, "shell": "host", "command_timeout": 2}));
+    assert_contains(&impatient.ok("shell", json!({"command": "cat head; sleep 600"})), "running\nstdout:\na <hidden>");
 }

@@ -68,7 +68,8 @@ fn a_stray_mark_lifts_no_mask_and_ends_no_cover() {
     succeeds(&mut agent, "touch lib/pyvenv.cfg");
     assert_eq!(
         succeeds(&mut agent, "cat lib/deep/.env; rm lib/work.py"),
-        "exit code 0\n[changed lib/work.py; undo id=chg_2]"
+        "exit code 0\n[lib/deep/.env is a secret, so it is masked here; the user can let commands read it with \
+         --allow-secret lib/deep/.env]\n[changed lib/work.py; undo id=chg_2]"
     );
     agent.ok("shell", json!({"command": "rm lib/pyvenv.cfg", "background": true}));
     let ended = agent.ok("process_output", json!({"id": "proc_1", "until": "never", "wait": 60}));
@@ -99,7 +100,7 @@ fn a_failure_that_the_sandbox_caused_names_its_cure() {
         &run("mkdir /new-place"),
         "cannot write /new-place; the user can add it to `grants.commands.write_paths`",
     );
-    assert_contains(&run("echo B=2 >> .env"), ".env is on the deny list");
+    assert_contains(&run("echo B=2 >> .env"), ".env is or holds a secret");
     assert!(!run("cat src/missing /usr/bin/missing").contains('['));
 }
 
@@ -119,7 +120,8 @@ fn commit_hooks_run_in_the_sandbox_and_can_stop_a_commit() {
     assert!(!agent.ok("git_commit", json!({"message": "Two"})).contains("skipped"));
     assert_eq!(user.types("git log --format=%B"), "Two\nChecked\n\n");
     assert!(!user.0.path("../escaped").exists());
-    for (hook, problem) in [("git reset -q", "left nothing staged"), ("git add -f .env", "staged .env")] {
+    let stage_secret = "git update-index --add --cacheinfo 100644,$(git hash-object -w a),.env";
+    for (hook, problem) in [("git reset -q", "left nothing staged"), (stage_secret, "staged .env")] {
         user.types(&format!("echo decoy > .env; echo more >> a; git add a; echo '{hook}' > hooks/pre-commit"));
         assert_contains(&agent.fails(GitFailed, "git_commit", json!({"message": "Three"})), problem);
     }

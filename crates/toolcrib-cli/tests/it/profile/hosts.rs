@@ -6,7 +6,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use serde_json::json;
 use toolcrib::ErrorCode::UrlBlocked;
 
-use super::{User, succeeds};
+use super::{Machine, User, succeeds};
 use crate::support::server::{Reply, Server};
 use crate::support::{Tools, Workspace, assert_contains, skip};
 
@@ -75,10 +75,13 @@ fn a_person_is_asked_once_about_a_new_host_for_a_page() {
 }
 
 #[test]
-fn node_and_java_reach_an_allowed_name_through_the_proxy() {
+fn node_java_and_yarn_reach_an_allowed_name_through_the_proxy() {
     let java = "class Get { public static void main(String[] url) throws Exception { \
                 new java.net.URL(url[0]).openStream().transferTo(System.out); } }";
-    let Some(user) = User::new(&["java"], &[("Get.java", java)]) else { return };
+    let Some(user) = User::new(&["java", "yarn4"], &[("Get.java", java), ("package.json", "{}"), ("yarn.lock", "")])
+    else {
+        return;
+    };
     let nodes = std::env::var_os("TOOLCRIB_TEST_NODES").unwrap_or_default();
     let Some(node) = std::env::split_paths(&nodes).map(|bin| bin.join("node")).find(|node| node.is_file()) else {
         return skip("TOOLCRIB_TEST_NODES names no Node 24");
@@ -88,11 +91,17 @@ fn node_and_java_reach_an_allowed_name_through_the_proxy() {
     // toolcrib resolves this name itself. To Node it would count as the sandbox's own, were `no_proxy` left as it is.
     let server = page();
     let host = format!("app.localhost:{}", server.address.port());
-    let mut agent = user.serve(&["--allow-host", &host, &format!("--set=allow_private_hosts={host}")]);
-    for line in [
-        format!("no_proxy= NO_PROXY= node -e 'fetch(\"http://{host}\").then(r => r.text()).then(console.log)'"),
-        format!("java Get.java http://{host}"),
-    ] {
-        assert_contains(&succeeds(&mut agent, &line), "stdout:\nreached");
+    for machine in Machine::ALL {
+        let mut agent = user.serve_on(machine, &["--allow-host", &host, &format!("--set=allow_private_hosts={host}")]);
+        for line in [
+            format!("no_proxy= NO_PROXY= node -e 'fetch(\"http://{host}\").then(r => r.text()).then(console.log)'"),
+            format!("java Get.java http://{host}"),
+        ] {
+            assert_contains(&succeeds(&mut agent, &line), "stdout:\nreached");
+        }
+
+        let registry = format!("YARN_NPM_REGISTRY_SERVER=http://{host} YARN_UNSAFE_HTTP_WHITELIST=app.localhost");
+        succeeds(&mut agent, &format!("! {registry} YARN_ENABLE_TELEMETRY=0 yarn4 npm info own"));
+        assert_eq!(server.last().path(), "/own");
     }
 }

@@ -4,6 +4,7 @@ mod environment;
 mod hosts;
 mod projects;
 mod settings;
+mod terminal;
 mod toolchains;
 
 use std::process::Command;

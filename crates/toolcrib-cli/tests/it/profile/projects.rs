@@ -8,6 +8,8 @@ use serde_json::json;
 use super::{Machine, User, succeeds};
 use crate::support::{BINARY, Ran, assert_contains};
 
+const IGNORED: &str = ".venv\nnode_modules\ntarget\n__pycache__\n.ruff_cache\nremote.git\n";
+
 struct Registry {
     server: Child,
     host: String,
@@ -58,9 +60,7 @@ struct Job {
 }
 
 fn from_dependency_to_commit(job: Job, runtime: &str) {
-    let Some(user) =
-        User::new(job.programs, &[(".gitignore", ".venv\nnode_modules\ntarget\n__pycache__\n.ruff_cache\n")])
-    else {
+    let Some(user) = User::new(job.programs, &[(".gitignore", IGNORED)]) else {
         return;
     };
     let (registry, add) = (Registry::serve(&user), |name| job.add.replace("NAME", name));
@@ -126,6 +126,76 @@ const PNPM: Job = Job {
     has_linked_stand_in: false,
 };
 
+const CARGO: Job = Job {
+    programs: &["cargo", "rustfmt"],
+    start: "cargo init -q --lib --name app --vcs none; echo > src/lib.rs",
+    add: "cargo add -q NAME@1; cargo fetch",
+    offline: "cargo check --offline",
+    test: ("src/lib.rs", "#[test] fn it() { assert_eq!(second::name(),\"second\"); }\n"),
+    format: "cargo fmt",
+    cache: ".cargo/registry",
+    has_linked_stand_in: true,
+};
+
+/// A whole job on each kind of machine, with no flag but those that `setup` prints. `server` prints its port, and answers
+/// with the name of the new package.
+fn from_install_to_push(job: Job, server: Option<&str>) {
+    for machine in Machine::ALL {
+        let Some(user) = User::new(job.programs, &[(".gitignore", IGNORED)]) else { return };
+        let _registry = Registry::serve(&user);
+        user.types(&format!("git init -qb main; {}; {}", job.start, job.add.replace("NAME", "first")));
+        user.types("printf '#!/bin/sh\\necho Checked >> $1' > .git/hooks/commit-msg; chmod +x .git/hooks/commit-msg");
+
+        let printed = Ran::of(user.command(BINARY).args(["setup", "claude-code", "--profile", "coding"])).ok();
+        let words: Vec<&str> = printed.split_whitespace().collect();
+        let hosts: Vec<&str> = words.windows(2).filter(|pair| pair[0] == "--allow-host").flatten().copied().collect();
+        let mut agent = user.serve_on(machine, &hosts);
+
+        succeeds(&mut agent, &job.add.replace("NAME", "second"));
+        agent.ok("write_file", json!({"path": job.test.0, "content": job.test.1}));
+        assert_contains(&agent.ok("run_tests", json!({})), "1 passed");
+
+        if let Some(server) = server {
+            agent.ok("shell", json!({"command": server, "background": true}));
+            let ready = agent.ok("process_output", json!({"id": "proc_1", "until": r"port \d+"}));
+            let port: u16 = ready.split_whitespace().find_map(|word| word.parse().ok()).expect(&ready);
+            assert_contains(&succeeds(&mut agent, &format!("curl -s 127.0.0.1:{port}")), "second");
+            assert_contains(&agent.ok("web_fetch", json!({"url": format!("http://127.0.0.1:{port}")})), "second");
+            agent.ok("process_kill", json!({"id": "proc_1"}));
+        }
+
+        agent.ok("git_add", json!({"paths": ["."]}));
+        agent.ok("git_commit", json!({"message": "Use second"}));
+        succeeds(
+            &mut agent,
+            "git init -q --bare remote.git && git remote add origin ./remote.git && git push -u origin main",
+        );
+        let pushed = user.types("git -C remote.git log --format=%B main; git status -sb");
+        assert_eq!(pushed, "Use second\nChecked\n\n## main...origin/main\n", "{machine:?}");
+    }
+}
+
+#[test]
+fn a_python_project_goes_from_install_to_push() {
+    let server = r#"python -c "import second, wsgiref.simple_server as w
+def app(_, start): start('200 OK', [('Content-Type', 'text/plain')]); return [second.name().encode()]
+server = w.make_server('127.0.0.1', 0, app); print('port', server.server_port); server.serve_forever()""#;
+    from_install_to_push(UV, Some(server));
+}
+
+#[test]
+fn a_node_project_goes_from_install_to_push() {
+    let server = r#"node -e "require('http').createServer((_, reply) => reply.end(require('second').name()))
+        .listen(0, '127.0.0.1', function () { console.log('port ' + this.address().port) })""#;
+    let add = "npm install --no-audit --no-update-notifier NAME";
+    from_install_to_push(Job { programs: &["npm", "curl"], add, ..PNPM }, Some(server));
+}
+
+#[test]
+fn a_rust_project_goes_from_install_to_push() {
+    from_install_to_push(CARGO, None);
+}
+
 #[test]
 fn with_uv() {
     from_dependency_to_commit(UV, "bubblewrap");
@@ -162,17 +232,7 @@ fn with_npm() {
 
 #[test]
 fn with_cargo() {
-    let job = Job {
-        programs: &["cargo", "rustfmt"],
-        start: "cargo init -q --lib --name app --vcs none; echo > src/lib.rs",
-        add: "cargo add -q NAME@1; cargo fetch",
-        offline: "cargo check --offline",
-        test: ("src/lib.rs", "#[test] fn it() { assert_eq!(second::name(),\"second\"); }\n"),
-        format: "cargo fmt",
-        cache: ".cargo/registry",
-        has_linked_stand_in: true,
-    };
-    from_dependency_to_commit(job, "bubblewrap");
+    from_dependency_to_commit(CARGO, "bubblewrap");
 }
 
 #[test]

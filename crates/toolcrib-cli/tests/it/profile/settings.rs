@@ -60,7 +60,8 @@ fn coding_without_a_sandbox_runs_nothing_and_says_how_to_get_one() {
     }
     assert!(!workspace.path("ran").exists());
     let setup = Ran::of(&mut without_bwrap(&["setup", "cursor"]));
-    assert_contains(&setup.stderr, "commands will be refused. To get one, install the bubblewrap package");
+    assert_contains(&setup.stderr, "Commands will be refused");
+    assert_contains(&setup.stderr, "To get one, install the bubblewrap package");
     assert_contains(&setup.stdout, "\"--profile\",\n        \"coding\"");
 }
 
@@ -71,6 +72,18 @@ fn coding_keeps_the_servers_that_the_operator_mounted_and_review_does_not() {
     let listed = |profile| workspace.cli(&["list", "--profile", profile, "--set", &server]).ok();
     assert_contains(&listed("coding"), "own__think");
     assert!(!listed("review").contains("own__think"));
+}
+
+#[test]
+fn adding_to_the_coding_preset_keeps_the_operators_own_tools() {
+    let workspace = Workspace::new();
+    let server =
+        format!("--set=mcp_servers.own={{command={BINARY:?}, args=['serve', '--tools=think'], read_only=true}}");
+    let listed = |tools| workspace.cli(&["list", "--profile=coding", "--set=authored_tools=true", &server, tools]).ok();
+    for name in ["own__think", "tool_publish", "http_request"] {
+        assert_contains(&listed("--tools=coding,web"), name);
+        assert!(!listed("--tools=files").contains(name));
+    }
 }
 
 #[test]

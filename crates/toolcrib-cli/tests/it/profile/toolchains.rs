@@ -3,8 +3,8 @@
 use serde_json::json;
 
 use super::{Machine, User, succeeds};
-use crate::support::assert_contains;
 use crate::support::server::{Reply, Server};
+use crate::support::{assert_contains, eventually};
 
 /// What a line prints, on each kind of machine. The two must agree.
 #[track_caller]
@@ -63,7 +63,8 @@ fn playwright_finds_its_browser_and_debians_chromium_shows_a_page() {
     user.0.write(
         "show.js",
         script(
-            "(async () => { const browser = await chromium.launch({ channel: 'chromium' }); \
+            "(async () => { const browser = await chromium.launch({ channel: 'chromium', \
+             args: ['--no-proxy-server', '--host-resolver-rules=MAP * ~NOTFOUND'] }); \
              const page = await browser.newPage(); await page.setContent('<p>shown</p>'); \
              console.log(await page.innerText('p')); await browser.close() })()",
         ),
@@ -72,7 +73,7 @@ fn playwright_finds_its_browser_and_debians_chromium_shows_a_page() {
     user.types(
         r#"own=$(node where.js); mkdir -p ${own%/*}; printf '#!/bin/sh\nexec chromium "$@"' > $own; chmod +x $own"#,
     );
-    assert_contains(&succeeds(&mut user.serve(&[]), "node show.js"), "stdout:\nshown");
+    assert_eq!(printed_everywhere(&user, "node show.js"), "shown");
 }
 
 #[test]
@@ -204,4 +205,33 @@ fn a_setting_that_the_user_has_removed_is_gone_in_the_next_session() {
     assert_eq!(printed_everywhere(&user, "cat ~/.npmrc"), "registry=http://registry.test/");
     user.types("rm ~/.npmrc");
     printed_everywhere(&user, "test ! -e ~/.npmrc");
+}
+
+#[test]
+fn programs_that_look_above_the_project_work_in_the_home_directory() {
+    let files = [
+        ("../home/.cargo/config.toml", "[registry]\ntoken = 'MARKER'\n[alias]\nown = 'locate-project --help'\n"),
+        ("../home/.yarnrc.yml", "npmRegistryServer: 'http://registry.test'\nnpmAuthToken: MARKER\n"),
+        ("../home/.npmrc", "//registry.test/:_authToken=MARKER\n"),
+        ("../home/.config/mise/config.toml", "[env]\nOWN = 'MARKER'\n"),
+        ("../home/work/app/package.json", "{}"),
+    ];
+    let Some(user) = User::new(&["cargo", "yarn", "yarn4", "mise"], &files) else { return };
+    let root = format!("--root={}", user.0.base.join("home/work/app").display());
+    let line = "cargo own > /dev/null && yarn -s config list > /dev/null 2>&1 && mise env > /dev/null && \
+                yarn4 config get npmRegistryServer && ! grep -s MARKER ../../.{npmrc,yarnrc.yml,cargo/config.toml}";
+    for machine in Machine::ALL {
+        assert_eq!(succeeds(&mut user.serve_on(machine, &[&root]), line), "exit code 0\nstdout:\nhttp://registry.test");
+    }
+}
+
+/// It looks at the permissions, since root could delete the directories whatever those are.
+#[test]
+fn the_layers_can_be_deleted_by_their_owner() {
+    let Some(user) = User::new(&[], &[("../home/.npm/keep", "")]) else { return };
+    // As Go leaves its modules.
+    succeeds(&mut user.serve(&[]), "cd $npm_config_cache; mkdir module; touch module/file; chmod 555 module");
+    let closed =
+        "cd ~/.local/state/toolcrib; cd $(find . -name cache-layers -prune); find . -type d ! -perm -700 -prune";
+    eventually("no directory is closed to its owner", || user.types(closed).is_empty());
 }

@@ -135,8 +135,8 @@ fn runs_programs(client: &mut McpClient) {
     assert_contains(&client.ok("python_tests", json!({})), "1 passed");
 
     assert_contains(&client.ok("process_start", json!({"command": "cat"})), "proc_1");
-    client.ok("process_input", json!({"id": "proc_1", "text": "ping\n"}));
-    assert_contains(&client.ok("process_output", json!({"id": "proc_1", "until": "p.ng"})), "ping");
+    assert_contains(&client.ok("process_input", json!({"id": "proc_1", "text": "ping\n"})), "ping");
+    assert_contains(&client.ok("process_output", json!({"id": "proc_1"})), "no new output");
     assert_contains(&client.ok("process_list", json!({})), "proc_1: running");
     assert_contains(&client.ok("process_kill", json!({"id": "proc_1"})), "exit code 143");
 }

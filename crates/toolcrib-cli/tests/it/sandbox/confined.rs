@@ -31,8 +31,7 @@ fn confines(runtime: &'static str) {
     let code = "import os, time\ntry: print('tty', os.isatty(0)); time.sleep(200)\nexcept KeyboardInterrupt: print('in' + 'terrupted'); time.sleep(200)";
     client.ok("process_start", json!({"command": "python3", "args": ["-c", code], "pty": true}));
     assert_contains(&client.ok("process_output", json!({"id": "proc_1", "until": r"tty \w+"})), "tty True");
-    client.ok("process_input", json!({"id": "proc_1", "text": "\u{3}"}));
-    let after = client.ok("process_output", json!({"id": "proc_1", "until": "interrupted"}));
+    let after = client.ok("process_input", json!({"id": "proc_1", "text": "\u{3}"}));
     assert!(after.starts_with("proc_1: running") && after.contains("interrupted"), "{after}");
     client.ok("process_kill", json!({"id": "proc_1"}));
     client.close_stdin();

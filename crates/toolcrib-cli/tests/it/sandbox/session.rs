@@ -108,9 +108,14 @@ fn serves_across_calls(rig: &Rig) {
         browser.read_to_string(&mut page).unwrap();
         assert_contains(&page, "served");
     }
-    client.ok("process_kill", json!({"id": "proc_1"}));
+    let killed = client.ok("process_kill", json!({"id": "proc_1"}));
+    assert!(!killed.contains("memory cap"), "{killed}");
     client.fails(UrlBlocked, "web_fetch", url);
 
+    if rig.runtime == "docker" {
+        client.ok("shell", json!({"command": format!("{sleep} &"), "background": true}));
+        assert_contains(&client.ok("process_output", json!({"id": "proc_2", "until_exit": true})), "were ended");
+    }
     client.ok("shell", json!({"command": format!("touch started; {sleep}"), "background": true}));
     eventually("it has started", || rig.workspace.path("started").exists());
     client.signal(Signal::Kill);

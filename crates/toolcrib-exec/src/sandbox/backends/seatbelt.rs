@@ -3,6 +3,7 @@
 //! The policy becomes a profile for `sandbox-exec` that denies by default, with one rule for each mount. The profile
 //! has never been given to a Mac: its tests check only its text.
 
+use std::collections::BTreeSet;
 use std::ffi::OsString;
 use std::path::Path;
 use std::sync::Arc;
@@ -10,6 +11,7 @@ use std::sync::Arc;
 use toolcrib_core::Result;
 use toolcrib_core::config::SandboxRuntime;
 use toolcrib_sys::platform::IS_MACOS;
+use toolcrib_workspace::classifier::protection::CLIENT_SETTINGS;
 
 use super::{Backend, Candidate, Features, Found, Promises, Translation};
 use crate::command::Command;
@@ -147,8 +149,44 @@ fn profile(files: &Files, rules: &str, own_profile: Option<&Path>) -> Vec<OsStri
         };
         args.extend(parameter(&name, path));
     }
+
+    for (index, project) in files.projects.iter().enumerate() {
+        let name = format!("R{index}");
+        let beneath =
+            |pattern: String| format!(r#"(regex (string-append "^" (regex-quote (param "{name}")) "{pattern}"))"#);
+        let sample = r#"(require-not (regex #"/hooks/[^/]+[.]sample$"))"#;
+        profile += &format!("(deny file-write* (require-all {} {sample}))\n", beneath(of_git()));
+        profile += &format!("(deny file-write* {})\n", beneath(of_clients()));
+        profile += &format!("(deny file-write-create {})\n", beneath(on_the_way()));
+        args.extend(parameter(&name, project));
+    }
     args.extend(["-p".into(), profile.into()]);
     args
+}
+
+// What would run later, outside the sandbox, as patterns for what follows a project's path. Unlike the rules for mounts,
+// they also hold for a path that does not exist yet.
+
+fn of_git() -> String {
+    let names = any_of(["hooks", "config", "config.worktree", "commondir"]);
+    format!("(/.*)?/{}(/{}/.+)?/{names}(/|$)", any_of([".git"]), any_of(["modules", "worktrees"]))
+}
+
+fn of_clients() -> String {
+    format!("/{}(/|$)", any_of(CLIENT_SETTINGS))
+}
+
+/// The directories that hold those. One could be filled under another name, and then renamed.
+fn on_the_way() -> String {
+    let holders: BTreeSet<&str> = CLIENT_SETTINGS.iter().filter_map(|path| Some(path.split_once('/')?.0)).collect();
+    format!("((/.*)?/{}|/{})$", any_of([".git"]), any_of(holders))
+}
+
+/// A pattern for each of `names` in any letter case, since a Mac's disk usually ignores that.
+fn any_of<'a>(names: impl IntoIterator<Item = &'a str>) -> String {
+    let class = |letter: char| format!("[{letter}{}]", letter.to_ascii_uppercase());
+    let patterns: Vec<String> = names.into_iter().map(|name| name.chars().map(class).collect()).collect();
+    format!("({})", patterns.join("|"))
 }
 
 fn parameter(name: &str, path: &Path) -> [OsString; 2] {
@@ -181,7 +219,9 @@ mod tests {
         let expected = format!("-D|P0=/usr|-D|P1={odd}|-D|P2={odd}/.env|-D|P3={odd}/.git/hooks|-p");
         assert_eq!(args.join("|"), expected);
         assert!(profile.starts_with("(version 1)\n(deny default)\n"));
-        assert!(!profile.contains("allow default") && !profile.contains(" ip"));
+        assert!(
+            !profile.contains("allow default") && !profile.contains("(remote ip") && !profile.contains("(local ip")
+        );
         // Sockets only where it can write.
         assert_eq!(profile.matches("unix-socket").count(), 2);
         assert!(profile.contains(r#"(local unix-socket (subpath (param "P1")))"#));
@@ -190,6 +230,31 @@ mod tests {
         let writable = at(r#"file-map-executable file-write* (subpath (param "P1"))"#);
         assert!(writable < at(r#"(deny file-read-data file-write* (subpath (param "P2")))"#));
         assert!(writable < at(r#"(deny file-write* (subpath (param "P3")))"#));
+    }
+
+    #[test]
+    fn what_would_run_later_is_denied_by_its_name() {
+        let holds = |pattern: String, path: &str| regex::Regex::new(&format!("^{pattern}")).unwrap().is_match(path);
+        for path in
+            ["/.git/hooks", "/a/.GIT/Hooks/pre-commit", "/.git/modules/a/b/config", "/.git/worktrees/a/commondir"]
+        {
+            assert!(holds(of_git(), path), "{path}");
+        }
+        for path in ["/.git/index", "/.git/refs/heads/config", "/src/hooks/use.js", "/.git/config.lock"] {
+            assert!(!holds(of_git(), path), "{path}");
+        }
+        assert!(holds(of_clients(), "/.Claude/settings.json") && holds(of_clients(), "/.codex/config.toml"));
+        assert!(!holds(of_clients(), "/.github/workflows/ci.yml") && !holds(of_clients(), "/xmcp.json"));
+        assert!(
+            holds(on_the_way(), "/a/.git") && holds(on_the_way(), "/.vscode") && !holds(on_the_way(), "/.gitignore")
+        );
+
+        let mut files = Files::default();
+        files.write.push("/work".into());
+        files.projects.push("/work".into());
+        let profile = texts(&files, Network::Off, None).pop().unwrap();
+        assert!(profile.rfind("(allow ").unwrap() < profile.find(&of_git()).unwrap());
+        assert_eq!(profile.matches('(').count(), profile.matches(')').count());
     }
 
     #[test]

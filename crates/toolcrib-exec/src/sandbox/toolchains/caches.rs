@@ -15,7 +15,7 @@ use toolcrib_sys::platform::IS_MACOS;
 use super::Furnisher;
 use super::home::{Rule, Take};
 use super::settings::{maven_repository, node_setting};
-use crate::command::Command;
+use crate::command::{Command, SHELL_LINE};
 use crate::policy::Files;
 use crate::sandbox::Sandbox;
 
@@ -188,7 +188,12 @@ impl Furnisher<'_> {
 /// Before version 11 pnpm reads npm's variables. Only its own commands get them, since npm warns of those that it does
 /// not know.
 pub fn point_older_pnpm(command: &mut Command) {
-    let mut words = command.args.iter().map(|arg| arg.as_os_str()).chain(command.program.file_name());
+    let mut words = command
+        .args
+        .iter()
+        .map(|arg| arg.as_os_str())
+        .chain(command.program.file_name())
+        .chain(command.variable(SHELL_LINE));
     let uses_pnpm = words.any(|word| word.to_string_lossy().contains("pnpm"))
         || command.cwd.ancestors().any(|place| place.join("pnpm-lock.yaml").exists());
 

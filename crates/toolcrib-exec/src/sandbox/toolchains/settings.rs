@@ -162,11 +162,16 @@ impl Furnisher<'_> {
             self.place(&file.usual, &file.carried())?;
             self.provisions.unset.extend(file.locator);
 
-            let is_searched_for =
-                file.tool == Tool::Mise || (file.tool == Tool::Node && file.usual.iter().count() == 1);
+            let is_searched_for = file.tool == Tool::Node && file.usual.iter().count() == 1;
             if is_in_home && is_searched_for {
                 self.mask(self.homes.user().join(&file.usual));
             }
+        }
+
+        // To mise in the sandbox, the user's own global settings would be those of a project that nobody has trusted.
+        let of_mise = self.homes.user().join(".config/mise");
+        if of_mise.is_dir() {
+            self.set("MISE_IGNORED_CONFIG_PATHS", of_mise);
         }
 
         let cargo = self.homes.cargo();

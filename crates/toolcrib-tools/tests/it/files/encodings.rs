@@ -17,6 +17,7 @@ fn a_commands_output_is_decoded_and_the_guess_is_named() {
         workspace.write("a", encoding.encode(text).0);
         let result = tools.ok("shell", json!({"command": "echo é; cat a"}));
         assert_contains(&result, &format!("é\n{text}"));
+        assert_contains(&result, &format!("{} (a guess)", encoding.name()));
     }
 
     workspace.write("a", "\u{feff}build failed\r\n".encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<u8>>());
