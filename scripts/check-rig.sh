@@ -10,3 +10,7 @@ cargo fmt --check
 cargo test
 cargo run --example agent | grep -x 'called grep_files'
 if [ "${1:-}" = lint ]; then cargo clippy --all-targets -- -D warnings; fi
+
+# Cargo chose the newest rig that declares our Rust version. The newest of all declares a later one, but builds with ours.
+cp ../../Cargo.lock .
+cargo test --ignore-rust-version

@@ -43,6 +43,14 @@ impl Style {
 }
 
 impl Mark {
+    /// Whether `next` is this mark going on. Two links in a row stay two, even if they lead to one place.
+    pub(super) fn goes_on_as(&self, next: &Self) -> bool {
+        match (self, next) {
+            (Self::Link(url), Self::Link(next)) => Rc::ptr_eq(url, next),
+            _ => self == next,
+        }
+    }
+
     /// Whether text without it would say something else. Plain text keeps only such marks.
     pub(super) fn changes_meaning(&self) -> bool {
         matches!(self, Self::Struck | Self::Hidden | Self::Script(_))

@@ -155,7 +155,8 @@ impl Writer {
 
         let starts_line = self.breaks > 0 || self.text.is_empty();
         let has_space = self.space || self.would_fuse(text);
-        let unchanged = self.open.iter().zip(&self.wanted).take_while(|((open, _), wanted)| open == *wanted).count();
+        let unchanged =
+            self.open.iter().zip(&self.wanted).take_while(|((open, _), wanted)| open.goes_on_as(wanted)).count();
         if starts_line {
             self.start_line();
         } else {

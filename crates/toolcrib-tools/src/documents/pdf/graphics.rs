@@ -66,7 +66,7 @@ impl Graphics {
             ("Tr", &[mode]) => state.text_mode = mode,
             ("cs", _) => {
                 state.has_named_space =
-                    !operands.first().and_then(|it| it.as_name().ok()).is_some_and(|it| it == b"DeviceGray");
+                    operands.first().and_then(|it| it.as_name().ok()).is_none_or(|it| it != b"DeviceGray");
                 state.fill = None;
             }
             ("sc" | "scn", [_]) if state.has_named_space => state.fill = None,

@@ -202,7 +202,7 @@ fn a_page_cannot_multiply_itself() {
     let reopened: String = (0..70).map(|number| format!("<b id={number}>")).collect();
     let pages = [
         format!("<p>{reopened}{}", "<p>x".repeat(5000)),
-        format!("<base href='/{}/'>{}", "a".repeat(2000), "<a href=x>y</a><a href=z>y</a>".repeat(1000)),
+        format!("<base href='/{}/'>{}", "a".repeat(2000), "<a href=x>y</a>".repeat(2000)),
         format!("<table><tr>{}{}", "<th colspan=999 rowspan=9999>".repeat(300), "<tr><td>x".repeat(3000)),
     ];
     for page in pages {
