@@ -1,6 +1,6 @@
 """Runs the real coding agents offline, each with a made-up home, a dummy key and a scripted model.
 
-Call `isolate` first. It moves the whole program into a network that has only loopback, as an ordinary user.
+A program first starts itself again with `isolated`: as an ordinary user, in a network that has only loopback.
 """
 
 from __future__ import annotations
@@ -23,6 +23,7 @@ from support import BINARY, PATIENCE, require
 KEY = "dummy-key"
 SECRET = "decoy-secret-4711"
 ISOLATED = "TOOLCRIB_TRIAL_ISOLATED"
+ISOLATED_RUN = ISOLATED in os.environ
 
 
 @dataclass(frozen=True)
@@ -75,13 +76,12 @@ OPENCODE = Client(
 CLIENTS = [CLAUDE_CODE, CODEX, GEMINI, OPENCODE]
 
 
-def isolate() -> None:
-    """Starts this program again on a private machine, unless it is on one already."""
-    if ISOLATED not in os.environ:
-        kept = [f"{name}={os.environ[name]}" for name in ("PATH", "CI") if name in os.environ]
-        variables = [*kept, f"{ISOLATED}=1", f"TOOLCRIB_BIN={BINARY}", "PYTHONDONTWRITEBYTECODE=1"]
-        script = str(Path(sys.argv[0]).resolve())
-        manual_machine.enter(["env", "-i", *variables, sys.executable, script, *sys.argv[1:]])
+def isolated() -> list[str]:
+    """The command that starts this program again on a private machine."""
+    kept = [f"{name}={os.environ[name]}" for name in ("PATH", "CI") if name in os.environ]
+    variables = [*kept, f"{ISOLATED}=1", f"TOOLCRIB_BIN={BINARY}", "PYTHONDONTWRITEBYTECODE=1"]
+    script = str(Path(sys.argv[0]).resolve())
+    return manual_machine.entering(["env", "-i", *variables, sys.executable, script, *sys.argv[1:]])
 
 
 def is_installed(client: Client) -> bool:
@@ -162,6 +162,11 @@ class Scene:
     def trust_gemini(self) -> None:
         self.write("../.gemini/trustedFolders.json", json.dumps({str(self.root): "TRUST_FOLDER"}))
 
+    def trust_claude_code(self) -> None:
+        settings = json.loads((self.home / ".claude.json").read_text())
+        settings["projects"] = {str(self.root): {"hasTrustDialogAccepted": True}}
+        self.write("../.claude.json", json.dumps(settings))
+
     def furnish(self) -> None:
         """Gives each client what it needs to start with no question and no request to its maker."""
         (self.home / "tmp").mkdir()
@@ -204,7 +209,7 @@ model_providers.mock = {{ name = "mock", base_url = "{url}/v1", env_key = "MOCK_
 
 @contextlib.contextmanager
 def scene() -> Iterator[Scene]:
-    require(ISOLATED in os.environ, "a real client may run only after `isolate`")
+    require(ISOLATED_RUN, "a real client may run only in the command that `isolated` gives")
     with tempfile.TemporaryDirectory() as directory, Model() as model:
         made = Scene(Path(directory).resolve(), model)
         made.furnish()

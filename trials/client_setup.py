@@ -7,6 +7,7 @@ import subprocess
 
 from client_model import Step, Toolcrib
 from client_rig import CLAUDE_CODE, CODEX, SECRET, Client, Scene
+from client_terminal import Terminal
 from support import PATIENCE, require
 
 
@@ -71,6 +72,24 @@ def hooks_cover_its_own_tools(scene: Scene, client: Client) -> None:
     scene.toolcrib("undo")
     require(scene.text("src/app.py") and scene.text("first.txt"), f"undo took the wrong one of:\n{changes}")
     require("hooks: undo covers its own tools" in doctor(scene), f"the hooks are gone:\n{doctor(scene)}")
+
+
+def an_interrupted_tool_gets_the_blame(scene: Scene, client: Client) -> None:
+    """Claude Code runs no closing hook after Esc."""
+    scene.trust_claude_code()
+    scene.toolcrib("setup", client.name, "--hooks", "--write")
+    scene.model.play([client.shell("touch kept"), client.shell("rm -r src; sleep 600")])
+
+    with Terminal(scene, [client.program, *client.allowing], columns=70) as terminal:
+        terminal.sees("─" * 70)
+        terminal.enters("do both")
+        terminal.waits_until("the second command runs", lambda: not (scene.root / "src").exists())
+        terminal.types("\x1b")
+        terminal.sees("Interrupted")
+        undone = scene.toolcrib("undo")
+        terminal.enters("/exit")
+        terminal.exit_code()
+    require(scene.text("src/app.py") and scene.text("kept") == "", f"undo took the wrong change: {undone}")
 
 
 def doctor(scene: Scene) -> str:

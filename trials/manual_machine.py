@@ -25,11 +25,15 @@ MS_BIND, MS_REC, SIOCSIFFLAGS, IFF_UP = 0x1000, 0x4000, 0x8914, 1
 
 
 def enter(command: Sequence[str]) -> NoReturn:
+    os.execvp("unshare", entering(command))
+
+
+def entering(command: Sequence[str]) -> list[str]:
     # With a PID namespace, whatever an example leaves running ends with the trial.
     flags = ["--mount", "--net", "--pid", "--fork", "--kill-child", "--mount-proc"]
     if os.getuid() != 0:
         flags += ["--map-current-user", "--keep-caps"]
-    os.execvp("unshare", ["unshare", *flags, sys.executable, __file__, *command])
+    return ["unshare", *flags, sys.executable, __file__, *command]
 
 
 def mount(source: str, target: Path, kind: str = "", flags: int = MS_BIND | MS_REC, options: str = "") -> None:

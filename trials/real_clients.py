@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import subprocess
 import sys
 import time
 from collections.abc import Callable
 
 import client_setup
-from client_rig import CLIENTS, Client, Scene, is_installed, isolate, scene
+import client_wrap
+from client_rig import CLAUDE_CODE, CLIENTS, CODEX, ISOLATED_RUN, Client, Scene, is_installed, isolated, scene
 from support import Fault, options, skip
 
 Check = Callable[[Scene, Client], None]
@@ -17,6 +19,11 @@ EVERY_CLIENT = [client.name for client in CLIENTS]
 CHECKS: list[tuple[Check, list[str]]] = [
     (client_setup.works_after_one_write, EVERY_CLIENT),
     (client_setup.hooks_cover_its_own_tools, EVERY_CLIENT),
+    (client_setup.an_interrupted_tool_gets_the_blame, [CLAUDE_CODE.name]),
+    (client_wrap.each_command_is_a_change, EVERY_CLIENT),
+    (client_wrap.the_same_without_user_namespaces, EVERY_CLIENT),
+    (client_wrap.starts_in_a_project_that_it_has_never_seen, [CODEX.name]),
+    (client_wrap.works_in_a_terminal, [CLAUDE_CODE.name]),
 ]
 
 
@@ -24,7 +31,8 @@ def main() -> None:
     parser = options(__doc__)
     parser.add_argument("words", nargs="*", help="only the checks whose name and client hold all of these")
     words = parser.parse_args().words
-    isolate()
+    if not ISOLATED_RUN:
+        sys.exit(subprocess.call(isolated()))
 
     faults = 0
     for check, names in CHECKS:

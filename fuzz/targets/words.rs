@@ -3,6 +3,7 @@
 
 use toolcrib_core::ErrorCode;
 use toolcrib_core::process::words::{join, simple_commands, split};
+use toolcrib_exec::fuzzing::command_line;
 
 libfuzzer_sys::fuzz_target!(|line: &str| {
     let words: Vec<String> = line.split('\0').map(str::to_owned).collect();
@@ -14,6 +15,11 @@ libfuzzer_sys::fuzz_target!(|line: &str| {
         assert_eq!(split(&longer).unwrap_err().code(), ErrorCode::CommandDenied);
         assert_eq!(simple_commands(&longer).last().unwrap(), &["rm", "x"]);
     }
+
+    // A wrapped agent's command is named as the model wrote it, whatever it holds.
+    let in_claude_code = format!("true && eval {} < /dev/null && pwd -P >| /tmp/cwd", join(&[line.to_owned()]));
+    assert_eq!(command_line(&["bash".to_owned(), "-c".to_owned(), in_claude_code]), line);
+    command_line(&words);
 
     let commands = simple_commands(line);
     let Ok(words) = split(line) else { return };

@@ -2,7 +2,8 @@
 
 pub const MAIN: &str = "\
 Start here:
-  toolcrib setup codex --profile coding --write   # give a coding agent these tools in place of its own
+  toolcrib setup codex --profile coding --write
+  toolcrib wrap -- claude                     # or keep an agent as it is, in the sandbox and with undo
   toolcrib list                               # the tools on offer; --all adds the hidden ones
   toolcrib describe edit_file                 # what a tool takes
   toolcrib call grep_files pattern=TODO       # call one
@@ -48,6 +49,15 @@ Examples:
   toolcrib setup claude-code --remove
   toolcrib setup claude-desktop --profile review --root ~/project
   toolcrib setup claude-code --hooks --write  # only undo, for the client's own tools";
+
+pub const WRAP: &str = "\
+It knows what claude, codex, gemini and opencode need. The exit status is the program's, and a summary goes to stderr.
+
+Examples:
+  toolcrib wrap -- claude
+  toolcrib wrap --allow-host pypi.org -- codex exec 'mend the tests'
+  toolcrib wrap --client gemini -- npx @google/gemini-cli
+  toolcrib wrap -- sh migrate.sh";
 
 pub const CHANGES: &str = "\
 Without --root, the history is that of this directory, or of the nearest one above it that has one.

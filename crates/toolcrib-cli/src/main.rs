@@ -17,6 +17,7 @@ mod serve;
 mod setup;
 mod signals;
 mod terminal;
+mod wrap;
 
 use std::io::Write;
 use std::process::ExitCode;
@@ -61,6 +62,9 @@ enum Command {
     /// Add this workspace, with these flags, to an MCP client, or print what to add
     #[command(after_help = help::SETUP)]
     Setup(setup::Arguments),
+    /// Run a coding agent, or any program, in the coding sandbox, with undo for each command that it starts
+    #[command(after_help = help::WRAP)]
+    Wrap(wrap::Arguments),
     /// Record what a client's own tool does. The hooks that `setup` makes run this
     #[command(hide = true)]
     Hook(hook::Arguments),
@@ -130,6 +134,9 @@ async fn run(Cli { command, options }: Cli) -> Result<ExitCode> {
     if let Command::History(command) = command {
         return history::run(command, settings).await;
     }
+    if let Command::Wrap(arguments) = command {
+        return wrap::run(arguments, settings).await;
+    }
     if let Command::Hook(arguments) = command {
         return hook::run(arguments, settings).await.map(|()| ExitCode::SUCCESS);
     }
@@ -149,7 +156,12 @@ async fn run(Cli { command, options }: Cli) -> Result<ExitCode> {
 
 async fn carry_out(command: Command, toolbox: &Toolbox, settings: Settings, options: &Options) -> Result<ExitCode> {
     match command {
-        Command::Backend | Command::Connect | Command::Completions { .. } | Command::History(_) | Command::Hook(_) => {
+        Command::Backend
+        | Command::Connect
+        | Command::Completions { .. }
+        | Command::History(_)
+        | Command::Hook(_)
+        | Command::Wrap(_) => {
             unreachable!("these need no toolbox")
         }
         Command::Serve(arguments) => return serve::run(toolbox.clone(), settings, arguments).await,

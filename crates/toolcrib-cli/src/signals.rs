@@ -21,10 +21,14 @@ impl Signals {
 
     /// Waits for one, and returns the exit code by which a shell reports it.
     pub async fn next(&mut self) -> ExitCode {
+        ExitCode::from(128 + self.next_kind().await.as_raw_value() as u8)
+    }
+
+    pub async fn next_kind(&mut self) -> SignalKind {
         std::future::poll_fn(|context| {
             let came =
                 self.0.iter_mut().find_map(|(kind, signal)| signal.poll_recv(context).is_ready().then_some(*kind));
-            came.map_or(std::task::Poll::Pending, |kind| ExitCode::from(128 + kind.as_raw_value() as u8).into())
+            came.map_or(std::task::Poll::Pending, std::task::Poll::Ready)
         })
         .await
     }

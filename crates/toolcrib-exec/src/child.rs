@@ -41,6 +41,13 @@ pub struct Streams {
     pub stderr: Option<Stream>,
 }
 
+impl Streams {
+    /// Our ends for `command`, and the child's.
+    pub fn open(command: &Command) -> io::Result<(Self, [OwnedFd; 3])> {
+        if command.terminal { terminal() } else { pipes() }
+    }
+}
+
 /// A running child. Dropping it closes the socket, at which the supervisor ends the child and its descendants.
 pub struct Child {
     pub pid: u32,
@@ -66,14 +73,14 @@ impl Child {
         idle: &Arc<Supervisors>,
         supervisor: &Path,
         command: &Command,
+        [stdin, stdout, stderr]: [OwnedFd; 3],
         cwd: OwnedFd,
-    ) -> io::Result<(Self, Streams)> {
+    ) -> io::Result<Self> {
         let unusable = |reason: &dyn Display| {
             let program = supervisor.display();
             io::Error::other(format!("its supervisor, {program}, failed ({reason}); check `worker_program`"))
         };
 
-        let (streams, [stdin, stdout, stderr]) = if command.terminal { terminal()? } else { pipes()? };
         let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
         let descriptors = [OwnedFd::from(theirs), stdin, stdout, stderr, cwd];
         let supervisor =
@@ -91,17 +98,14 @@ impl Child {
         match tokio::time::timeout(START_TIMEOUT, reports.next()).await {
             Ok(Some(Report::Started { pid, mark })) => {
                 let idle = Arc::downgrade(idle);
-                Ok((
-                    Self {
-                        pid,
-                        mark: mark.map(Mark::new),
-                        is_stopped: false,
-                        supervisor: Some(supervisor),
-                        idle,
-                        reports,
-                    },
-                    streams,
-                ))
+                Ok(Self {
+                    pid,
+                    mark: mark.map(Mark::new),
+                    is_stopped: false,
+                    supervisor: Some(supervisor),
+                    idle,
+                    reports,
+                })
             }
             Ok(Some(Report::Failed { errno: Some(errno), .. })) => Err(io::Error::from_raw_os_error(errno)),
             Ok(Some(Report::Failed { reason, .. })) => Err(io::Error::other(reason)),

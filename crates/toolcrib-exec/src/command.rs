@@ -60,6 +60,8 @@ pub struct Command {
     pub supervision: Supervision,
     /// With this, its supervisor saves each file before it is written. It is not started where that cannot be done.
     pub capture: Option<CapturePlan>,
+    /// With this too, each command that it starts is captured by itself.
+    pub splitting: Option<Splitting>,
 
     /// Who chose it. For toolcrib's own programs this is not looked at.
     #[serde(skip)]
@@ -87,6 +89,16 @@ pub struct Command {
     /// `None` if it runs with all the user's rights.
     #[serde(skip)]
     pub confinement: Option<Confinement>,
+}
+
+/// Which of a wrapped program's processes are commands.
+#[derive(Clone, Serialize, Deserialize)]
+pub enum Splitting {
+    /// Each program that it starts.
+    Children,
+    /// Each `SHELL -c SCRIPT` that it starts, at any depth, unless that only starts the program `agent`. An agent's other
+    /// processes, such as its launcher and its own `git`, are part of it.
+    Shells { agent: String },
 }
 
 /// A sandboxed command's policy, and what the server holds for it while it runs.

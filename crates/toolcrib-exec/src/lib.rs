@@ -19,7 +19,8 @@
 //! | `exit` | Says how it ended, and which limit was the cause |
 //!
 //! Beside that path, `background` keeps the processes that outlast their call, `keeper` holds what a session's sandboxes
-//! share, `worker` runs risky parsers, `git` is the git ports, and `diagnosis` is `toolcrib doctor`.
+//! share, `worker` runs risky parsers, `git` is the git ports, `diagnosis` is `toolcrib doctor`, and `wrap` is
+//! `toolcrib wrap`.
 //!
 //! # Imports
 //!
@@ -28,7 +29,7 @@
 //! ```text
 //! loopback, output_buffer, policy, refusals, scratch < command < environment < helper < broker
 //!     < supervisor, supervisors < child, keeper, worker < dispatch, exit < runner
-//!     < background, guards, sandbox < backend, diagnosis, git
+//!     < background, guards, sandbox < backend, diagnosis, git, wrap
 //! ```
 
 mod backend;
@@ -56,6 +57,7 @@ mod shown;
 mod supervisor;
 mod supervisors;
 pub mod worker;
+mod wrap;
 
 use std::sync::Arc;
 
@@ -63,15 +65,18 @@ use toolcrib_core::process::ProcessBackend;
 use toolcrib_core::{Ports, Result};
 use toolcrib_workspace::Site;
 
+pub use command::Splitting;
 pub use diagnosis::{Finding, Health, diagnose, sandbox_advice};
 pub use dispatch::run_if_helper;
 pub use environment::Environment;
 pub use refusals::Refusals;
-pub use sandbox::{LASTING_HOME, MakeProxy, Proxy, registry_hosts};
+pub use sandbox::{LASTING_HOME, MakeProxy, Proxy, Surroundings, registry_hosts};
+pub use wrap::{Wrap, Wrapped};
 
 /// What the targets in `fuzz/` call.
 #[cfg(fuzzing)]
 pub mod fuzzing {
+    pub use crate::broker::command_line;
     pub use crate::exit::explain_failure;
     pub use crate::sandbox::carried_in_each_format;
     pub use crate::sandbox::values_in;

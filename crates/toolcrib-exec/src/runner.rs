@@ -173,20 +173,28 @@ impl Runner {
 
     /// Starts a command, and leaves its streams to the caller. Its `stdin`, `timeout` and `call` are not used.
     pub async fn start(&self, mut command: Command) -> Result<Running> {
+        let (Streams { stdin, stdout, stderr }, theirs) =
+            Streams::open(&command).map_err(|error| start_failure(&command, &error))?;
+        let child = self.start_with(&mut command, theirs).await?;
+        Ok(Running { command, child, stdin: Some(stdin), stdout, stderr, deadline: None, begun: Default::default() })
+    }
+
+    /// As [`Runner::start`], with these as its stdin, stdout and stderr.
+    pub async fn start_with(&self, command: &mut Command, streams: [OwnedFd; 3]) -> Result<Child> {
         let has_nul = |text: &OsString| text.as_encoded_bytes().contains(&0);
         if command.args.iter().chain(command.env.keys()).chain(command.env.values()).any(has_nul) {
             return Err(CommandCause::NulInArgument.into());
         }
         let supervisor = self.supervisor()?;
-        let cwd = open_cwd(&mut command)?;
+        let cwd = open_cwd(command)?;
 
         tracing::debug!(program = %command.program.display(), "starting");
-        let started = Child::start(&Supervisors::of(&self.site.session), supervisor, &command, cwd).await;
-        let (child, Streams { stdin, stdout, stderr }) = started.map_err(|error| start_failure(&command, &error))?;
+        let started = Child::start(&Supervisors::of(&self.site.session), supervisor, command, streams, cwd).await;
+        let child = started.map_err(|error| start_failure(command, &error))?;
         if let Some(confinement) = &command.confinement {
             confinement.scratch.hand_over();
         }
-        Ok(Running { command, child, stdin: Some(stdin), stdout, stderr, deadline: None, begun: Default::default() })
+        Ok(child)
     }
 }
 

@@ -14,7 +14,14 @@ pub fn line(request: &Run) -> String {
 pub fn shown(request: &Run, is_confined: bool) -> String {
     let place = if request.cwd.is_empty() { "the root" } else { &request.cwd };
     let sandbox = if is_confined { "in the sandbox" } else { "with no sandbox" };
-    format!("$ {}\n(in {place}, {sandbox}){}", line(request), shown_input("stdin", &request.stdin))
+    let line = line(request);
+    let input = shown_input("stdin", &request.stdin);
+
+    // A client may show only the first two lines, and a script must not push the sandbox out of them.
+    if line.contains('\n') {
+        return format!("(a script, in {place}, {sandbox})\n$ {line}{input}");
+    }
+    format!("$ {line}\n(in {place}, {sandbox}){input}")
 }
 
 pub fn shown_snippet(request: &Snippet) -> String {

@@ -19,16 +19,22 @@ pub enum Readiness {
 
 /// Waits until a descriptor is ready, a signal arrives or `timeout` has passed. A `None` is always idle.
 pub fn poll<const N: usize>(descriptors: [Option<BorrowedFd>; N], timeout: Option<Duration>) -> [Readiness; N] {
-    let mut watched: Vec<PollFd> = descriptors.iter().flatten().map(|open| PollFd::new(open, PollFlags::IN)).collect();
+    let mut found = poll_all(&descriptors.into_iter().flatten().collect::<Vec<_>>(), timeout).into_iter();
+    descriptors.map(|open| open.and_then(|_| found.next()).unwrap_or(Readiness::Idle))
+}
+
+/// As [`poll`], for any number of descriptors.
+pub fn poll_all(descriptors: &[BorrowedFd], timeout: Option<Duration>) -> Vec<Readiness> {
+    let mut watched: Vec<PollFd> = descriptors.iter().map(|open| PollFd::new(open, PollFlags::IN)).collect();
     let timeout = timeout.and_then(|timeout| Timespec::try_from(timeout).ok());
     let _ = rustix::event::poll(&mut watched, timeout.as_ref());
 
-    let mut results = watched.iter().map(PollFd::revents);
-    descriptors.map(|open| match open.and_then(|_| results.next()) {
-        Some(events) if events.contains(PollFlags::IN) => Readiness::Readable,
-        Some(events) if !events.is_empty() => Readiness::Closed,
-        _ => Readiness::Idle,
-    })
+    let readiness = |events: PollFlags| match events {
+        _ if events.contains(PollFlags::IN) => Readiness::Readable,
+        _ if events.is_empty() => Readiness::Idle,
+        _ => Readiness::Closed,
+    };
+    watched.iter().map(PollFd::revents).map(readiness).collect()
 }
 
 /// Writes with one system call. Unlike tokio's `try_write`, it does not wait for the runtime to have seen `to` ready.

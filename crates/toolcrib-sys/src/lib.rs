@@ -32,6 +32,7 @@
 
 pub mod background;
 pub mod birth;
+pub mod console;
 pub mod descriptor;
 pub mod fs;
 pub mod listeners;

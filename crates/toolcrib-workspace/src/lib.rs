@@ -45,7 +45,7 @@ mod workspace;
 pub use backend::install;
 pub use history::lock::finish_commits;
 pub use jail::Jail;
-pub use journal::{Journal, Recording, RecordingId};
+pub use journal::{Journal, Recording, RecordingId, WrappedRecording};
 pub use search::grep::listed::{ListedFile, search_listed};
 pub use search::walk::skips::merge as add_skipped;
 pub use site::Site;

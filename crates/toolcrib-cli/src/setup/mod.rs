@@ -9,7 +9,7 @@
 //! | `write` | Leads `--write` and `--remove` through those steps |
 //! | `status` | What a client will do with its files as they are. `doctor` asks this too |
 
-mod document;
+pub mod document;
 mod edit;
 pub mod files;
 mod hooks;

@@ -19,7 +19,7 @@ use facts::Setting;
 pub use keys::{Keys, SecretValues};
 pub use layer::{Layer, key_schema};
 pub use settings::Settings;
-pub use tables::{Grant, Grants, McpServer, ModelSettings, SubagentSettings};
+pub use tables::{AgentDirectory, Grant, Grants, McpServer, ModelSettings, SubagentSettings};
 pub use values::{
     FetchAdapter, GitHooks, LineNumbers, Profile, SandboxNetwork, SandboxRuntime, SearchAdapter, Secret, ShellMode,
     Size, WorkspaceGrant,
@@ -294,6 +294,9 @@ config! {
     /// At the far end of a remote backend, the near end's `deny_paths`. Neither list's `!` entries reach the other.
     #[serde(skip)]
     near_deny_paths: Vec<String> = Vec::new(),
+    /// Under `toolcrib wrap`, where the agent keeps its state.
+    #[serde(skip)]
+    agent_directories: Vec<AgentDirectory> = Vec::new(),
     /// The value of the variable that `model.api_key_env` names.
     #[serde(skip)]
     model_api_key: Option<Secret> = None => Key,

@@ -27,6 +27,16 @@ impl Grants {
     }
 }
 
+/// A directory in which a wrapped agent keeps its state, such as `~/.claude`. All of it can be read.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct AgentDirectory {
+    /// Free of links.
+    pub path: PathBuf,
+    /// Globs for what may be written, with all beneath it. The last that matches counts. One that starts with `!` takes
+    /// paths out again, and one that ends in `/` allows the name and nothing beneath it.
+    pub data: Vec<String>,
+}
+
 /// What one kind of sandboxed code gets beyond the sandbox's defaults.
 #[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]

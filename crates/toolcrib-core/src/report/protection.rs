@@ -21,6 +21,8 @@ pub enum Protection {
     /// Git's record of a worktree that the sandbox does not show.
     OtherWorktree,
     ClientSettings,
+    /// In a wrapped agent's own directory, anything but plain data.
+    AgentSettings,
 }
 
 /// A change that was not made.
@@ -50,7 +52,7 @@ impl fmt::Display for RefusedChange {
                 f.write_str("git would run the program that it names when the user goes on with the rebase")?
             }
             Protection::GitPointer => f.write_str("it would lead git to other hooks and settings")?,
-            Protection::ClientSettings => {
+            Protection::ClientSettings | Protection::AgentSettings => {
                 f.write_str("a coding agent or an editor runs what it names outside the sandbox")?;
             }
         }

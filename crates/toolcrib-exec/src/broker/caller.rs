@@ -17,6 +17,11 @@ use toolcrib_sys::{Errno, fs, process};
 /// A path is read in pieces that end at a multiple of this, since the page after its end may not be mapped.
 const PIECE_BYTES: usize = 512;
 
+/// More arguments would not fit in the name of a change.
+const MAX_READ_ARGUMENTS: u64 = 1000;
+/// Linux's own limit, where pages have 4 KiB.
+const MAX_ARGUMENT_BYTES: usize = 128 << 10;
+
 /// What stays the same from one call to the next.
 pub struct Callers {
     /// Our own `/proc`.
@@ -67,16 +72,32 @@ impl Caller<'_> {
 
     /// Reads a path up to its closing NUL, and fails as the kernel would.
     pub fn read_path(&self, address: u64) -> io::Result<PathBuf> {
+        Ok(OsString::from_vec(self.read_until_nul(address, PATH_MAX)?).into())
+    }
+
+    /// Reads the first arguments of an `exec`, from the address of their list.
+    pub fn read_arguments(&self, list: u64) -> io::Result<Vec<String>> {
+        let mut arguments = Vec::new();
+        for index in 0..MAX_READ_ARGUMENTS {
+            let mut pointer = [0; 8];
+            self.read(list.wrapping_add(index * 8), &mut pointer)?;
+            let address @ 1.. = u64::from_ne_bytes(pointer) else { break };
+            arguments.push(String::from_utf8_lossy(&self.read_until_nul(address, MAX_ARGUMENT_BYTES)?).into_owned());
+        }
+        Ok(arguments)
+    }
+
+    fn read_until_nul(&self, address: u64, max_bytes: usize) -> io::Result<Vec<u8>> {
         let mut bytes = Vec::new();
-        while bytes.len() < PATH_MAX {
+        while bytes.len() < max_bytes {
             let start = bytes.len();
             let next = address.wrapping_add(start as u64);
-            bytes.resize(PATH_MAX.min(start + PIECE_BYTES - next as usize % PIECE_BYTES), 0);
+            bytes.resize(max_bytes.min(start + PIECE_BYTES - next as usize % PIECE_BYTES), 0);
             self.read(next, &mut bytes[start..])?;
 
             if let Some(length) = memchr::memchr(0, &bytes[start..]) {
                 bytes.truncate(start + length);
-                return Ok(OsString::from_vec(bytes).into());
+                return Ok(bytes);
             }
         }
         Err(Errno::NAMETOOLONG.into())

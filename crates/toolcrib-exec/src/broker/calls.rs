@@ -96,6 +96,19 @@ pub fn stop_for_bubblewrap(filter: &mut Filter) {
     filter.add(&[Call::Seccomp, Call::Openat2], Action::Notify);
 }
 
+pub fn stop_execs(filter: &mut Filter) {
+    filter.add(&[Call::Execve, Call::Execveat], Action::Notify);
+}
+
+/// The address of the list of arguments, if the call starts a program.
+pub fn arguments_of_exec(notification: &Notification) -> Option<u64> {
+    match notification.call {
+        Call::Execve => Some(notification.arguments[1]),
+        Call::Execveat => Some(notification.arguments[2]),
+        _ => None,
+    }
+}
+
 pub fn installs_filter(call: Call) -> bool {
     matches!(call, Call::Prctl | Call::Seccomp)
 }

@@ -9,7 +9,7 @@ use super::caller::Caller;
 use super::calls;
 use super::guard::{Guard, Reply, Saver};
 use super::queue::Queue;
-use super::saving::{self, Record};
+use super::saving::{self, Descendants, Record};
 use crate::command::{Lockdown, Supervision};
 
 pub struct Duties {
@@ -21,6 +21,7 @@ pub struct Duties {
     has_user_namespace: bool,
     /// The calls are still bubblewrap's own. It makes mount points in a tree of its own, whose paths are not the host's.
     is_setting_up: bool,
+    stops_execs: bool,
 }
 
 impl Duties {
@@ -33,7 +34,13 @@ impl Duties {
             is_landlocked: matches!(supervision.lockdown, Lockdown::Landlock { .. }),
             has_user_namespace: is_bubblewrap || supervision.entry.is_some(),
             is_setting_up: is_bubblewrap,
+            stops_execs: false,
         }
+    }
+
+    /// Has the recorder hear of each `exec` too.
+    pub(super) fn stopping_execs(self) -> Self {
+        Self { stops_execs: true, ..self }
     }
 
     /// Whether there is anything for a broker to do.
@@ -57,6 +64,9 @@ impl Duties {
             Some(guard) => guard.add_rules(filter),
             None => calls::stop_writes(filter),
         }
+        if self.stops_execs {
+            calls::stop_execs(filter);
+        }
         if !self.has_user_namespace {
             calls::keep_callers_readable(filter);
         }
@@ -69,6 +79,12 @@ impl Duties {
             return Ok(Some(Answer::Continue));
         }
         if self.is_setting_up {
+            return Ok(Some(Answer::Continue));
+        }
+
+        if let (Some(recorder), Some(arguments)) = (&mut self.recorder, calls::arguments_of_exec(call)) {
+            // This only names changes, so the program starts whatever comes of it.
+            let _ = recorder.before_exec(caller, arguments, &Descendants(queue));
             return Ok(Some(Answer::Continue));
         }
 

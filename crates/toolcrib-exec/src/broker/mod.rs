@@ -16,12 +16,16 @@
 //! change the path in between: that takes intent, and undo is for accidents. The guard must hold against intent, so it
 //! makes each call itself, and has the recorder save on the way.
 //!
+//! For a wrapped program, [`commands`] stands between the broker and the recorders, one for each command that it starts.
+//!
 //! It fails closed. A call whose file can't be found out is refused, and so is every stopped call once the broker is gone.
 
 mod caller;
 mod calls;
+mod commands;
 mod duties;
 mod guard;
+mod naming;
 mod queue;
 mod resolve;
 mod saving;
@@ -45,9 +49,12 @@ use toolcrib_workspace::recording::Recorder;
 
 use crate::command::Command;
 use caller::Callers;
+use commands::Commands;
 use duties::Duties;
 use guard::Guard;
 pub use guard::Reporter;
+#[cfg(fuzzing)]
+pub use naming::command_line;
 use queue::Queue;
 pub use queue::has_waiting_threads;
 use saving::{Descendants, Record};
@@ -77,6 +84,10 @@ pub fn duties_for(command: &Command, streams: [Stat; 3], reporter: Reporter) -> 
     let unsaved = |reason: &dyn std::fmt::Display| io::Error::other(format!("its writes cannot be saved: {reason}"));
     if !is_available(&command.program) {
         return Err(unsaved(&"this system does not let the supervisor stop them"));
+    }
+    if let Some(splitting) = &command.splitting {
+        let commands = Box::new(Commands::new(plan, splitting));
+        return Ok(Duties::new(supervision, Some(commands), guard).stopping_execs());
     }
     let recorder = Recorder::open(plan).map_err(|error| unsaved(&error))?;
     Ok(Duties::new(supervision, Some(Box::new(recorder)), guard))
@@ -128,9 +139,11 @@ fn serve(queue: &Queue, callers: &Callers, mut duties: Duties, stop: &PipeReader
 
         let timeout = recorder_is_due.map(|due| due.saturating_duration_since(now));
         let timeout = timeout.into_iter().chain(duties.guard_is_due()).min();
-        let events = queue.wait([Some(stop.as_fd()), recorder.map(Record::requests)], timeout);
-        let [stop, requests] = events.others;
-        if events.is_finished || stop != Readiness::Idle {
+        let others: Vec<_> =
+            [stop.as_fd()].into_iter().chain(recorder.into_iter().flat_map(Record::requests)).collect();
+        let events = queue.wait(&others, timeout);
+        let has_request = events.others[1..].iter().any(|request| *request != Readiness::Idle);
+        if events.is_finished || events.others[0] != Readiness::Idle {
             duties.catch_up(queue);
             return;
         }
@@ -146,7 +159,7 @@ fn serve(queue: &Queue, callers: &Callers, mut duties: Duties, stop: &PipeReader
         }
 
         if let Some(recorder) = &mut duties.recorder
-            && (requests != Readiness::Idle || recorder_is_due.is_some_and(|due| due <= Instant::now()))
+            && (has_request || recorder_is_due.is_some_and(|due| due <= Instant::now()))
         {
             recorder.serve(&Descendants(queue));
             recorder_is_due = None;

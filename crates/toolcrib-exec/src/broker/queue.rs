@@ -13,7 +13,7 @@ use std::thread::{self, Thread};
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use toolcrib_sys::descriptor::{Readiness, poll};
+use toolcrib_sys::descriptor::{Readiness, poll, poll_all};
 use toolcrib_sys::sandbox::{Answer, Listener, Notification};
 
 const STANDBY_INTERVAL: Duration = Duration::from_millis(1);
@@ -50,7 +50,7 @@ pub struct Events {
     pub call: Option<Notification>,
     /// Every process that had the filter has ended.
     pub is_finished: bool,
-    pub others: [Readiness; 2],
+    pub others: Vec<Readiness>,
 }
 
 impl Queue {
@@ -65,21 +65,18 @@ impl Queue {
         &self.shared.listener
     }
 
-    /// Waits for a call, for one of two other descriptors, or for `timeout`. The broker is busy until it waits again.
-    pub fn wait(&self, [first, second]: [Option<BorrowedFd>; 2], timeout: Option<Duration>) -> Events {
+    /// Waits for a call, for one of the `others`, or for `timeout`. The broker is busy until it waits again.
+    pub fn wait(&self, others: &[BorrowedFd], timeout: Option<Duration>) -> Events {
         let mut state = self.shared.state.lock();
         if let Some(call) = state.received.pop_front() {
             drop(state);
-            return Events {
-                call: Some(call),
-                is_finished: false,
-                others: poll([first, second], Some(Duration::ZERO)),
-            };
+            return Events { call: Some(call), is_finished: false, others: poll_all(others, Some(Duration::ZERO)) };
         }
         state.broker_is_busy = false;
         drop(state);
 
-        let [calls, others @ ..] = poll([Some(self.listener().as_fd()), first, second], timeout);
+        let mut others = poll_all(&[&[self.listener().as_fd()], others].concat(), timeout);
+        let calls = others.remove(0);
         let call = if calls == Readiness::Readable { self.listener().receive() } else { None };
 
         self.shared.state.lock().broker_is_busy = true;

@@ -23,8 +23,13 @@ use super::resolve::{self, Location};
 pub trait Record: Send {
     fn before(&mut self, thread_id: u32, intent: Intent, processes: &Descendants) -> io::Result<()>;
 
-    /// `serve` must be called when this is readable.
-    fn requests(&self) -> BorrowedFd<'_>;
+    /// Hears of an `exec`, if those are stopped. `arguments` is the address of their list.
+    fn before_exec(&mut self, _caller: &Caller, _arguments: u64, _processes: &Descendants) -> io::Result<()> {
+        Ok(())
+    }
+
+    /// `serve` must be called when one of these is readable.
+    fn requests(&self) -> Vec<BorrowedFd<'_>>;
 
     /// It must also be called after this long.
     fn next_look(&self) -> Option<Duration>;
@@ -37,8 +42,8 @@ impl Record for Recorder {
         Recorder::before(self, thread_id, intent, processes)
     }
 
-    fn requests(&self) -> BorrowedFd<'_> {
-        self.as_fd()
+    fn requests(&self) -> Vec<BorrowedFd<'_>> {
+        vec![self.as_fd()]
     }
 
     fn next_look(&self) -> Option<Duration> {

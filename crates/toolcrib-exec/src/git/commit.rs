@@ -95,7 +95,7 @@ impl Repository {
                 patch += &format!("{:?} {}\n{hunks}", file.kind, quoted(&file.path));
             }
         }
-        gate.pass(|| format!("git commit\n\n{message}\n\n{patch}"))
+        gate.pass(|| format!("git commit\n{message}\n\n{patch}"))
     }
 
     /// A hook may have emptied the index, or staged the mask that the sandbox shows in place of a denied file.

@@ -24,7 +24,11 @@ pub(super) const HOME: &str = "confined-home";
 
 impl Sandbox {
     /// Puts a command that has passed its guards in the sandbox. `call` hears of ports and hosts that cannot be had.
-    pub async fn confine(&self, mut command: Command, call: &Call) -> Result<Command> {
+    pub async fn confine(&self, command: Command, call: &Call) -> Result<Command> {
+        self.finish(self.draft_confined(command, call).await?).await
+    }
+
+    pub(super) async fn draft_confined(&self, mut command: Command, call: &Call) -> Result<Draft> {
         let config = &self.config;
         let grant = &config.grants.commands;
         let backend = self.choose(&config.docker_image, Need::Workspace).await?;
@@ -66,7 +70,7 @@ impl Sandbox {
         } else {
             self.add_host_environment(&mut draft, variables, &reach)?;
         }
-        self.keep_home(&mut draft, HOME)?;
+        self.keep_home(&mut draft, &self.home)?;
 
         self.protect_workspace(&mut draft).await?;
         self.connect(&mut draft, call).await?;
@@ -77,7 +81,7 @@ impl Sandbox {
         if draft.command.origin == Origin::Shell && ends_its_children && hides_its_processes {
             watch_for_leftovers(&mut draft);
         }
-        self.finish(draft).await
+        Ok(draft)
     }
 
     /// Whether a confined command's program exists.

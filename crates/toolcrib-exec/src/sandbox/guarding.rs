@@ -18,7 +18,8 @@ impl Sandbox {
         let Draft { policy, .. } = draft;
         let grant = policy.kind.grant(&self.config);
         let is_mounted = draft.features().can_mask;
-        let granted = real_paths(grant.read_paths.iter().chain(&grant.write_paths));
+        let of_the_agent = self.config.agent_directories.iter().map(|directory| &directory.path);
+        let granted = real_paths(grant.read_paths.iter().chain(&grant.write_paths).chain(of_the_agent));
 
         let mut areas = policy.files.areas(&granted);
         if draft.shares_machines_tmp() {

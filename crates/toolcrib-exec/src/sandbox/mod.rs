@@ -27,6 +27,7 @@ mod repositories;
 mod snippets;
 mod survey;
 mod toolchains;
+mod wrapped;
 
 use std::collections::HashMap;
 use std::path::PathBuf;
@@ -47,6 +48,7 @@ pub use snippets::LASTING_HOME;
 #[cfg(fuzzing)]
 pub use toolchains::carried_in_each_format;
 pub use toolchains::registry_hosts;
+pub use wrapped::Surroundings;
 
 use crate::environment::Environment;
 use crate::keeper::{Keeper, Keepers, Setup};
@@ -71,6 +73,8 @@ pub struct Sandbox {
     git_settings: tokio::sync::OnceCell<git_settings::GitSettings>,
     system_paths: OnceLock<Vec<PathBuf>>,
     toolchains: toolchains::Toolchains,
+    /// The confined commands' home in the state directory.
+    home: String,
 }
 
 impl Sandbox {
@@ -92,6 +96,7 @@ impl Sandbox {
             git_settings: Default::default(),
             system_paths: OnceLock::new(),
             toolchains: Default::default(),
+            home: confined::HOME.to_owned(),
         })
     }
 

@@ -93,6 +93,11 @@ pub fn launch(
         setup.mark = mark.map(Mark::new);
     }
 
+    if command.splitting.is_some() {
+        // The broker stops each `exec`, so it must be at work before the first.
+        let (pid, broker) = process::spawn_listening(program, setup, |listener| Broker::start(listener, duties))?;
+        return Ok(Launched { pid, broker: broker.transpose()?, mark });
+    }
     let spawned = process::spawn(program, setup).map_err(|error| match error {
         SpawnError::Namespaces(error) => io::Error::other(format!("cannot enter the session's sandbox: {error}")),
         SpawnError::Other(error) => error,

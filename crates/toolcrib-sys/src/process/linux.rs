@@ -5,12 +5,13 @@
 use std::collections::{HashMap, HashSet};
 use std::fs;
 use std::io;
+use std::os::fd::OwnedFd;
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
 
 use rustix::io::Errno;
 
-use super::records::{Activity, Mark, ThreadIds, Usage, Writer};
+use super::records::{Activity, Lineage, Mark, ThreadIds, Usage, Writer};
 use crate::sandbox::Call;
 
 /// How often the descendants are listed again to catch those that were forked during a scan of their files.
@@ -122,6 +123,24 @@ pub fn descends_from(id: u32, ancestor: u32) -> bool {
 pub fn lacks_capabilities(proc: &Path, id: u32) -> bool {
     let status = fs::read(proc.join(format!("{id}/status"))).unwrap_or_default();
     memchr::memmem::find(&status, b"\nCapPrm:\t0000000000000000\n").is_some()
+}
+
+/// Of the process that a thread belongs to. `None` if it is gone, and on macOS.
+pub fn lineage_of(thread_id: u32) -> Option<Lineage> {
+    let id = ids_of(thread_id)?.process;
+    // The fields follow the program's name, which is in brackets and may hold anything.
+    let stat = read(id, "stat");
+    let fields: Vec<&str> = stat.rsplit_once(')')?.1.split_whitespace().collect();
+    let birth = fields.get(19)?.parse().ok()?;
+    Some(Lineage { id, parent: fields[1].parse().ok()?, group: fields[2].parse().ok()?, birth })
+}
+
+/// A descriptor that becomes readable when a process has ended. It fails on macOS.
+pub fn watch_for_end(pid: u32) -> io::Result<OwnedFd> {
+    #[cfg(target_os = "linux")]
+    return Ok(rustix::process::pidfd_open(super::native_pid(pid)?, rustix::process::PidfdFlags::empty())?);
+    #[cfg(not(target_os = "linux"))]
+    Err(super::native_pid(pid).map_or_else(Into::into, |_| Errno::NOSYS.into()))
 }
 
 /// The mark is kept as the limit on file locks. Every process inherits that, anyone can read it, and Linux ignores it.

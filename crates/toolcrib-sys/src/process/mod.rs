@@ -25,8 +25,9 @@ use rustix::process::{Pid, Signal, WaitOptions};
 pub use family::{Family, Orphans};
 pub use linux::{activity_of, descendants_of, files_written_by_descendants, ids_of, tasks_on_machine};
 pub use linux::{descends_from, descriptor_limit_of, lacks_capabilities, terminal_of, umask_of};
-pub use records::{Activity, Mark, ThreadIds, Usage, Writer};
-pub use spawn::{Setup, SpawnError, Spawned, spawn};
+pub use linux::{lineage_of, watch_for_end};
+pub use records::{Activity, Lineage, Mark, ThreadIds, Usage, Writer};
+pub use spawn::{Setup, SpawnError, Spawned, spawn, spawn_listening};
 
 use crate::platform::is_linux;
 

@@ -43,6 +43,16 @@ pub struct ThreadIds {
     pub inner_thread: u32,
 }
 
+/// Where a process stands among the others.
+#[derive(Clone, Copy)]
+pub struct Lineage {
+    pub id: u32,
+    pub parent: u32,
+    pub group: u32,
+    /// In ticks since the system started. It tells the process from a later one with the same id.
+    pub birth: u64,
+}
+
 /// A number that a child passes on to all its descendants, by which they can be found when their ancestors are gone.
 #[derive(Clone, Copy)]
 pub struct Mark(pub(super) u64);

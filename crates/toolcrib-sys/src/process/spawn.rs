@@ -89,6 +89,29 @@ pub fn spawn(mut command: Command, setup: Setup) -> Result<Spawned, SpawnError> 
     }
 }
 
+/// As [`spawn`], for a filter that stops `exec`. The child cannot start until that call is answered, so `listen` gets the
+/// listener at once, on another thread. It returns the child's id, and what `listen` returned.
+pub fn spawn_listening<T: Send>(
+    mut command: Command,
+    setup: Setup,
+    listen: impl FnOnce(Listener) -> T + Send,
+) -> io::Result<(u32, Option<T>)> {
+    let (ours, theirs) = UnixStream::pair()?;
+
+    // SAFETY: as in `spawn`.
+    unsafe { command.pre_exec(move || prepare(&setup, &theirs)) };
+    std::thread::scope(|scope| {
+        let receive = || descriptor::receive(&ours).ok().map(|[listener]| listen(Listener::new(listener)));
+        let listening = std::thread::Builder::new().spawn_scoped(scope, receive)?;
+        let spawned = command.spawn();
+        // This closes our copy of the child's socket, so that the thread cannot wait for ever.
+        drop(command);
+
+        let listened = listening.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+        Ok((spawned?.id(), listened))
+    })
+}
+
 /// Has this process lead a session, and end with its parent.
 fn begin_session() -> io::Result<()> {
     rustix::process::setsid()?;

@@ -33,7 +33,8 @@ macro_rules! calls {
 calls! {
     everywhere {
         AddKey = SYS_add_key, Bind = SYS_bind, Bpf = SYS_bpf, Clone = SYS_clone, Clone3 = SYS_clone3,
-        Connect = SYS_connect, Fcntl = SYS_fcntl, Fstat = SYS_fstat, Kill = SYS_kill, Listen = SYS_listen,
+        Connect = SYS_connect, Execve = SYS_execve, Execveat = SYS_execveat,
+        Fcntl = SYS_fcntl, Fstat = SYS_fstat, Kill = SYS_kill, Listen = SYS_listen,
         Newfstatat = SYS_newfstatat, PidfdSendSignal = SYS_pidfd_send_signal, RtSigqueueinfo = SYS_rt_sigqueueinfo,
         RtTgsigqueueinfo = SYS_rt_tgsigqueueinfo, Sendmmsg = SYS_sendmmsg, Sendmsg = SYS_sendmsg,
         Sendto = SYS_sendto, Tgkill = SYS_tgkill, Tkill = SYS_tkill,

@@ -22,7 +22,7 @@ impl Jail {
     /// Checks a file or link that is to be made, changed or removed.
     pub fn check_unprotected(&self, protections: &mut Protections, absolute: &Path) -> Result<()> {
         match self.rule_for(protections, absolute) {
-            Rule::Free => Ok(()),
+            Rule::Free | Rule::Data => Ok(()),
             Rule::Fixed(protection) | Rule::OnTheWay(protection) => Err(self.refused(absolute, protection)),
             Rule::Checked(content) => Err(self.refused(absolute, content.protection())),
         }

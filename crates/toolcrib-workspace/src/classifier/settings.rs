@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use toolcrib_core::Config;
+use toolcrib_core::config::AgentDirectory;
 
 use super::names::folded;
 use crate::git::Layout;
@@ -26,6 +27,7 @@ pub struct Settings {
     more_protected: Vec<OsString>,
     /// The operator's `allow_protected`, folded.
     allowed_protected: Vec<OsString>,
+    pub(super) agent_directories: Vec<AgentDirectory>,
     home: Option<OsString>,
     /// Where git looks for the system's and the user's settings.
     git_config_files: Vec<OsString>,
@@ -47,6 +49,7 @@ impl Settings {
             undo_skip: config.undo_skip.clone(),
             more_protected: config.protected_paths.iter().map(OsString::from).collect(),
             allowed_protected: spellings_of_all(&config.allow_protected),
+            agent_directories: config.agent_directories.clone(),
             home: std::env::home_dir().map(OsString::from),
             git_config_files: git_config_files(),
         }

@@ -24,10 +24,8 @@ use crate::history::{Author, Record, change_id, is_git_state, lock, shown_paths}
 use crate::recording::capture::{self, Ending};
 use crate::recording::marker::{self, Marker};
 use crate::recording::sweep::{Failure, Purpose};
-use crate::recording::{CapturePlan, Method, Subject};
+use crate::recording::{CapturePlan, MAX_COMMAND_CHARS, Method, Subject};
 
-/// A whole script can be one command line, and the history needs only enough to recognise it.
-const MAX_COMMAND_BYTES: usize = 2000;
 const MAX_NAMED_PATHS: usize = 3;
 
 /// One run of a command, from before it starts until its call ends.
@@ -130,7 +128,7 @@ impl Journal {
 
     /// A command line as the history keeps it.
     pub(super) fn recorded_line(&self, line: String) -> String {
-        shorten(&self.config.keys().hide(line), MAX_COMMAND_BYTES).into_owned()
+        shorten(&self.config.keys().hide(line), MAX_COMMAND_CHARS).into_owned()
     }
 
     pub(super) fn keep_for_its_caller(&self, run: u32, mut notes: Vec<HistoryNote>) {
@@ -138,6 +136,11 @@ impl Journal {
         if !notes.is_empty() {
             self.session.state::<UnreportedNotes>().0.lock().entry(run).or_default().extend(notes);
         }
+    }
+
+    /// The notes on all of this session's runs that no result has reported.
+    pub(super) fn take_all_unreported(&self) -> Vec<HistoryNote> {
+        self.session.state::<UnreportedNotes>().0.lock().drain().flat_map(|(_, notes)| notes).collect()
     }
 
     /// What to tell a run's caller. Other calls may have recorded parts of its work, so it can have several changes.
@@ -209,6 +212,11 @@ impl Recording {
     /// For the supervisor of each process that belongs to this run. `None` if the broker has nothing to do.
     pub fn capture_plan(&self) -> Option<CapturePlan> {
         self.run.as_ref()?.plan.clone()
+    }
+
+    /// The number that the next change would have got when it began.
+    pub(super) fn first_change(&self) -> u64 {
+        *self.id.unreported.lock()
     }
 
     pub fn id(&self) -> RecordingId {

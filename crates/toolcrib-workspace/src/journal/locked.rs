@@ -153,7 +153,7 @@ impl Locked<'_> {
     }
 
     /// Folds the captures that `is_wanted` picks, and those whose calls have ended.
-    fn fold_captures(&mut self, is_wanted: impl Fn(&Path, u32) -> bool) -> Vec<HistoryNote> {
+    pub fn fold_captures(&mut self, is_wanted: impl Fn(&Path, u32) -> bool) -> Vec<HistoryNote> {
         let journal = self.history.directory().to_owned();
         let mut notes = Vec::new();
         for run in capture::runs(&journal) {

@@ -8,6 +8,7 @@ mod checkpoints;
 mod commands;
 mod locked;
 mod seen;
+mod split;
 
 use std::sync::Arc;
 
@@ -17,6 +18,7 @@ use toolcrib_core::report::{Cause, ChangeCause, ChangeNote, HistoryCause, Histor
 use toolcrib_core::{Call, Config, Error, ErrorCode, Result, Session, blocking};
 
 pub use commands::{Recording, RecordingId};
+pub use split::WrappedRecording;
 
 use crate::change::{self, Context, Moving, Planner, Spools, Spot};
 use crate::gate::Gate;

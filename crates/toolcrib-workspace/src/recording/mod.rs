@@ -24,10 +24,15 @@ use std::time::SystemTime;
 use toolcrib_core::report::Unsaved;
 use toolcrib_sys::fs as sys;
 
-pub use capture::{CapturePlan, Intent, Processes, Recorder};
+pub use capture::{CapturePlan, Intent, Processes, Recorder, SplitRecorder, Started};
 
 use crate::change::Context;
 use crate::history::{Author, Draft, Header, Step};
+
+/// A whole script can be one command line, and the history needs only enough to recognise it.
+pub const MAX_COMMAND_CHARS: usize = 2000;
+/// What the history gives as the tool of a wrapped program's changes.
+pub const WRAP: &str = "wrap";
 
 /// One command may need this many times `max_undo_bytes` saved, measured before compression and without holes.
 const SAVING_LIMIT_FACTOR: u64 = 4;

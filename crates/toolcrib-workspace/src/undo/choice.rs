@@ -8,9 +8,10 @@ use std::path::Path;
 
 use toolcrib_core::files::{Change, Owner, Undo};
 use toolcrib_core::report::{HistoryCause, LaterChange, PassedOver, Whose};
-use toolcrib_core::{Error, Result};
+use toolcrib_core::{Call, Error, Result};
 
 use crate::history::{Header, Listed, Listing, Record, Step, change_id, lock};
+use crate::recording::WRAP;
 
 #[derive(Default)]
 pub(super) struct Choice {
@@ -27,11 +28,17 @@ pub(super) struct Choice {
 
 impl Choice {
     /// `already_back` are changes that an undo which names none passes over.
-    pub fn of(listing: &Listing, request: &Undo, only: Option<&Path>, already_back: &[u64]) -> Result<Self> {
+    pub fn of(
+        listing: &Listing,
+        request: &Undo,
+        only: Option<&Path>,
+        already_back: &[u64],
+        call: &Call,
+    ) -> Result<Self> {
         match (&request.id, &request.since) {
             (Some(id), _) => Self::named(listing, id, only),
             (None, Some(id)) => Self::since(listing.back_to(id)?),
-            (None, None) => Self::newest(listing, only, already_back),
+            (None, None) => Self::newest(listing, only, already_back, call.tool().is_none()),
         }
     }
 
@@ -93,7 +100,7 @@ impl Choice {
     }
 
     /// The newest change that stands and is the asker's to take. With `only`, the newest that touched that path.
-    fn newest(listing: &Listing, only: Option<&Path>, already_back: &[u64]) -> Result<Self> {
+    fn newest(listing: &Listing, only: Option<&Path>, already_back: &[u64], is_persons: bool) -> Result<Self> {
         let mut choice = Self::default();
         for listed in listing.changes() {
             choice.follows_partial_undo |= is_partial_undo(&listed);
@@ -113,8 +120,10 @@ impl Choice {
 
             let is_still_writing = header.author.in_background
                 && header.author.run.is_some_and(|run| lock::run_marker(listing.history.directory(), run).exists());
+            // A wrapped agent has no undo of its own, so the person does it for them.
+            let is_wrapped = header.author.tool == WRAP;
             let whose = match change.owner {
-                Owner::RunningSession => Whose::RunningSession,
+                Owner::RunningSession if !(is_wrapped && is_persons) => Whose::RunningSession,
                 _ if is_still_writing && only.is_none() => Whose::RunningProcess,
                 _ => {
                     choice.add(record, change);

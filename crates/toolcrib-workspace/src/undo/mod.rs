@@ -79,7 +79,7 @@ fn attempt(
     already_back: &[u64],
 ) -> Result<Attempt> {
     let listing = Listing { history, jail: &context.jail, session: context.session.id() };
-    let mut choice = Choice::of(&listing, request.undo, request.only, already_back)?;
+    let mut choice = Choice::of(&listing, request.undo, request.only, already_back, &gate.call)?;
     choice.follows_partial_undo |= history.has_unfinished_unsaved_undo();
     let contents = Contents::of(&choice.records);
     let unlocker = Unlocker::new(&context.coverage);

@@ -4,6 +4,7 @@
 mod doctor;
 mod hooks;
 mod results;
+mod wrap;
 mod write;
 
 use std::process::Command;

@@ -24,6 +24,11 @@ fn a_question_has_what_matters_in_its_first_three_lines() {
         ("apply_patch", json!({"patch": patch}), "\ndelete b; change a\n"),
         ("undo", json!({}), "\nchange a; create b\n"),
         ("shell", json!({"command": "touch c"}), "call?\n$ touch c\n(in the root, with no sandbox)"),
+        (
+            "shell",
+            json!({"command": "touch d\ntouch e"}),
+            "follow)\n(a script, in the root, with no sandbox)\n$ touch d",
+        ),
         ("grep_files", json!({"pattern": "a long pattern", "path": "new"}), "\n{\"path\": \"new\", "),
     ] {
         tools.ok(tool, arguments);

@@ -140,14 +140,14 @@ fn bash_completes_commands_flags_and_tools() {
 #[test]
 fn every_example_in_the_help_parses() {
     let workspace = Workspace::new();
-    for command in ["", "serve", "call", "list", "setup", "completions"] {
+    for command in ["", "serve", "call", "list", "setup", "wrap", "completions"] {
         let help = Ran::of(workspace.command(&["help"]).args(command.split_whitespace())).ok();
         let examples: Vec<&str> = help.lines().filter_map(|line| line.strip_prefix("  toolcrib ")).collect();
         assert!(!examples.is_empty(), "{help}");
         for example in examples {
             let words = shlex::split(example.split(" > ").next().unwrap()).unwrap();
             // The missing file stops the command after it has been parsed and before it does anything.
-            let ran = Ran::of(workspace.command(&[]).args(words).args(["--config", "missing.toml"]));
+            let ran = Ran::of(workspace.command(&["--config", "missing.toml"]).args(words));
             assert!(ran.code == Some(0) || ran.stderr.contains("missing.toml"), "{example}: {ran:?}");
         }
     }

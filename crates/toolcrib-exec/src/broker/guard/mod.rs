@@ -244,7 +244,10 @@ impl Guard {
 
     /// Notes the refusal for the result, and gives the error for the call.
     fn refuse(&mut self, path: &Path, protection: Protection) -> io::Error {
-        self.note(CommandNote::ChangeRefused(RefusedChange { path: self.classifier.shown(path), protection }));
+        // Agents try such writes at every start and do without. Notes on them would crowd out those that matter.
+        if protection != Protection::AgentSettings {
+            self.note(CommandNote::ChangeRefused(RefusedChange { path: self.classifier.shown(path), protection }));
+        }
         Errno::ROFS.into()
     }
 

@@ -106,6 +106,7 @@ impl Guard {
             }
             Rule::Checked(content) => Some(content.protection()),
             Rule::Fixed(protection) | Rule::OnTheWay(protection) => Some(protection.clone()),
+            Rule::Data => Some(Protection::AgentSettings),
             Rule::Free if area.role < Role::Granted => None,
             Rule::Free => repositories::diverts_pointers(path, destination).then_some(Protection::GitPointer),
         };

@@ -97,8 +97,8 @@ impl Record for Log {
         (self.hook)(&line, thread_id, processes)
     }
 
-    fn requests(&self) -> BorrowedFd<'_> {
-        self.requests.as_fd()
+    fn requests(&self) -> Vec<BorrowedFd<'_>> {
+        vec![self.requests.as_fd()]
     }
 
     fn next_look(&self) -> Option<Duration> {

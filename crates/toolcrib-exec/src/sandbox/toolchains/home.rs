@@ -60,6 +60,22 @@ impl PrivateHome {
         fs::create_symlink(&parent, name, target)
     }
 
+    /// As [`PrivateHome::link`], but a directory that a command has made there is moved aside.
+    pub fn force_link(&self, relative: &Path, target: &Path) -> io::Result<()> {
+        let (parent, name) = split(relative);
+        let parent = self.directory(parent)?;
+        if fs::stat(&parent, name)?.is_some_and(|found| found.kind() == Kind::Directory) {
+            fs::rename(&parent, name, &parent, format!("replaced-{:016x}", fastrand::u64(..)).as_ref())?;
+        }
+        self.link(relative, target)
+    }
+
+    /// Copies a file, unless the copy is newer. What commands change in it lasts until the user changes the original.
+    pub fn copy(&self, relative: &Path, source: &Path) -> io::Result<()> {
+        let (parent, name) = split(relative);
+        copy_if_newer(source, &self.directory(parent)?, name)
+    }
+
     /// Removes a file or a link.
     pub fn remove(&self, relative: &Path) -> io::Result<()> {
         let (parent, name) = split(relative);

@@ -37,7 +37,7 @@ use super::reach::Reach;
 use crate::command::{Bind, Command, Variables};
 use crate::environment::{Homes, add_java_options};
 use crate::policy::Files;
-use home::PrivateHome;
+pub(super) use home::PrivateHome;
 
 /// These would lead programs past the private home. Go writes its record of checksums beneath `GOPATH`.
 const USERS_DIRECTORIES: [&str; 5] = ["XDG_CONFIG_HOME", "XDG_CACHE_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME", "GOPATH"];
@@ -106,7 +106,7 @@ impl Sandbox {
             return Ok(provisions.clone());
         }
 
-        let path = self.state.make(super::confined::HOME)?;
+        let path = self.state.make(&self.home)?;
         let failed = |error: std::io::Error| CommandCause::HomeNotFurnished {
             path: path.display().to_string(),
             reason: error.to_string(),

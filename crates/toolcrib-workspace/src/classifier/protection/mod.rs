@@ -1,17 +1,19 @@
 //! Says which paths git or a client would act on later, outside the sandbox, and what may still be done to each.
 //!
 //! File tools and the sandbox's broker both ask [`Protections::rule_for`]. A rule holds whether or not its path exists.
-//! Three kinds of path have one:
+//! Four kinds of path have one:
 //!
 //! | Kind | Found by | Module |
 //! | --- | --- | --- |
 //! | The hooks, settings and pointers of any git directory | Its shape, at any depth | [`repositories`] |
 //! | A client's project settings | Their names | [`CLIENT_SETTINGS`] |
 //! | What settings name, and where links lead: `core.hooksPath`, an included file | Reading them | [`places`] |
+//! | A wrapped agent's own directories, such as `~/.claude` | A list of what is only data | [`agent_directories`] |
 //!
 //! A client's settings are fixed at the top of a root, where the client is run. Further down they come and go with each
 //! clone and worktree, so there a file may be removed, or be made as a copy of the one at the top.
 
+mod agent_directories;
 mod places;
 pub mod repositories;
 
@@ -24,6 +26,7 @@ use toolcrib_core::report::Protection;
 
 use super::Classifier;
 use super::names::{folded, is_git_name, relative_to};
+pub use agent_directories::AgentData;
 use places::Place;
 
 /// The files and directories in which each client finds hooks, servers and tasks to run.
@@ -61,6 +64,8 @@ pub enum Rule {
     Fixed(Protection),
     /// Something protected lies beneath it, or could. It may be a directory, but not a link, nor one that is moved there.
     OnTheWay(Protection),
+    /// A wrapped agent's data. It may be anything but a link, through which the agent's next run would write elsewhere.
+    Data,
     /// It may be a file whose content passes [`Content::check`].
     Checked(Content),
 }
@@ -97,6 +102,7 @@ pub struct Protections {
     classifier: Arc<Classifier>,
     /// The operator's further paths, and what has been read so far.
     places: Vec<Place>,
+    agent_data: Vec<AgentData>,
     /// The relative paths that `core.hooksPath` gives. They hold in each worktree, so they are matched at any depth.
     hook_directories: Vec<PathBuf>,
     /// The directories that have been searched for a repository.
@@ -110,6 +116,7 @@ impl Protections {
         let mut protections = Self {
             classifier: classifier.clone(),
             places: Vec::new(),
+            agent_data: classifier.settings.agent_directories.iter().map(AgentData::new).collect(),
             hook_directories: Vec::new(),
             searched: HashSet::new(),
             linked_files: HashSet::new(),
@@ -120,6 +127,7 @@ impl Protections {
         for path in classifier.settings.more_protected() {
             protections.add_place(path, &Protection::ClientSettings);
         }
+        protections.add_agents_links();
         protections
     }
 
@@ -130,6 +138,11 @@ impl Protections {
         }
         if self.classifier.allows_protected(absolute) {
             return Rule::Free;
+        }
+
+        let of_the_agent = self.agent_data_around(absolute).map(|data| data.rule_for(absolute));
+        if let Some(rule @ (Rule::Fixed(_) | Rule::OnTheWay(_))) = of_the_agent {
+            return rule;
         }
 
         let path = folded(absolute);
@@ -143,6 +156,9 @@ impl Protections {
         };
         if by_name != Rule::Free {
             return by_name;
+        }
+        if let Some(rule) = of_the_agent {
+            return rule;
         }
         let own = self.classifier.holds_protected(absolute).then_some(Protection::Own);
         own.or_else(|| Some(self.beneath(&path).next()?.protection.clone())).map_or(Rule::Free, Rule::OnTheWay)

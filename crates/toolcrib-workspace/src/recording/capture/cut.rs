@@ -6,7 +6,7 @@
 use std::collections::HashMap;
 use std::io::{self, Read, Write};
 use std::os::unix::net::{UnixListener, UnixStream};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use toolcrib_core::files::Kind;
@@ -56,7 +56,8 @@ impl Recorder {
         let mut request = [0];
         asker.read_exact(&mut request)?;
 
-        let goes_to_background = request == [CALL_HAS_ENDED] && !self.plan.author.in_background;
+        let goes_to_background =
+            request == [CALL_HAS_ENDED] && self.can_go_to_background && !self.plan.author.in_background;
         self.cut(goes_to_background, processes)?;
         asker.write_all(&request)?;
         asker.read(&mut [0]).map(drop)
@@ -68,6 +69,7 @@ impl Recorder {
             return Err(io::ErrorKind::WouldBlock.into());
         }
 
+        self.has_new_work = false;
         let carried = self.still_being_written(processes);
         let noted = self.paths.ids().filter(|id| self.noted(*id).is_some()).count();
         let has_only_carried = noted == carried.len() && carried.iter().all(|id| !self.has_moved(*id));
@@ -82,30 +84,7 @@ impl Recorder {
         let mut unsettled = Unsettled::default();
         let mut last_calls: HashMap<u32, Vec<ItemId>> = HashMap::new();
         for id in carried {
-            let Some((path, noted)) = self.paths.current_path(id).zip(self.noted(id)) else { continue };
-            let saved = noted.saved.map(|name| saved_files.take_over(&self.part, name, &mut part)).transpose()?;
-            let noted = Noted {
-                before: noted.before.clone(),
-                saved,
-                settled: noted.settled.clone(),
-                settled_copy: None,
-                ..*noted
-            };
-            part.write(&Event::Touched {
-                path: path.as_path().into(),
-                before: noted.before.clone(),
-                saved,
-                effect: noted.effect,
-            })?;
-            if let Settled::As(settlement) = &noted.settled {
-                part.write(&Event::Settled {
-                    path: path.as_path().into(),
-                    left: settlement.left.clone(),
-                    saved: None,
-                })?;
-            }
-            self.part.write(&Event::Carried { path: path.as_path().into() })?;
-
+            let Some((path, noted)) = self.carry(id, &mut part, &mut saved_files)? else { continue };
             let id = paths.item(&path);
             last_calls.entry(noted.last_thread).or_default().push(id);
             paths[id] = Some(noted);
@@ -121,6 +100,43 @@ impl Recorder {
         self.last_calls = last_calls;
         self.lookup = self.classifier.lookup();
         Ok(())
+    }
+
+    /// Makes a file that is still being written the work of `other`, with what was saved of it.
+    pub(super) fn hand_over(&mut self, path: &Path, other: &mut Self) -> io::Result<()> {
+        let Some(id) = self.paths.get(path).filter(|id| !self.has_moved(*id)) else { return Ok(()) };
+        let Some((path, noted)) = self.carry(id, &mut other.part, &mut other.saved)? else { return Ok(()) };
+        self.paths[id] = None;
+
+        let id = other.paths.item(&path);
+        other.paths[id] = Some(noted);
+        other.unsettled.add(id);
+        other.has_new_work = true;
+        Ok(())
+    }
+
+    /// Logs that `part` takes a path over from the present one, and returns what is to be noted of it there.
+    fn carry(
+        &mut self,
+        id: ItemId,
+        part: &mut Part,
+        saved_files: &mut SavedFiles,
+    ) -> io::Result<Option<(PathBuf, Noted)>> {
+        let Some((path, noted)) = self.paths.current_path(id).zip(self.noted(id)) else { return Ok(None) };
+        let saved = noted.saved.map(|name| saved_files.take_over(&self.part, name, part)).transpose()?;
+        let noted =
+            Noted { before: noted.before.clone(), saved, settled: noted.settled.clone(), settled_copy: None, ..*noted };
+        part.write(&Event::Touched {
+            path: path.as_path().into(),
+            before: noted.before.clone(),
+            saved,
+            effect: noted.effect,
+        })?;
+        if let Settled::As(settlement) = &noted.settled {
+            part.write(&Event::Settled { path: path.as_path().into(), left: settlement.left.clone(), saved: None })?;
+        }
+        self.part.write(&Event::Carried { path: path.as_path().into() })?;
+        Ok(Some((path, noted)))
     }
 
     fn has_moved(&self, id: ItemId) -> bool {

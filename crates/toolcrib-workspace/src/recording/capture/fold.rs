@@ -127,7 +127,9 @@ fn add_change(
 
     let author = replay.author.clone().unwrap_or_default();
     let exit_code = ending.filter(|_| !author.in_background).and_then(|ending| ending.exit_code);
-    let author = Author { exit_code, ..author };
+    // The commands of a wrapped program are named by its supervisor, which knows no keys.
+    let command = author.command.map(|line| context.config.keys().hide(line));
+    let author = Author { exit_code, command, ..author };
     baseline.load(context, history);
     if !replay.other_versions.is_empty() {
         let record = add_other_versions(history, &examiner, &replay, author.clone())?;

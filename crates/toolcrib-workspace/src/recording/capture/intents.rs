@@ -30,7 +30,7 @@ impl<'a> Intent<'a> {
         }
     }
 
-    fn paths(self) -> [&'a Path; 2] {
+    pub(super) fn paths(self) -> [&'a Path; 2] {
         match self {
             Self::Rename { from, to, .. } | Self::Link { from, to } => [from, to],
             _ => [self.main_path(); 2],

@@ -187,7 +187,8 @@ impl Part {
     }
 
     pub fn write(&mut self, event: &Event) -> io::Result<()> {
-        self.has_news |= matches!(event, Event::RebuildableRemoved { .. } | Event::SharedWrite { .. });
+        self.has_news |=
+            matches!(event, Event::RebuildableRemoved { .. } | Event::SharedWrite { .. } | Event::Carried { .. });
         let mut line = serde_json::to_vec(event)?;
         line.push(b'\n');
         self.append(&line)

@@ -9,6 +9,7 @@
 //!
 //! A capture is a directory of *parts*, each with a log and the files that it saved. A command that ends has one part.
 //! To record a process that is still running, a server asks its recorder to [cut](cut) the part and begin another.
+//! A wrapped program has a capture for each command that it starts: see [`split`].
 
 mod cut;
 mod fold;
@@ -19,6 +20,7 @@ mod recorder;
 mod replay;
 mod saving;
 mod settling;
+mod split;
 #[cfg(test)]
 mod tests;
 
@@ -32,6 +34,8 @@ pub(crate) use fold::{Ending, fold, has_touched, refusal};
 pub use recorder::Recorder;
 #[cfg(fuzzing)]
 pub use replay::replay_log;
+pub(crate) use split::FoldRequests;
+pub use split::{SplitRecorder, Started};
 
 use crate::change::{AreaKind, Context};
 use crate::classifier;
@@ -57,6 +61,10 @@ impl CapturePlan {
             classifier: context.jail.classifier().settings().clone(),
             max_saved_bytes: super::saving_limit(context),
         }
+    }
+
+    fn journal(&self) -> &Path {
+        self.directory.0.ancestors().nth(2).unwrap_or(&self.directory.0)
     }
 }
 

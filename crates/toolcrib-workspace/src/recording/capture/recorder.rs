@@ -44,6 +44,10 @@ pub struct Recorder {
     pub(super) thread: u32,
     /// The paths of each thread's last call, which the kernel may not have carried out yet.
     pub(super) last_calls: HashMap<u32, Vec<ItemId>>,
+    /// Something has been touched since the last cut.
+    pub(super) has_new_work: bool,
+    /// What is written after its call has ended is background work. That is not so for a wrapped program's own writes.
+    pub(super) can_go_to_background: bool,
 }
 
 /// A path that is in the log.
@@ -110,6 +114,8 @@ impl Recorder {
             unsettled: Unsettled::default(),
             thread: 0,
             last_calls: HashMap::new(),
+            has_new_work: false,
+            can_go_to_background: true,
         })
     }
 
@@ -124,7 +130,7 @@ impl Recorder {
                 (Unsaved::OverLimit { limit: self.plan.max_saved_bytes, largest: self.shown(&path) }, Errno::DQUOT)
             }
             Refusal::Failed(error) => {
-                let why = why_unsaved(self.journal(), &self.shown(intent.main_path()), &error);
+                let why = why_unsaved(self.plan.journal(), &self.shown(intent.main_path()), &error);
                 (why, Errno::from_io_error(&error).unwrap_or(Errno::IO))
             }
         };
@@ -149,10 +155,6 @@ impl Recorder {
         if self.next_look() == Some(Duration::ZERO) {
             self.settle(processes);
         }
-    }
-
-    fn journal(&self) -> &Path {
-        self.plan.directory.0.ancestors().nth(2).unwrap_or(&self.plan.directory.0)
     }
 
     fn shown(&self, path: &Path) -> String {
@@ -226,6 +228,7 @@ impl Recorder {
             self.unsettled.add(id);
         }
 
+        self.has_new_work = true;
         let last_thread = self.thread;
         self.last_calls.entry(last_thread).or_default().push(id);
         self.paths[id] = Some(Noted {
@@ -303,7 +306,7 @@ impl Recorder {
 
 impl Drop for Recorder {
     fn drop(&mut self) {
-        let is_awaited = self.plan.author.run.is_some_and(|run| marker::is_call_active(self.journal(), run));
+        let is_awaited = self.plan.author.run.is_some_and(|run| marker::is_call_active(self.plan.journal(), run));
         if self.plan.author.in_background || !is_awaited {
             self.settle_all();
         }
