@@ -18,6 +18,7 @@ arguments! {
             wait: Option<f64>,
             /// Wait for this regex
             until: Option<String>,
+            /// Wait for exit
             until_exit: bool,
         }
     }

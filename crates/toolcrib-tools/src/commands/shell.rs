@@ -19,6 +19,7 @@ arguments! {
     /// Run a shell line. Each call is a new shell, and what it starts ends with it.
     pub struct Shell for "shell" {
         required {
+            /// For bash
             command: String,
         }
         optional {

@@ -192,6 +192,12 @@ fn a_node_project_goes_from_install_to_push() {
 }
 
 #[test]
+fn a_pnpm_project_goes_from_install_to_push() {
+    // Without namespaces the store has moved, and pnpm asks for this install.
+    from_install_to_push(Job { add: "pnpm install && pnpm add NAME", ..PNPM }, None);
+}
+
+#[test]
 fn a_rust_project_goes_from_install_to_push() {
     from_install_to_push(CARGO, None);
 }

@@ -85,6 +85,10 @@ impl Sandbox {
     /// Gives a confined command the user's toolchains, caches and registries.
     pub(super) fn add_toolchains(&self, draft: &mut Draft, reach: &Reach) -> Result<()> {
         let provisions = self.provisions(draft, reach)?;
+        if !draft.features().has_own_tmp {
+            // Otherwise pnpm wants its locks in a directory of /tmp that the user's own pnpm has already made.
+            draft.command.set_variable("XDG_RUNTIME_DIR", &draft.tmp);
+        }
         let Draft { command, policy, layers, .. } = draft;
 
         provisions.set_variables(command);
