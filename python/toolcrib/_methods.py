@@ -596,6 +596,7 @@ class Methods(ABC):
     ) -> Result[_data.Run]:
         """Run a shell line. Each call is a new shell, and what it starts ends with it.
 
+        command: For bash
         pty: Give it a terminal
         timeout: Seconds, then it is killed
         background: For a server: returns a process id
@@ -642,6 +643,7 @@ class Methods(ABC):
 
         wait: Most seconds to wait
         until: Wait for this regex
+        until_exit: Wait for exit
         """
         return self.call("process_output", _given({"id": id, "wait": wait, "until": until, "until_exit": until_exit}))
 
@@ -1554,6 +1556,7 @@ class AsyncMethods(ABC):
     ) -> Result[_data.Run]:
         """Run a shell line. Each call is a new shell, and what it starts ends with it.
 
+        command: For bash
         pty: Give it a terminal
         timeout: Seconds, then it is killed
         background: For a server: returns a process id
@@ -1600,6 +1603,7 @@ class AsyncMethods(ABC):
 
         wait: Most seconds to wait
         until: Wait for this regex
+        until_exit: Wait for exit
         """
         return await self.call(
             "process_output", _given({"id": id, "wait": wait, "until": until, "until_exit": until_exit})

@@ -426,6 +426,7 @@ export interface Bash {
 }
 
 export interface Shell {
+  /** For bash */
   command: string;
   cwd?: string | undefined;
   stdin?: string | undefined;
@@ -455,6 +456,7 @@ export interface ProcessOutput {
   wait?: number | undefined;
   /** Wait for this regex */
   until?: string | undefined;
+  /** Wait for exit */
   until_exit?: boolean | undefined;
 }
 
