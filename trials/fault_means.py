@@ -36,11 +36,11 @@ def watch(path: Path, events: int) -> Iterator[int]:
 
 
 @contextlib.contextmanager
-def tripwire(victim: int, path: Path, events: int) -> Iterator[None]:
-    """Has the kernel send SIGKILL from within the operation, so it lands there however busy the machine is."""
+def tripwire(victim: int, path: Path, events: int, sent: int = signal.SIGKILL) -> Iterator[None]:
+    """Has the kernel send the signal from within the operation, so it lands there however busy the machine is."""
     with watch(path, events) as descriptor:
         fcntl.fcntl(descriptor, fcntl.F_SETOWN, victim)
-        fcntl.fcntl(descriptor, fcntl.F_SETSIG, signal.SIGKILL)
+        fcntl.fcntl(descriptor, fcntl.F_SETSIG, sent)
         fcntl.fcntl(descriptor, fcntl.F_SETFL, os.O_ASYNC)
         yield
 

@@ -15,6 +15,7 @@ from pathlib import Path
 from random import Random
 
 import fault_broker as broker
+import fault_forks as forks
 import fault_means as means
 import fault_sweeps as sweeps
 from fault_episode import Episode, episode
@@ -354,6 +355,8 @@ PARTS: dict[str, tuple[Callable[[Random, Counter[str], int], None], int, int]] =
     "filled-by-the-command": (broker.filled_by_the_command, 1, 20),
     "two-brokers": (broker.two_brokers, 5, 100),
     "migrations": (migrations, 12, 120),
+    "killed-forks": (forks.kills, 36, 360),
+    "forks-on-full-disks": (forks.full_disks, 24, 240),
 }
 
 

@@ -7,7 +7,7 @@ import re
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
-from limit_cases import agents, approval, calls, content, files, growing, programs, serving, web  # noqa: F401
+from limit_cases import agents, approval, calls, content, files, forks, growing, programs, serving, web  # noqa: F401
 from limit_cases.attempt import CASES, MIB, Attempt, Pace
 from limit_cases.table import Row, figures, read_table
 from support import REPOSITORY, Fault, options, require, scratch

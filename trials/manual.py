@@ -54,6 +54,7 @@ BLOCKS_NOT_RUN = {
     ("docs/install.md", "[dependencies]"): "a Cargo manifest: scripts/check-packages.sh builds with it",
     ("docs/library.md", "[dependencies]"): "a Cargo manifest: scripts/check-packages.sh builds with it",
     ("docs/skills.md", ".agents/skills/review/"): "a diagram",
+    ("docs/reference/agents.md", '{"action":"merge"'): "it needs a task's fork: the forks::programs tests merge one",
     ("docs/reference/files.md", '{"id":"out_'): "its id is random: the dispatch::budget tests page real results",
     ("docs/reference/sandbox.md", '{"code":"fn main'): "it needs the user's own Rust: the sandbox tests run it",
     ("docs/reference/toolchain.md", '{"subcommand":"add"'): "it needs a gem server: the toolchain tests run Bundler",

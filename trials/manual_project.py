@@ -129,6 +129,7 @@ PAGE_PREPARATION = {
 # The programs that a page needs besides git, bash and Python. `mcp` stands for the packages in .ci/requirements.txt.
 PAGE_PROGRAMS = {
     "docs/commands.md": ["npm", "bwrap"],
+    "docs/forks.md": ["bwrap"],
     "docs/frameworks.md": ["mcp"],
     "docs/python.md": ["mcp"],
     "docs/typescript.md": ["node"],

@@ -33,11 +33,19 @@ class Connection:
         settings = {"fs_root": self.root, **{key: value for key, value in settings.items() if value is not None}}
         about = {"protocol": PROTOCOL, "client": "python", "can_ask": approver is not None}
         self._opening = encode({**about, "config": config, "settings": settings})
+        self._config = config
+        self._settings = settings
         self._numbers = itertools.count(1)
         self._starting = threading.Lock()
         self._process: Process | None = None
         self._finalizer: Any = None
         self._closed = False
+
+    def into_fork(self, name: str) -> Connection:
+        """A connection with the same settings, whose process works in a fork."""
+        connection = Connection(self.root, self._config, self._approver, {**self._settings, "fork": name})
+        connection._cwd = self._cwd
+        return connection
 
     def _running(self) -> Process:
         with self._starting:

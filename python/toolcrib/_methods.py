@@ -953,15 +953,20 @@ class Methods(ABC):
         """Publish an earlier version of the authored tools again. Their data and the working copy stay as they are."""
         return self.call("tool_rollback", _given({"version": version}))
 
-    def task(self, *, prompt: str, subagent: str | None = None, description: str | None = None) -> Result[_data.Text]:
+    def task(
+        self, *, prompt: str, subagent: str | None = None, description: str | None = None, fork: str | None = None
+    ) -> Result[_data.Text]:
         """Hand a task to a subagent with your tools and a fresh context, and get its answer. Tasks in one turn run
         in parallel.
 
         prompt: The whole task; it sees nothing else
         subagent: Default general
         description: A label of a few words
+        fork: Names a private copy of the project to work in; see `forks`
         """
-        return self.call("task", _given({"prompt": prompt, "subagent": subagent, "description": description}))
+        return self.call(
+            "task", _given({"prompt": prompt, "subagent": subagent, "description": description, "fork": fork})
+        )
 
     def create_subagent(self, *, name: str, prompt: str, tools: Sequence[str] | None = None) -> Result[_data.Text]:
         """Define a subagent for later `task` calls.
@@ -970,6 +975,16 @@ class Methods(ABC):
         tools: Tools or groups. Default all of yours
         """
         return self.call("create_subagent", _given({"name": name, "prompt": prompt, "tools": tools}))
+
+    def forks(
+        self, *, action: Literal["diff", "merge", "update", "drop"], name: str, force: bool | None = None
+    ) -> Result[_data.Text]:
+        """Show, merge or drop the work in a task's fork.
+
+        action: update brings your work into it, with conflict markers
+        force: Drop unmerged work
+        """
+        return self.call("forks", _given({"action": action, "name": name, "force": force}))
 
 
 class AsyncMethods(ABC):
@@ -1918,7 +1933,7 @@ class AsyncMethods(ABC):
         return await self.call("tool_rollback", _given({"version": version}))
 
     async def task(
-        self, *, prompt: str, subagent: str | None = None, description: str | None = None
+        self, *, prompt: str, subagent: str | None = None, description: str | None = None, fork: str | None = None
     ) -> Result[_data.Text]:
         """Hand a task to a subagent with your tools and a fresh context, and get its answer. Tasks in one turn run
         in parallel.
@@ -1926,8 +1941,11 @@ class AsyncMethods(ABC):
         prompt: The whole task; it sees nothing else
         subagent: Default general
         description: A label of a few words
+        fork: Names a private copy of the project to work in; see `forks`
         """
-        return await self.call("task", _given({"prompt": prompt, "subagent": subagent, "description": description}))
+        return await self.call(
+            "task", _given({"prompt": prompt, "subagent": subagent, "description": description, "fork": fork})
+        )
 
     async def create_subagent(
         self, *, name: str, prompt: str, tools: Sequence[str] | None = None
@@ -1938,3 +1956,13 @@ class AsyncMethods(ABC):
         tools: Tools or groups. Default all of yours
         """
         return await self.call("create_subagent", _given({"name": name, "prompt": prompt, "tools": tools}))
+
+    async def forks(
+        self, *, action: Literal["diff", "merge", "update", "drop"], name: str, force: bool | None = None
+    ) -> Result[_data.Text]:
+        """Show, merge or drop the work in a task's fork.
+
+        action: update brings your work into it, with conflict markers
+        force: Drop unmerged work
+        """
+        return await self.call("forks", _given({"action": action, "name": name, "force": force}))

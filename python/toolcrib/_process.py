@@ -145,7 +145,7 @@ class Process:
         kind, body = next(iter(request.items())) if isinstance(request, dict) else (request, None)
         calls: Any = body if kind == "batch" else [body] if kind in ("call", "raw") else []
         harmless = self._read_only["raw" if kind == "raw" else "call"]
-        if kind != "answer" and all(call["name"] in harmless for call in calls):
+        if kind not in ("answer", "fork") and all(call["name"] in harmless for call in calls):
             return ToolError("unavailable", f"{ended} during this call, which changed nothing. Call again")
         message = (
             f"{ended} during this call, which may have changed something. Look at the workspace before repeating it"

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import base64
 from dataclasses import dataclass
-from typing import Any, Generic, Literal, TypeVar
+from typing import Any, Generic, Literal, TypedDict, TypeVar
 
 from .args import ErrorCode
 
@@ -39,6 +39,22 @@ class Result(Generic[Data]):
 
     def __str__(self) -> str:
         return self.text
+
+
+class ForkReport(TypedDict):
+    """The data of a fork's `diff`, `merge`, `update` or `drop`."""
+
+    name: str
+    text: str
+    """The result's text, or the diff, uncut."""
+    paths: list[str]
+    """The files that a diff shows, or that a merge or an update changed."""
+    conflicts: list[str]
+    """The files in which an update met a conflict."""
+    left_out: list[str]
+    branches: list[str]
+    """The parent's branches that were given the fork's commits."""
+    needs_install: bool
 
 
 class ToolError(Exception):

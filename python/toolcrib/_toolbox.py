@@ -1,12 +1,12 @@
-"""The two toolboxes."""
+"""The two toolboxes, and their forks."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from ._connection import Connection
 from ._methods import AsyncMethods, Methods
-from ._results import Result, ToolError, outcomes, result
+from ._results import ForkReport, Result, ToolError, outcomes, result
 from .args import Dialect, RawOperation
 
 if TYPE_CHECKING:
@@ -15,6 +15,9 @@ if TYPE_CHECKING:
     from ._connection import Approver, Path
 
     Arguments = Mapping[str, object] | str | None
+
+Own = TypeVar("Own", bound="Toolbox")
+AsyncOwn = TypeVar("AsyncOwn", bound="AsyncToolbox")
 
 
 class Toolbox(Methods):
@@ -55,6 +58,11 @@ class Toolbox(Methods):
         """Which tool to use for what, for a system prompt."""
         return str(self._connection.request("prompt"))
 
+    def fork(self, name: str | None = None) -> Fork:
+        """Forks the workspace as it is now, and gives a toolbox with the same settings that works there."""
+        made = result(self._connection.request({"fork": {"action": "new", "name": name}}))
+        return Fork(self._connection, made.data["name"])
+
     def cancel(self) -> None:
         """Cancels the calls that are running. Each then raises `cancelled`, or returns if its change had begun."""
         self._connection.cancel()
@@ -63,7 +71,7 @@ class Toolbox(Methods):
         """Cancels every call, waits for the changes that have begun, and ends the background processes."""
         self._connection.close()
 
-    def __enter__(self) -> Toolbox:
+    def __enter__(self: Own) -> Own:
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -102,6 +110,11 @@ class AsyncToolbox(AsyncMethods):
         """Which tool to use for what, for a system prompt."""
         return str(await self._connection.request_async("prompt"))
 
+    async def fork(self, name: str | None = None) -> AsyncFork:
+        """Forks the workspace as it is now, and gives a toolbox with the same settings that works there."""
+        made = result(await self._connection.request_async({"fork": {"action": "new", "name": name}}))
+        return AsyncFork(self._connection, made.data["name"])
+
     def cancel(self) -> None:
         """Cancels the calls that are running. Each then raises `cancelled`, or returns if its change had begun."""
         self._connection.cancel()
@@ -112,12 +125,74 @@ class AsyncToolbox(AsyncMethods):
 
         await asyncio.get_running_loop().run_in_executor(None, self._connection.close)
 
-    async def __aenter__(self) -> AsyncToolbox:
+    async def __aenter__(self: AsyncOwn) -> AsyncOwn:
         await self.call_batch([])
         return self
 
     async def __aexit__(self, *_: object) -> None:
         await self.close()
+
+
+class Fork(Toolbox):
+    """A toolbox that works in a fork. Closing it keeps the fork, which lasts until `drop`."""
+
+    def __init__(self, parent: Connection, name: str) -> None:
+        self.name = name
+        self._parent = parent
+        self._connection = parent.into_fork(name)
+
+    def _ask(self, action: str, force: bool = False) -> Result[ForkReport]:
+        return result(self._parent.request({"fork": {"action": action, "name": self.name, "force": force}}))
+
+    def diff(self, **texts: object) -> Result[Any]:
+        """The work that has not been merged, as a unified diff. With `old` and `new`, it is the tool of this name."""
+        return self.call("diff", texts) if texts else self._ask("diff")
+
+    def merge(self) -> Result[ForkReport]:
+        """Merges the work into the parent as one change. A conflict raises `conflict`, and changes nothing."""
+        return self._ask("merge")
+
+    def update(self) -> Result[ForkReport]:
+        """Brings the parent's work into the fork, and marks any conflicts there."""
+        return self._ask("update")
+
+    def drop(self, *, force: bool = False) -> Result[ForkReport]:
+        """Closes this toolbox and removes the fork. Without `force`, it does neither if work would be lost."""
+        if not force:
+            self._ask("check_drop")
+        self.close()
+        return self._ask("drop", force)
+
+
+class AsyncFork(AsyncToolbox):
+    """A toolbox that works in a fork. Closing it keeps the fork, which lasts until `drop`."""
+
+    def __init__(self, parent: Connection, name: str) -> None:
+        self.name = name
+        self._parent = parent
+        self._connection = parent.into_fork(name)
+
+    async def _ask(self, action: str, force: bool = False) -> Result[ForkReport]:
+        return result(await self._parent.request_async({"fork": {"action": action, "name": self.name, "force": force}}))
+
+    async def diff(self, **texts: object) -> Result[Any]:
+        """The work that has not been merged, as a unified diff. With `old` and `new`, it is the tool of this name."""
+        return await (self.call("diff", texts) if texts else self._ask("diff"))
+
+    async def merge(self) -> Result[ForkReport]:
+        """Merges the work into the parent as one change. A conflict raises `conflict`, and changes nothing."""
+        return await self._ask("merge")
+
+    async def update(self) -> Result[ForkReport]:
+        """Brings the parent's work into the fork, and marks any conflicts there."""
+        return await self._ask("update")
+
+    async def drop(self, *, force: bool = False) -> Result[ForkReport]:
+        """Closes this toolbox and removes the fork. Without `force`, it does neither if work would be lost."""
+        if not force:
+            await self._ask("check_drop")
+        await self.close()
+        return await self._ask("drop", force)
 
 
 def _batch(calls: Iterable[tuple[str, Arguments]]) -> object:

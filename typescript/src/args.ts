@@ -667,6 +667,8 @@ export interface Task {
   subagent?: string | undefined;
   /** A label of a few words */
   description?: string | undefined;
+  /** Names a private copy of the project to work in; see `forks` */
+  fork?: string | undefined;
 }
 
 export interface CreateSubagent {
@@ -675,4 +677,12 @@ export interface CreateSubagent {
   prompt: string;
   /** Tools or groups. Default all of yours */
   tools?: ReadonlyArray<string> | undefined;
+}
+
+export interface Forks {
+  /** update brings your work into it, with conflict markers */
+  action: "diff" | "merge" | "update" | "drop";
+  name: string;
+  /** Drop unmerged work */
+  force?: boolean | undefined;
 }

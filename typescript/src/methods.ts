@@ -376,4 +376,9 @@ export abstract class Methods {
   createSubagent(given: args.CreateSubagent, options?: CallOptions): Promise<Result<data.Text>> {
     return this.call("create_subagent", given, options);
   }
+
+  /** Show, merge or drop the work in a task's fork. */
+  forks(given: args.Forks, options?: CallOptions): Promise<Result<data.Text>> {
+    return this.call("forks", given, options);
+  }
 }

@@ -20,6 +20,7 @@ export type Request =
   | "prompt"
   | { call: Named }
   | { raw: Named }
+  | { fork: { action: string; name: string | undefined; force?: boolean } }
   | { batch: Named[] }
   | { definitions: string }
   | { answer: { dialect: string; reply: unknown } };
@@ -178,7 +179,7 @@ export class Process {
 
 function isHarmless(request: Request, readOnly: Greeting["read_only"]): boolean {
   if (request === "prompt" || "definitions" in request) return true;
-  if ("answer" in request) return false;
+  if ("answer" in request || "fork" in request) return false;
   if ("raw" in request) return readOnly.raw.includes(request.raw.name);
   return ("call" in request ? [request.call] : request.batch).every(({ name }) => readOnly.call.includes(name));
 }

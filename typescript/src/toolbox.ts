@@ -1,7 +1,8 @@
 import { existsSync } from "node:fs";
 import { resolve } from "node:path";
 
-import type { Dialect, RawOperation } from "./args.js";
+import type { Dialect, Diff, RawOperation } from "./args.js";
+import type { Text } from "./data.js";
 import { Methods } from "./methods.js";
 import { encode, failure, Process, PROTOCOL, type Reply, type Request } from "./process.js";
 import { type Approver, type CallOptions, type Result, ToolError } from "./results.js";
@@ -14,6 +15,23 @@ export interface Options {
   /** Every other key is a setting, such as `profile: "coding"`. */
   [setting: string]: unknown;
 }
+
+/** The data of a fork's `diff`, `merge`, `update` or `drop`. */
+export interface ForkReport {
+  name: string;
+  /** The result's text, or the diff, uncut. */
+  text: string;
+  /** The files that a diff shows, or that a merge or an update changed. */
+  paths: string[];
+  /** The files in which an update met a conflict. */
+  conflicts: string[];
+  left_out: string[];
+  /** The parent's branches that were given the fork's commits. */
+  branches: string[];
+  needs_install: boolean;
+}
+
+type AskParent = (action: string, force?: boolean) => Promise<Result<ForkReport>>;
 
 interface Output {
   output: string;
@@ -41,17 +59,22 @@ function result<Data>(value: unknown): Result<Data> {
 /** The tools for a workspace, with a method for each. It starts at its first call, and again if its binary dies. */
 export class Toolbox extends Methods implements AsyncDisposable {
   // A later process must take relative paths as the first did.
-  readonly #cwd = process.cwd();
+  #cwd = process.cwd();
+  readonly #root: string;
+  readonly #options: Options;
   readonly #opening: string;
   readonly #approver: Approver | undefined;
   #process: Process | undefined;
   #closed = false;
 
-  constructor(root = ".", { config, approver, ...settings }: Options = {}) {
+  constructor(root = ".", options: Options = {}) {
     super();
+    const { config, approver, ...settings } = options;
+    this.#root = resolve(root);
+    this.#options = { ...options };
     this.#approver = approver;
     const about = { protocol: PROTOCOL, client: "typescript", can_ask: approver !== undefined };
-    this.#opening = encode({ ...about, config, settings: { fs_root: resolve(root), ...settings } });
+    this.#opening = encode({ ...about, config, settings: { fs_root: this.#root, ...settings } });
   }
 
   #request(request: Request, options?: CallOptions): Promise<unknown> {
@@ -97,6 +120,16 @@ export class Toolbox extends Methods implements AsyncDisposable {
     return (await this.#request("prompt")) as string;
   }
 
+  /** Forks the workspace as it is now, and gives a toolbox with the same settings that works there. */
+  async fork(name?: string): Promise<Fork> {
+    const made = result<ForkReport>(await this.#request({ fork: { action: "new", name } })).data.name;
+    const ask: AskParent = async (action, force = false) =>
+      result(await this.#request({ fork: { action, name: made, force } }));
+    const fork = new Fork(this.#root, this.#options, made, ask);
+    fork.#cwd = this.#cwd;
+    return fork;
+  }
+
   /** Cancels every call, waits for the changes that have begun, and ends the background processes. */
   async close(): Promise<void> {
     this.#closed = true;
@@ -105,5 +138,42 @@ export class Toolbox extends Methods implements AsyncDisposable {
 
   [Symbol.asyncDispose](): Promise<void> {
     return this.close();
+  }
+}
+
+/** A toolbox that works in a fork. Closing it keeps the fork, which lasts until `drop`. */
+export class Fork extends Toolbox {
+  readonly name: string;
+  readonly #ask: AskParent;
+
+  constructor(root: string, options: Options, name: string, ask: AskParent) {
+    super(root, { ...options, fork: name });
+    this.name = name;
+    this.#ask = ask;
+  }
+
+  /** The work that has not been merged, as a unified diff. */
+  override diff(): Promise<Result<ForkReport>>;
+  /** The tool of this name, which compares two texts. */
+  override diff(given: Diff, options?: CallOptions): Promise<Result<Text>>;
+  override diff(given?: Diff, options?: CallOptions): Promise<Result<ForkReport | Text>> {
+    return given ? super.diff(given, options) : this.#ask("diff");
+  }
+
+  /** Merges the work into the parent as one change. A conflict throws `conflict`, and changes nothing. */
+  merge(): Promise<Result<ForkReport>> {
+    return this.#ask("merge");
+  }
+
+  /** Brings the parent's work into the fork, and marks any conflicts there. */
+  update(): Promise<Result<ForkReport>> {
+    return this.#ask("update");
+  }
+
+  /** Closes this toolbox and removes the fork. Without `force`, it does neither if work would be lost. */
+  async drop({ force = false }: { force?: boolean } = {}): Promise<Result<ForkReport>> {
+    if (!force) await this.#ask("check_drop");
+    await this.close();
+    return this.#ask("drop", force);
   }
 }

@@ -155,3 +155,17 @@ test("the AI SDK's model gets text and pictures", async (t) => {
   const { value } = toModelOutput({ output: await execute({ path: "dot.gif" }, {}) });
   assert.deepEqual(value[1], { type: "file", mediaType: "image/gif", data: { type: "data", data } });
 });
+
+test("a fork is worked in, merged and dropped", async (t) => {
+  const { tools, at } = open(t);
+  const fork = await tools.fork();
+  await fork.call("shell", { command: "echo 'retries = 5' > app.js" });
+  assert.match(readFileSync(at("app.js"), "utf8"), /retries = 3/);
+  assert.match((await fork.diff()).text, /\+retries = 5/);
+  await assert.rejects(fork.drop(), { code: "conflict" });
+  await fork.call("read_file", { path: "app.js" });
+
+  assert.deepEqual((await fork.merge()).data.paths, ["app.js"]);
+  assert.equal(readFileSync(at("app.js"), "utf8"), "retries = 5\n");
+  assert.equal((await fork.drop()).text, `Dropped the fork ${fork.name}.`);
+});

@@ -4,6 +4,7 @@
 
 mod agent;
 mod create_subagent;
+mod forks;
 mod model;
 mod provider;
 mod subagents;
@@ -12,6 +13,7 @@ mod task;
 use toolcrib_core::{Arguments, Config, Tool};
 
 pub use agent::{Answer, Event, EventKind, run};
+pub use forks::call_for_program;
 pub use model::{Call, Conversation, Model, Reply, Step, Usage};
 
 const GROUP: &str = "agents";
@@ -19,12 +21,13 @@ const GROUP: &str = "agents";
 /// The arguments of the `agents` tools, for typed calls.
 pub mod args {
     pub use crate::create_subagent::CreateSubagent;
+    pub use crate::forks::{ForkAction, Forks};
     pub use crate::task::Task;
 }
 
 /// The `agents` group.
 pub fn tools() -> Vec<Tool> {
-    vec![task::tool(&[]), create_subagent::tool()]
+    vec![task::tool(&[]), create_subagent::tool(), forks::tool()]
 }
 
 /// The same tools, with the configured subagents named in the description of `task`.

@@ -7,10 +7,11 @@ use tokio::sync::Semaphore;
 use toolcrib_core::call::Caller;
 use toolcrib_core::config::SubagentSettings;
 use toolcrib_core::dispatch::{Dispatcher, Runtime};
-use toolcrib_core::text::{did_you_mean, shorten};
+use toolcrib_core::text::{counted, did_you_mean, first_few, shorten};
 use toolcrib_core::{Access, Call, ErrorCode, Handle, Output, Result, Scope};
 
 use crate::agent::{Agent, DISCOVERY_PATIENCE};
+use crate::forks::ForkHandle;
 use crate::{GROUP, provider};
 
 pub(crate) const GENERAL: &str = "general";
@@ -42,6 +43,7 @@ pub(crate) struct Subagents<const STARTS: bool = false> {
     runtime: Runtime,
     defined: Arc<Defined>,
     places: Arc<Places>,
+    forks: ForkHandle,
 }
 
 impl<const STARTS: bool> Handle for Subagents<STARTS> {
@@ -55,6 +57,7 @@ impl<const STARTS: bool> Handle for Subagents<STARTS> {
             runtime,
             defined: scope.session.state(),
             places: scope.session.state(),
+            forks: ForkHandle::grant(scope),
         }
     }
 }
@@ -98,25 +101,53 @@ impl Subagents {
 }
 
 impl Subagents<true> {
-    /// Runs the subagent `name` on `prompt`. Its events carry `label`.
-    pub async fn start(&self, name: &str, label: &str, prompt: String) -> Result<Output> {
+    /// Runs the subagent `name` on `prompt`. Its events carry `label`. With `fork`, it works in the fork of that name.
+    pub async fn start(&self, name: &str, label: &str, prompt: String, fork: Option<&str>) -> Result<Output> {
         let model = provider::choose(&self.runtime).await?;
         self.parent.discover(DISCOVERY_PATIENCE).await;
         let SubagentSettings { prompt: role, tools: wanted, .. } = self.find(name)?;
         let role = if role.trim().is_empty() { GENERAL_PROMPT } else { role.trim() };
         let caller = Caller { name: Some(format!("subagent {name}")), ..self.parent.caller().clone() };
+        let _place = self.places.0.acquire().await;
+        let mut tools = self.tools(wanted.as_deref());
+        if let Some(fork) = fork {
+            tools = self.in_fork(fork, &tools).await?;
+        }
         let agent = Agent {
             model,
-            tools: self.tools(wanted.as_deref()).called_by(caller),
+            tools: tools.called_by(caller),
             instructions: &format!("{role}\n\n{CLOSING}"),
             task: Some(label),
             max_steps: self.runtime.config.max_steps,
         };
-        let _place = self.places.0.acquire().await;
-        let answer = agent.work(prompt).await?;
+        let answer = agent.work(prompt).await;
+
+        let mut work = None;
+        if let Some(fork) = fork {
+            tools.close().await;
+            let paths = self.forks.open()?.describe(fork).await?.paths;
+            let changed = format!("{}: {}", counted(paths.len(), "changed file"), first_few(&paths, 8, paths.len()));
+            work = Some(format!("the fork `{fork}` has {}", if paths.is_empty() { "no changes" } else { &changed }));
+        }
+        let answer = answer.map_err(|error| work.iter().fold(error, |error, work| error.context(work)))?;
         let text = if answer.text.is_empty() { "The subagent ended without saying anything." } else { &answer.text };
         let lacking = self.lacking(wanted.as_deref()).map(|name| format!("it worked without `{name}`, not on offer"));
-        Ok(Output::new(text).notes(lacking).note(answer.cost()))
+        Ok(Output::new(text).notes(lacking).notes(work).note(answer.cost()))
+    }
+
+    /// The same tools in a fork. It is made unless an earlier task of this session made it.
+    async fn in_fork(&self, name: &str, tools: &Dispatcher) -> Result<Dispatcher> {
+        let forks = self.forks.open()?;
+        let is_made = self.forks.made.names().contains(name) && forks.names().iter().any(|known| known == name);
+        if !is_made {
+            forks.create(name).await?;
+            self.forks.made.names().insert(name.to_owned());
+        }
+
+        let offered = tools.offered();
+        let in_fork = tools.with_settings(&forks.settings_for(name))?;
+        in_fork.discover(DISCOVERY_PATIENCE).await;
+        Ok(in_fork.narrowed(None, |tool| offered.iter().any(|allowed| allowed.name == tool.name())))
     }
 
     fn find(&self, name: &str) -> Result<SubagentSettings> {

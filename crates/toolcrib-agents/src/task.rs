@@ -1,7 +1,7 @@
 use serde_json::json;
 use toolcrib_core::config::SubagentSettings;
 use toolcrib_core::text::shorten;
-use toolcrib_core::{Output, Result, Tool, arguments};
+use toolcrib_core::{Access, Output, Result, Tool, arguments};
 
 use crate::subagents::{GATED, GENERAL, Subagents};
 
@@ -20,6 +20,8 @@ arguments! {
             subagent: Option<String>,
             /// A label of a few words
             description: Option<String>,
+            /// Names a private copy of the project to work in; see `forks`
+            fork: Option<String>,
         }
     }
 }
@@ -32,7 +34,7 @@ pub(crate) fn tool(configured: &[(&String, &SubagentSettings)]) -> Tool {
         .description(DESCRIPTION.to_owned() + &listed.collect::<String>())
         .group(crate::GROUP)
         .independent()
-        .forgoes(|_| GATED)
+        .forgoes(|args| if args.fork.is_some() { Access::NONE } else { GATED })
         .available_given(crate::provider::check)
         .alias("subagent_type", "subagent")
         .guidance("for self-contained work whose steps you need not see.")
@@ -43,5 +45,5 @@ pub(crate) fn tool(configured: &[(&String, &SubagentSettings)]) -> Tool {
 async fn run(args: Task, subagents: Subagents<true>) -> Result<Output> {
     // Models bring this name for the default from other tools.
     let name = args.subagent.as_deref().map(str::trim).filter(|name| *name != "general-purpose").unwrap_or(GENERAL);
-    subagents.start(name, args.description.as_deref().unwrap_or(name), args.prompt).await
+    subagents.start(name, args.description.as_deref().unwrap_or(name), args.prompt, args.fork.as_deref()).await
 }

@@ -48,6 +48,8 @@ struct Opening {
 enum Request {
     Call(Named),
     Raw(Named),
+    /// An operation on one of this workspace's forks.
+    Fork(Value),
     Batch(Vec<Named>),
     Answer {
         dialect: String,
@@ -195,6 +197,8 @@ impl Connection {
         }
         let settings = opening.config.into_iter().fold(Settings::new(), Settings::file);
         let settings = opening.settings.into_iter().fold(settings, |settings, (key, value)| settings.set(key, value));
+        // No thread has been started yet.
+        let settings = toolcrib_host::forks::enter(settings)?;
         Ok(Self {
             dispatcher: Toolbox::builder().settings(settings).build()?.into_dispatcher(),
             client: opening.client,
@@ -245,6 +249,7 @@ impl Connection {
         match request {
             Request::Call(call) => dispatcher.call_until(&call.name, call.arguments, stop).await.map(with_data),
             Request::Raw(call) => raw::call(&dispatcher, &call.name, call.arguments, stop).await.map(with_data),
+            Request::Fork(request) => toolcrib::call_on_fork(&dispatcher, request, stop).await.map(with_data),
             Request::Batch(calls) => {
                 let calls = calls.into_iter().map(|call| ToolCall::new(call.name, call.arguments)).collect();
                 let results = dispatcher.call_batch_until(calls, stop).await;

@@ -76,6 +76,16 @@ Examples:
   toolcrib undo chg_9 --path src/a.py
   toolcrib undo --since chg_4 --dry-run";
 
+pub const FORK: &str = "\
+A fork is the whole project as it is now, for one agent. `merge` exits with 1 on a conflict, and changes nothing.
+
+Examples:
+  toolcrib fork new fix-login
+  toolcrib serve --fork fix-login --profile coding
+  toolcrib fork diff fix-login
+  toolcrib fork merge fix-login
+  toolcrib fork drop fix-login";
+
 pub const ADOPT: &str = "\
 A history follows its project through a rename by itself. This is for a move to another file system.
 

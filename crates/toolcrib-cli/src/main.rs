@@ -7,6 +7,7 @@ mod client;
 mod completions;
 mod connect;
 mod doctor;
+mod fork;
 mod help;
 mod history;
 mod hook;
@@ -70,6 +71,9 @@ enum Command {
     Hook(hook::Arguments),
     #[command(flatten)]
     History(history::Command),
+    /// Give each agent the whole project to itself, and merge or drop its work
+    #[command(subcommand, after_help = help::FORK)]
+    Fork(fork::Command),
     /// Be the far end of a remote workspace, on stdin and stdout. `backend_command` starts this
     Backend,
     /// Serve the Python or TypeScript package, which starts this
@@ -95,6 +99,13 @@ fn main() -> ExitCode {
     toolcrib::init();
     let cli = Cli::parse();
     log::start();
+    let settings = match settings_in_place(&cli) {
+        Ok(settings) => settings,
+        Err(error) => {
+            warn(error);
+            return ExitCode::from(USAGE_ERROR);
+        }
+    };
     // One thread starts sooner and answers one client faster. Many clients need the other cores.
     let mut builder = match &cli.command {
         Command::Serve(arguments) if arguments.http.is_some() => tokio::runtime::Builder::new_multi_thread(),
@@ -103,7 +114,7 @@ fn main() -> ExitCode {
     let runtime = builder.enable_all().on_thread_park(toolcrib_sys::memory::return_free_memory).build();
     let outcome =
         runtime.map_err(|error| ErrorCode::IoError.with(format!("cannot start: {error}"))).and_then(|runtime| {
-            let outcome = runtime.block_on(run(cli));
+            let outcome = runtime.block_on(run(cli, settings));
             // A blocked read of stdin must not keep the process alive, but a change that has begun must.
             runtime.shutdown_timeout(std::time::Duration::from_secs(2));
             toolcrib_workspace::finish_commits();
@@ -115,7 +126,20 @@ fn main() -> ExitCode {
     })
 }
 
-async fn run(Cli { command, options }: Cli) -> Result<ExitCode> {
+/// The settings, once this process is in the fork that they name. Only a process with one thread can enter one.
+fn settings_in_place(Cli { command, options }: &Cli) -> Result<Settings> {
+    let settings = options.clone().settings()?;
+    match command {
+        Command::Fork(_) | Command::Setup(_) | Command::Connect | Command::Completions { .. } => Ok(settings),
+        Command::History(_) if options.fork.is_some() => {
+            toolcrib_host::forks::enter(fork::in_nearest_project(settings)?)
+        }
+        Command::Hook(_) if options.fork.is_none() => Ok(settings),
+        _ => toolcrib_host::forks::enter(settings),
+    }
+}
+
+async fn run(Cli { command, options }: Cli, mut settings: Settings) -> Result<ExitCode> {
     if let Command::Completions { shell } = command {
         print(&completions::script(Cli::command(), shell));
         return Ok(ExitCode::SUCCESS);
@@ -123,7 +147,9 @@ async fn run(Cli { command, options }: Cli) -> Result<ExitCode> {
     if matches!(command, Command::Connect) {
         return connect::run().await;
     }
-    let mut settings = options.clone().settings()?;
+    if let Command::Fork(command) = command {
+        return fork::run(command, settings).await;
+    }
     if matches!(&command, Command::Call(call) if call.tool == "shell") {
         // No later call could read a line that went on in the background, so one that runs out of time is an error.
         settings = settings.set("disabled_tools", ["process_output"]);
@@ -158,6 +184,7 @@ async fn carry_out(command: Command, toolbox: &Toolbox, settings: Settings, opti
     match command {
         Command::Backend
         | Command::Connect
+        | Command::Fork(_)
         | Command::Completions { .. }
         | Command::History(_)
         | Command::Hook(_)

@@ -11,6 +11,9 @@ pub struct Options {
     /// The workspace, which file tools cannot leave [default: the current directory]
     #[arg(long, global = true, value_name = "DIR")]
     root: Option<PathBuf>,
+    /// Work in this fork of the workspace
+    #[arg(long, global = true, value_name = "NAME")]
+    pub fork: Option<String>,
     /// Let tools change files and run programs
     #[arg(long, global = true)]
     exec: bool,
@@ -54,6 +57,7 @@ impl Options {
         let joined = |list: &[String]| Vec::from_iter((!list.is_empty()).then(|| list.join(",")));
         let with_values = [
             ("--profile", Vec::from_iter(self.profile.clone())),
+            ("--fork", Vec::from_iter(self.fork.clone())),
             ("--config", Vec::from_iter(config.map(|file| file.to_string_lossy().into_owned()))),
             ("--allow-command", self.allow_command.clone()),
             ("--allow-host", self.allow_host.clone()),
@@ -82,6 +86,9 @@ impl Options {
         }
         if let Some(profile) = self.profile {
             settings = settings.set("profile", profile);
+        }
+        if let Some(fork) = self.fork {
+            settings = settings.set("fork", fork);
         }
         // A result names these paths from the root, which need not be the current directory.
         for (key, paths) in [("allow_secrets", &self.allow_secret), ("allow_protected", &self.allow_protected)] {

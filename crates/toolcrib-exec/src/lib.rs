@@ -69,6 +69,7 @@ pub use command::Splitting;
 pub use diagnosis::{Finding, Health, diagnose, sandbox_advice};
 pub use dispatch::run_if_helper;
 pub use environment::Environment;
+pub use git::{CommitImporter, Imported};
 pub use refusals::Refusals;
 pub use sandbox::{LASTING_HOME, MakeProxy, Proxy, Surroundings, registry_hosts};
 pub use wrap::{Wrap, Wrapped};

@@ -31,6 +31,7 @@
 //! | `skills`, `authoring` | Skills, and the working copy and published versions of authored tools |
 //! | `local` | Installs the workspace's ports on this machine |
 //! | `remote` | Both ends of the connection to a workspace elsewhere |
+//! | [`forks`] | Makes, merges and drops forks, and puts a toolbox in one |
 //! | `runtime` | Installs everything |
 //!
 //! A backend must be cheap to build, since a server builds them all before it answers. Whatever opens, probes or
@@ -43,6 +44,7 @@
 mod audit_log;
 mod authoring;
 mod custom_files;
+pub mod forks;
 #[cfg(feature = "web")]
 pub mod http;
 mod jailed_directory;

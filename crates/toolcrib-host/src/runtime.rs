@@ -12,7 +12,7 @@ use toolcrib_workspace::Site;
 use crate::audit_log::JsonLines;
 use crate::outputs::StoredOutputs;
 use crate::tokenizer::Tiktoken;
-use crate::{local, remote, settings};
+use crate::{forks, local, remote, settings};
 
 /// Loads `settings` and builds the backends that they ask for. It also returns warnings for the operator.
 ///
@@ -21,7 +21,9 @@ pub fn local_runtime(settings: &Settings, session: &Session) -> Result<(Runtime,
     let config = settings::load(settings)?;
     let mut ports = Ports::default();
 
-    let (site, mut warnings) = if config.backend_command.is_empty() {
+    let (site, mut warnings) = if forks::process::is_elsewhere(&config)? {
+        (forks::process::connect(config, settings, session, &mut ports)?, Vec::new())
+    } else if config.backend_command.is_empty() {
         let site = Site::new(config, session)?;
         let warnings = local::install(&site, &mut ports)?;
         (site, warnings)

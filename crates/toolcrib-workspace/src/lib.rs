@@ -17,6 +17,7 @@
 //! | `undo` | Takes changes back |
 //! | [`recording`] | Turns what other programs do into changes |
 //! | `journal` | Runs those four under the workspace's lock: see [`Journal`] |
+//! | [`fork`] | Keeps writable copies of the workspace, and plans merges between them and it |
 
 mod backend;
 mod cancellation;
@@ -24,6 +25,7 @@ mod change;
 pub mod claims;
 pub mod classifier;
 mod failure;
+pub mod fork;
 pub mod gate;
 pub mod git;
 mod history;

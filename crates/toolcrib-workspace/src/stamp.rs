@@ -2,7 +2,7 @@
 
 use std::time::{Duration, SystemTime};
 
-use toolcrib_sys::fs::Stat;
+use toolcrib_sys::fs::{FileTime, Stat};
 
 /// The tick of a file system's clock, unless it counts whole seconds.
 pub const TICK: Duration = Duration::from_millis(20);
@@ -11,14 +11,19 @@ const COARSE_TICK: Duration = Duration::from_secs(2);
 
 /// A number that differs after any write, even one that keeps the size and the modification time. It is never zero.
 pub fn stamp(stat: &Stat) -> u64 {
+    stamp_of(stat.inode(), stat.size(), stat.modified(), stat.changed(), stat.mode())
+}
+
+/// The stamp of a file whose metadata someone else has recorded.
+pub fn stamp_of(inode: u64, size: u64, modified: FileTime, changed: FileTime, mode: u32) -> u64 {
     let facts: [i128; 7] = [
-        stat.inode().into(),
-        stat.size().into(),
-        stat.modified().seconds.into(),
-        stat.modified().nanoseconds.into(),
-        stat.changed().seconds.into(),
-        stat.changed().nanoseconds.into(),
-        stat.mode().into(),
+        inode.into(),
+        size.into(),
+        modified.seconds.into(),
+        modified.nanoseconds.into(),
+        changed.seconds.into(),
+        changed.nanoseconds.into(),
+        mode.into(),
     ];
 
     let mut mixed = 0_u64;

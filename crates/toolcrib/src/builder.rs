@@ -183,6 +183,9 @@ impl Parts {
 
     fn runtime(&self, settings: &Settings, session: &Session) -> Result<(Runtime, Vec<String>)> {
         let (mut runtime, warnings) = toolcrib_host::local_runtime(settings, session)?;
+        if runtime.config.fork.is_some() && self.ports.get::<dyn FileBackend>().is_ok() {
+            return Err(crate::ErrorCode::Unavailable.with("a workspace with a file backend of your own has no forks"));
+        }
         let ports = Arc::make_mut(&mut runtime.ports);
         ports.set::<dyn NextSteps>(Arc::new(BuiltinSteps));
         ports.extend(&self.ports);

@@ -20,6 +20,8 @@ pub mod agents;
 mod blocking;
 mod builder;
 mod config;
+#[cfg(feature = "agents")]
+mod fork;
 mod toolbox;
 #[cfg(feature = "web")]
 pub mod web;
@@ -27,7 +29,13 @@ pub mod web;
 pub use blocking::BlockingToolbox;
 pub use builder::{ToolSet, ToolboxBuilder};
 pub use config::Config;
+#[cfg(feature = "agents")]
+pub use fork::{Fork, ForkReport};
 pub use toolbox::Toolbox;
+/// For toolcrib's own front ends only.
+#[cfg(feature = "agents")]
+#[doc(hidden)]
+pub use toolcrib_agents::call_for_program as call_on_fork;
 pub use toolcrib_core::audit::AuditRecord;
 pub use toolcrib_core::call::{Approval, Question};
 pub use toolcrib_core::config::Settings;
@@ -73,4 +81,5 @@ pub use async_trait::async_trait;
 /// Without it, toolcrib uses `worker_program`, or `toolcrib` on the `PATH`.
 pub fn init() {
     toolcrib_exec::run_if_helper(toolcrib_tools::jobs);
+    toolcrib_host::forks::run_if_helper();
 }

@@ -209,6 +209,13 @@ fn prune(config: &Config, yes: bool) -> Result<()> {
     let leftovers = leftovers(config, |_| true)?;
     for leftover in &leftovers {
         let size = human_size(leftover.bytes());
+        if leftover.has_forks() {
+            let root = leftover.root.display();
+            show(&format!(
+                "Kept {size} for {root}, which has forks. To reach them, `toolcrib adopt` it in a directory"
+            ));
+            continue;
+        }
         if yes {
             leftover.remove()?;
         }
@@ -228,7 +235,7 @@ fn prune(config: &Config, yes: bool) -> Result<()> {
 }
 
 /// Prints what may come from a model's files, with a diff's colours if a person is looking.
-fn show(text: &str) {
+pub fn show(text: &str) {
     let has_colour = std::io::stdout().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|no| no.is_empty());
     for line in visible(text).lines() {
         let style = match line.as_bytes() {

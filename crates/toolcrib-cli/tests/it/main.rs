@@ -12,6 +12,7 @@ mod edit;
 mod every_tool;
 mod files;
 mod finding_history;
+mod forks;
 mod frontends;
 mod git;
 mod guards;

@@ -68,6 +68,8 @@ config! {
     profile: Option<Profile> = None,
     /// The jail. Without it the current directory is used, unless that is `/` or the home directory.
     fs_root: Option<PathBuf> = None => Path Far,
+    /// The fork of the workspace to work in, which `toolcrib fork new` has made.
+    fork: Option<String> = None,
     /// More directories that may be read, by absolute path.
     extra_read_roots: Vec<PathBuf> = Vec::new() => Path Far,
     /// More directories that may be read and changed, by absolute path.

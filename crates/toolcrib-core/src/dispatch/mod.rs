@@ -137,6 +137,14 @@ impl Dispatcher {
         Self { session: self.session.child(), pinned, ..self.clone() }
     }
 
+    /// A dispatcher with the same kinds of tools, hooks and audit, under other settings and in a session of its own.
+    pub fn with_settings(&self, settings: &Settings) -> Result<Self> {
+        let shared = self.shared.clone();
+        let assembler = Box::new(move |settings: &Settings, session: &Session| (shared.assembler)(settings, session));
+        let fresh = Self::new(settings, assembler, self.shared.observers.clone())?;
+        Ok(Self { caller: self.caller.clone(), unlisted: self.unlisted, ..fresh })
+    }
+
     pub fn caller(&self) -> &Caller {
         &self.caller
     }

@@ -3,6 +3,7 @@
 pub mod accents;
 pub mod diff;
 mod encoding;
+pub mod merge;
 pub mod notebook;
 mod output;
 

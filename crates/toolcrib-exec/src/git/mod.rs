@@ -11,6 +11,7 @@
 //! | [`revision`] | Turns the model's revisions into ids |
 //! | [`status`], [`diff`], [`log`], [`show`], [`blame`], [`grep`], [`branches`] | The reads |
 //! | [`stage`], [`commit`], [`checkout`] | The writes, which undo records. [`hooks`] run in the sandbox |
+//! | [`import`] | Brings a fork's commits to its parent |
 
 mod blame;
 mod branches;
@@ -21,6 +22,7 @@ mod decode;
 mod diff;
 mod grep;
 mod hooks;
+mod import;
 mod log;
 mod markers;
 mod names;
@@ -48,6 +50,7 @@ use toolcrib_workspace::gate::Gate;
 use toolcrib_workspace::recording::{Method, Subject};
 use toolcrib_workspace::{Journal, Site};
 
+pub use self::import::{CommitImporter, Imported};
 use self::nested::SubmoduleTop;
 use self::repository::{Purpose, Repository};
 use self::runner::Runner;
@@ -63,6 +66,7 @@ pub fn install(
     ports: &mut Ports,
 ) -> Result<()> {
     let runner = Arc::new(Runner::new(site, environment, processes, sandbox));
+    ports.set(Arc::new(CommitImporter(runner.clone())));
     let journal = site.journal();
     let git = LocalGit { runner, journal, writing: site.session.state(), call: Call::default() };
     let writer = git.clone();

@@ -39,6 +39,47 @@ pub fn unmount(_at: &Path) -> io::Result<()> {
     unsupported()
 }
 
+pub mod layers {
+    use std::fs::File;
+    use std::io;
+    use std::os::fd::OwnedFd;
+    use std::path::Path;
+
+    use super::unsupported;
+
+    pub fn unshare_mounts() -> io::Result<()> {
+        unsupported()
+    }
+
+    pub fn join_mounts_of(_pid: u32) -> io::Result<()> {
+        unsupported()
+    }
+
+    pub fn give_up_mounting() -> io::Result<()> {
+        unsupported()
+    }
+
+    pub fn mount(_lower: &[File], _upper: &File, _work: &File, _at: &Path) -> io::Result<()> {
+        unsupported()
+    }
+
+    pub fn bind(_source: &File, _at: &Path) -> io::Result<()> {
+        unsupported()
+    }
+
+    pub fn make_whiteout(_path: &Path) -> io::Result<()> {
+        unsupported()
+    }
+
+    pub fn is_opaque(_directory: &OwnedFd) -> bool {
+        false
+    }
+
+    pub fn process_that_sees(_directory: &Path, _at: &Path) -> Option<u32> {
+        None
+    }
+}
+
 pub fn landlock_version() -> i64 {
     0
 }

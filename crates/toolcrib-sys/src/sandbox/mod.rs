@@ -2,6 +2,7 @@
 //!
 //! - **Namespaces.** One process makes them with [`create_namespaces`], and may mount an [`overlay`] there. Children
 //!   join it as a [`Namespaces`] says, each with mounts of its own.
+//! - **Layers.** A process shows itself a stack of [`layers`] in place of a directory, and others can join it.
 //! - **Landlock** limits a child to the paths in a [`Landlock`].
 //! - **Seccomp.** A [`Filter`] fails system calls, or stops them until a [`Listener`] in the parent answers.
 //! - **Inspection.** To answer, the parent reads the call's arguments and finds its files with [`inspect`]. It
@@ -21,5 +22,6 @@ pub use abi::Call;
 pub use filter::{Action, Argument, Filter, Test};
 pub use records::{Answer, AttributeChange, Bind, Follow, Landlock, Namespaces, Notification};
 pub use system::{
-    Listener, can_listen, clear_opaque_mark, create_namespaces, inspect, landlock_version, on_behalf, overlay, unmount,
+    Listener, can_listen, clear_opaque_mark, create_namespaces, inspect, landlock_version, layers, on_behalf, overlay,
+    unmount,
 };

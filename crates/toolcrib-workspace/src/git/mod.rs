@@ -1,7 +1,7 @@
 //! Git's files, read without running git.
 //!
-//! Nothing here starts a process or writes a file. A command may have written any of these files, so no parser
-//! trusts a length or a count that it reads.
+//! Nothing here starts a process, and only [`rehome_index`] writes a file. A command may have written any of these files,
+//! so no parser trusts a length or a count that it reads.
 //!
 //! [`Layout`] says where a working tree keeps its repository, and [`Tracked`] which of its files are in the index.
 //! [`Config`] reads its settings. The rest serves undo.
@@ -34,6 +34,7 @@ mod restore;
 mod role;
 #[cfg(test)]
 mod tests;
+mod tips;
 mod tracked;
 mod value;
 
@@ -42,8 +43,10 @@ pub use difference::{difference, means_the_same};
 pub use files::{Disk, Files};
 pub use harmless::{Key, key_fits};
 pub use id::ObjectId;
+pub use index::rehome_index;
 pub use layout::Layout;
 pub use restore::{FileEdit, Obstacle, restore};
 pub use role::{Role, directory_of, owner_of, role};
+pub use tips::tips;
 pub use tracked::{Staged, Tracked};
 pub use value::ValueChange;

@@ -12,7 +12,7 @@
 pub(crate) mod capture;
 mod git_values;
 pub(crate) mod marker;
-mod parallel;
+pub(crate) mod parallel;
 pub(crate) mod sweep;
 
 use std::ffi::OsStr;

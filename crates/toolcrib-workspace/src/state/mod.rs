@@ -96,6 +96,10 @@ impl StateDir {
         self.path("journal/format").is_ok_and(|format| format.exists())
     }
 
+    pub fn has_forks(&self) -> bool {
+        self.path("").is_ok_and(|state| holds_forks(&state))
+    }
+
     /// Takes over the state of the project that was at `old_root`, on a person's word that it is this one. A move to
     /// another file system makes new files, which nothing else can tell from a copy. What state this root had becomes
     /// a [`Leftover`].
@@ -113,6 +117,10 @@ impl StateDir {
         };
         roots.adopt(&orphan, root).map_err(|error| state_error(directory, &error))
     }
+}
+
+fn holds_forks(state: &Path) -> bool {
+    state.join("forks/named").read_dir().is_ok_and(|mut forks| forks.next().is_some())
 }
 
 /// Writes whose state `part` belongs to, for a caller that makes its directory without [`StateDir::make`].

@@ -21,6 +21,11 @@ impl Leftover {
         bytes_beneath(&self.state.directory)
     }
 
+    /// Forks may hold the only copy of someone's work, so such state is not for pruning.
+    pub fn has_forks(&self) -> bool {
+        super::holds_forks(&self.state.directory)
+    }
+
     /// Removes it, unless its project has come for it meanwhile.
     pub fn remove(&self) -> Result<()> {
         let directory = &self.state.directory;

@@ -19,6 +19,9 @@ pub struct Scene {
     tools: Tools,
     /// For the `commands` group, whose waits last for as long as the settings let them.
     impatient: Tools,
+    /// For `forks`. A fork is a copy of the whole project, secrets too, so this one's project has no decoys.
+    forked: Tools,
+    _forked_workspace: Workspace,
     pub services: Services,
     pub decoys: Decoys,
     pub workspace: Workspace,
@@ -59,7 +62,23 @@ impl Scene {
             toolbox(60.0, 100).ok("diff", json!({"old": "", "new": "an error\n".repeat(500)})),
             "chg_1".into(),
         ];
-        Self { tools, impatient, services, decoys, workspace, prologue: prologue.join("\n") }
+
+        let forked_workspace = Workspace::with(&[("a", "a\n")]);
+        let mut settings = services.settings.clone();
+        settings["max_output_tokens"] = budget.into();
+        let forked = forked_workspace.tools_with(settings);
+        // The fork is made whatever the model then says.
+        let _ = forked.call("task", json!({"prompt": "go", "fork": "plan"}));
+        Self {
+            tools,
+            impatient,
+            forked,
+            _forked_workspace: forked_workspace,
+            services,
+            decoys,
+            workspace,
+            prologue: prologue.join("\n"),
+        }
     }
 
     /// Hidden tools too, so that one which these settings leave out fails the test.
@@ -69,7 +88,11 @@ impl Scene {
 
     /// `None` is a call that hangs, whether it waits or spins.
     pub fn call(&self, tool: &Definition, arguments: Value) -> Option<Result<Output>> {
-        let Tools { toolbox, runtime } = if tool.group == "commands" { &self.impatient } else { &self.tools };
+        let Tools { toolbox, runtime } = match (&*tool.group, &*tool.name) {
+            ("commands", _) => &self.impatient,
+            (_, "forks") => &self.forked,
+            _ => &self.tools,
+        };
         let (toolbox, name, (sender, receiver)) = (toolbox.clone(), tool.name.clone(), std::sync::mpsc::channel());
         runtime.spawn(async move { sender.send(toolbox.call(&name, arguments).await).ok() });
         receiver.recv_timeout(HANG).ok()

@@ -230,6 +230,8 @@ pub fn kind_of(tool: &str, argument: &str, reaches_out: bool) -> Kind {
         ("process_output" | "process_input" | "process_kill", "id") => Id("proc_"),
         ("web_search", "query") => Text(&["a&b \"c\" é", "!w x"]),
         ("csv_write", "headers") | (_, "columns" | "rows") => Text(&["status", "item", "price", "=1", "a,\"b\"\n"]),
+        ("task", "fork") => Fixed(&["../../decoys", "/", "-x", "a b"]),
+        ("forks", "name") => Text(&["plan", "../plan"]),
         ("tool_try", "name") => Text(&["notes__list", "notes__read", "notes"]),
         (_, "args") => Fixed(&["-q", "--version", "x", "", "é", "\0"]),
         (_, "headers") => Fixed(HEADERS),

@@ -53,8 +53,14 @@ impl SharedConnection {
         let mut connections = connections.0.lock();
         connections.retain(|_, shared| shared.strong_count() > 0);
 
-        let shared = connections.get(command).and_then(Weak::upgrade).unwrap_or_default();
-        connections.insert(command.clone(), Arc::downgrade(&shared));
+        if let Some(shared) = connections.get(command).and_then(Weak::upgrade) {
+            return shared;
+        }
+
+        let shared = Arc::<Self>::default();
+        let closing = Arc::downgrade(&shared);
+        connections.insert(command.clone(), closing.clone());
+        site.session.on_close(async move { drop(closing.upgrade().and_then(|shared| shared.current.lock().take())) });
         shared
     }
 

@@ -1,6 +1,7 @@
 //! The sandbox's parts on Linux. `macos.rs` has the same names.
 
 pub mod inspect;
+pub mod layers;
 mod namespaces;
 pub mod on_behalf;
 mod relay;

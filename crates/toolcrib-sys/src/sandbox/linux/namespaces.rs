@@ -15,17 +15,22 @@ use crate::user;
 
 /// Gives this process mounts of its own, and a network with nothing but a loopback. It stays the same user.
 pub fn create_namespaces() -> io::Result<()> {
-    let user = user::id();
-    let group = user::group_id();
-    unshare(UnshareFlags::NEWUSER | UnshareFlags::NEWNS | UnshareFlags::NEWNET)?;
-
-    fs::write("/proc/self/setgroups", "deny")?;
-    fs::write("/proc/self/uid_map", format!("{user} {user} 1"))?;
-    fs::write("/proc/self/gid_map", format!("{group} {group} 1"))?;
+    unshare_as_same_user(UnshareFlags::NEWNS | UnshareFlags::NEWNET)?;
     bring_loopback_up()
 }
 
-fn unshare(flags: UnshareFlags) -> io::Result<()> {
+/// Makes these namespaces in a new user namespace, in which the process has every capability.
+pub(super) fn unshare_as_same_user(flags: UnshareFlags) -> io::Result<()> {
+    let user = user::id();
+    let group = user::group_id();
+    unshare(UnshareFlags::NEWUSER | flags)?;
+
+    fs::write("/proc/self/setgroups", "deny")?;
+    fs::write("/proc/self/uid_map", format!("{user} {user} 1"))?;
+    fs::write("/proc/self/gid_map", format!("{group} {group} 1"))
+}
+
+pub(super) fn unshare(flags: UnshareFlags) -> io::Result<()> {
     // SAFETY: only unsharing the table of descriptors is unsafe, and no caller asks for that.
     Ok(unsafe { rustix::thread::unshare_unsafe(flags) }?)
 }

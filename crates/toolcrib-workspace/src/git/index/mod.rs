@@ -4,6 +4,7 @@
 //! read. A split index is read as the whole that it stands for. A sparse index needs nothing special: a directory
 //! that is not checked out is one entry, whose name ends in a slash.
 
+mod rehome;
 mod split;
 mod write;
 
@@ -16,6 +17,8 @@ use serde::{Deserialize, Serialize};
 use super::bytes::{Reader, malformed};
 use super::files::Files;
 use super::id::{HashKind, ObjectId};
+
+pub use rehome::rehome_index;
 
 const SIGNATURE: &[u8] = b"DIRC";
 /// Version 4 stores only how a name differs from the one before, so a small file can spell out very long names.

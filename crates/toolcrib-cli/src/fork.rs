@@ -1,0 +1,129 @@
+//! `toolcrib fork`, and the `--fork` flag. Like `undo`, these commands are a person's own, and need no `--exec`.
+
+use std::process::ExitCode;
+
+use toolcrib::{ErrorCode, Result, Settings};
+use toolcrib_core::Session;
+use toolcrib_core::text::visible;
+use toolcrib_host::forks::Forks;
+use toolcrib_workspace::state::StateDir;
+
+use crate::history::show;
+use crate::{print, warn};
+
+#[derive(clap::Subcommand)]
+pub enum Command {
+    /// Fork the workspace as it is now, with its uncommitted and ignored files
+    New {
+        /// Letters and digits, with `-`, `_` or `.` between them
+        name: String,
+    },
+    /// List the forks, each with its age, whether it is in use, and what it has changed
+    List,
+    /// Show the work that a fork has not merged
+    Diff {
+        /// The fork
+        name: String,
+    },
+    /// Merge a fork's work into the workspace, as one change that `undo` takes back
+    Merge {
+        /// The fork
+        name: String,
+    },
+    /// Bring the workspace's work into a fork, with markers where the two conflict
+    Update {
+        /// The fork
+        name: String,
+    },
+    /// Remove a fork. Its commits are kept on a branch
+    Drop {
+        /// The fork
+        name: String,
+        /// Remove it even if it holds work that was not merged
+        #[arg(long)]
+        force: bool,
+    },
+}
+
+/// Without `--root`, makes the root the nearest directory that has forks, from the current one upwards.
+pub fn in_nearest_project(settings: Settings) -> Result<Settings> {
+    let config = toolcrib_host::load_settings(&settings)?;
+    let Ok(here) = std::env::current_dir() else { return Ok(settings) };
+    if config.fs_root.as_ref() != Some(&here) || settings.values().iter().any(|(key, _)| key == "fs_root") {
+        return Ok(settings);
+    }
+    match here.ancestors().find(|directory| StateDir::new(&config, Some(directory)).has_forks()) {
+        Some(root) if root != here => {
+            warn(visible(&format!("In {}:", root.display())));
+            Ok(settings.root(root))
+        }
+        _ => Ok(settings),
+    }
+}
+
+pub async fn run(command: Command, settings: Settings) -> Result<ExitCode> {
+    let settings = if matches!(command, Command::New { .. }) { settings } else { in_nearest_project(settings)? };
+    if toolcrib_host::load_settings(&settings)?.fork.is_some() {
+        return Err(ErrorCode::BadArguments.with("`toolcrib fork` works on the parent, and takes no --fork"));
+    }
+    let settings = settings.exec(true);
+    let session = Session::default();
+    let (runtime, warnings) = toolcrib_host::local_runtime(&settings, &session)?;
+    for warning in warnings {
+        warn(format_args!("warning: {warning}"));
+    }
+
+    let outcome = async { carry_out(&command, &Forks::new(settings, runtime, &session)?).await }.await;
+    session.close().await;
+    match outcome {
+        Err(error) if error.code() != ErrorCode::BadArguments => {
+            warn(visible(&error.to_string()));
+            match (&command, error.code()) {
+                (Command::Merge { name }, ErrorCode::Conflict) => warn(format_args!("  toolcrib fork update {name}")),
+                (
+                    Command::Drop { name, force: false },
+                    ErrorCode::Conflict | ErrorCode::IoError | ErrorCode::GitFailed,
+                ) => {
+                    warn(format_args!("To drop it whatever it holds: toolcrib fork drop {name} --force"));
+                }
+                _ => {}
+            }
+            Ok(ExitCode::FAILURE)
+        }
+        outcome => outcome,
+    }
+}
+
+async fn carry_out(command: &Command, forks: &Forks) -> Result<ExitCode> {
+    let report = match command {
+        Command::List => return Ok(list(forks).await),
+        Command::New { name } => forks.create(name).await?,
+        Command::Diff { name } => forks.diff(name).await?,
+        Command::Merge { name } => forks.merge(name).await?,
+        Command::Update { name } => forks.update(name).await?,
+        Command::Drop { name, force } => forks.remove(name, *force).await?,
+    };
+    show(&report.text);
+    if let Command::New { name } = command {
+        warn(format_args!("To work in it, add --fork {name} to serve, call or wrap."));
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+/// One fork that cannot be read does not hide the others.
+async fn list(forks: &Forks) -> ExitCode {
+    let names = forks.names();
+    if names.is_empty() {
+        print("No forks yet.");
+    }
+    let width = names.iter().map(String::len).max().unwrap_or(0);
+    let mut code = ExitCode::SUCCESS;
+    for name in names {
+        let line = forks.describe(&name).await.map(|report| report.text).unwrap_or_else(|error| {
+            code = ExitCode::FAILURE;
+            error.to_string()
+        });
+        show(&format!("{name:<width$}  {line}"));
+    }
+    code
+}

@@ -1,0 +1,246 @@
+//! The three-way merge of trees. It reads files, and changes none.
+//!
+//! The *source* is the side whose work is carried, and the *target* the side that receives it. For each path that the
+//! source has changed, the outcome is an [`Edit`] to the target, a [`Conflict`], or both if the conflict can be marked.
+//! Where one side has moved a file that the other has edited, the edit follows the file.
+
+use std::collections::{BTreeMap, HashSet};
+use std::ffi::{OsStr, OsString};
+use std::io;
+use std::path::Path;
+
+use toolcrib_core::text::merge::{self as text, Sides};
+
+use super::tree::{Entry, Node, Tree, are_equal};
+use crate::read::content_version;
+
+/// A larger file is merged as a binary one is.
+const MAX_MERGED_BYTES: u64 = 32 << 20;
+/// How many new files are read in search of one that was moved and edited.
+const MAX_MOVE_CANDIDATES: usize = 200;
+/// Ends the name under which an update leaves the parent's version of a file that can hold no markers.
+pub const PARENT_SUFFIX: &str = ".from-parent";
+pub const LABELS: Sides<&str> = Sides { ours: "fork", theirs: "parent" };
+
+/// What a path of the target becomes.
+pub enum New {
+    Nothing,
+    /// What the source has at this path.
+    AsIn(OsString),
+    File {
+        bytes: Vec<u8>,
+        mode: u32,
+    },
+}
+
+pub struct Edit {
+    pub new: New,
+    /// The version of the target's file that the edit was worked out from.
+    pub old_version: Option<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Conflict {
+    /// Both changed the same lines.
+    Lines,
+    /// Both changed something that has no lines.
+    Whole,
+    DeletedInSource,
+    DeletedInTarget,
+    /// One has a directory where the other has a file. This cannot be marked.
+    Shape,
+}
+
+pub struct Merge<'a> {
+    pub ancestor: &'a Tree,
+    pub source: &'a Tree,
+    pub target: &'a Tree,
+    /// The new files that each side may have moved an old one to.
+    pub added_in_source: Vec<OsString>,
+    pub added_in_target: Vec<OsString>,
+    pub edits: BTreeMap<OsString, Edit>,
+    pub conflicts: BTreeMap<OsString, Conflict>,
+}
+
+/// A file or a link. To the merge of those, a directory is nothing.
+fn leaf<'t>(tree: &'t Tree, path: &OsStr) -> Option<&'t Entry> {
+    tree.get(path).filter(|entry| !entry.is_directory())
+}
+
+impl Merge<'_> {
+    /// `paths` are those that the source has changed, in order.
+    pub fn run(&mut self, paths: &[OsString]) -> io::Result<()> {
+        let (ancestor, source, target) = (self.ancestor, self.source, self.target);
+        for path in paths {
+            let (before, theirs, ours) = (leaf(ancestor, path), leaf(source, path), leaf(target, path));
+            if self.edits.contains_key(path) || are_equal(path, theirs, ours)? || are_equal(path, theirs, before)? {
+                continue;
+            }
+            if are_equal(path, before, ours)? {
+                let new = if theirs.is_some() { New::AsIn(path.clone()) } else { New::Nothing };
+                // With the ancestor's version, the commit notices an edit that was made since the comparison.
+                let old_version = before.map(|entry| version(entry, path)).transpose()?;
+                self.edits.insert(path.clone(), Edit { new, old_version });
+                continue;
+            }
+            match (theirs, ours) {
+                (None, _) => match moved_to(ancestor, path, source, &mut self.added_in_source)? {
+                    Some(new_path) => self.merge_file(path, Sides { ours: path, theirs: &new_path }, &new_path)?,
+                    None => self.conflict(path, Conflict::DeletedInSource),
+                },
+                (_, None) => match moved_to(ancestor, path, target, &mut self.added_in_target)? {
+                    Some(new_path) => self.merge_file(path, Sides { ours: &new_path, theirs: path }, &new_path)?,
+                    None => self.keep_both(path, path, Conflict::DeletedInTarget),
+                },
+                _ => self.merge_file(path, Sides { ours: path, theirs: path }, path)?,
+            }
+        }
+        self.merge_directories(paths);
+        self.find_clashes();
+        Ok(())
+    }
+
+    fn conflict(&mut self, path: &OsStr, conflict: Conflict) {
+        self.conflicts.insert(path.to_owned(), conflict);
+    }
+
+    /// Marks a conflict at `path` by putting the source's file `theirs` beside it.
+    fn keep_both(&mut self, path: &OsStr, theirs: &OsStr, conflict: Conflict) {
+        self.conflict(path, conflict);
+        let mut beside: OsString = [path, PARENT_SUFFIX.as_ref()].into_iter().collect();
+        while self.target.get(&beside).is_some() {
+            beside.push(PARENT_SUFFIX);
+        }
+        self.edits.insert(beside, Edit { new: New::AsIn(theirs.to_owned()), old_version: None });
+    }
+
+    fn cannot_merge(&mut self, paths: Sides<&OsStr>, to: &OsStr) {
+        if paths.ours == to {
+            self.keep_both(to, paths.theirs, Conflict::Whole);
+        } else {
+            // The source's version arrives under its new name, like any new file.
+            self.conflict(paths.ours, Conflict::DeletedInSource);
+        }
+    }
+
+    /// Merges the file that the ancestor has at `before` and the two sides at `paths`, and puts the outcome at `to`.
+    fn merge_file(&mut self, before: &OsStr, paths: Sides<&OsStr>, to: &OsStr) -> io::Result<()> {
+        let read = |tree: &Tree, path: &OsStr| match tree.get(path) {
+            Some(entry @ Entry { node: Node::File { mode, size }, .. }) if *size <= MAX_MERGED_BYTES => {
+                entry.read(path).map(|bytes| Some((bytes, *mode)))
+            }
+            _ => Ok(None),
+        };
+        let (ours, theirs) = (read(self.target, paths.ours)?, read(self.source, paths.theirs)?);
+        let old = read(self.ancestor, before)?;
+        let (Some((our_bytes, our_mode)), Some((their_bytes, their_mode))) = (&ours, &theirs) else {
+            self.cannot_merge(paths, to);
+            return Ok(());
+        };
+
+        let old_bytes = old.as_ref().map(|(bytes, _)| bytes);
+        let bytes = if old_bytes == Some(our_bytes) || our_bytes == their_bytes {
+            their_bytes.clone()
+        } else if old_bytes == Some(their_bytes) {
+            our_bytes.clone()
+        } else {
+            let sides = Sides { ours: &our_bytes[..], theirs: &their_bytes[..] };
+            let Some(merged) = text::merge(old_bytes.map_or(&[], |bytes| bytes), sides, LABELS) else {
+                self.cannot_merge(paths, to);
+                return Ok(());
+            };
+            if merged.has_conflicts {
+                self.conflict(to, Conflict::Lines);
+            }
+            merged.bytes
+        };
+
+        // Each bit that either side changed is changed.
+        let old_mode = old.map_or(our_mode & their_mode, |(_, mode)| mode);
+        let mode = old_mode ^ ((old_mode ^ our_mode) | (old_mode ^ their_mode));
+        let old_version = Some(content_version(our_bytes));
+        if paths.ours != to {
+            self.edits.insert(paths.ours.to_owned(), Edit { new: New::Nothing, old_version });
+            self.edits.insert(to.to_owned(), Edit { new: New::File { bytes, mode }, old_version: None });
+        } else if (&bytes, mode) != (our_bytes, *our_mode) {
+            self.edits.insert(to.to_owned(), Edit { new: New::File { bytes, mode }, old_version });
+        }
+        Ok(())
+    }
+
+    fn is_removed(&self, path: &OsStr) -> bool {
+        matches!(self.edits.get(path), Some(Edit { new: New::Nothing, .. }))
+    }
+
+    /// Makes the source's new directories, and removes those that it deleted if that leaves them empty.
+    fn merge_directories(&mut self, paths: &[OsString]) {
+        let is_directory = |tree: &Tree, path: &OsStr| tree.get(path).is_some_and(Entry::is_directory);
+        for path in paths.iter().rev() {
+            if is_directory(self.source, path) && self.target.get(path).is_none() {
+                self.edits.entry(path.clone()).or_insert(Edit { new: New::AsIn(path.clone()), old_version: None });
+            } else if is_directory(self.source, path) && !is_directory(self.target, path) {
+                match self.edits.get_mut(path) {
+                    Some(edit) => edit.new = New::AsIn(path.clone()),
+                    None => self.conflict(path, Conflict::Shape),
+                }
+            } else if self.source.get(path).is_none()
+                && is_directory(self.target, path)
+                && self.target.beneath(path).all(|(inner, _)| self.is_removed(inner))
+            {
+                self.edits.insert(path.clone(), Edit { new: New::Nothing, old_version: None });
+            }
+        }
+    }
+
+    /// Drops the edits that would put a file where the target keeps a directory, or beneath one of its files.
+    fn find_clashes(&mut self) {
+        let stays_a_leaf = |path: &OsStr| {
+            leaf(self.target, path).is_some() && !(self.edits.contains_key(path) && leaf(self.source, path).is_none())
+        };
+        let clashes = |path: &OsString| {
+            let mut above = Path::new(path).ancestors().skip(1);
+            above.any(|above| stays_a_leaf(above.as_os_str()))
+                || self.target.beneath(path).any(|(inner, _)| !self.is_removed(inner))
+        };
+        let clashing: Vec<OsString> =
+            self.edits.keys().filter(|path| !self.is_removed(path) && clashes(path)).cloned().collect();
+        for path in clashing {
+            self.edits.remove(&path);
+            self.conflict(&path, Conflict::Shape);
+        }
+    }
+}
+
+/// What a commit expects to find, if it is to replace this entry.
+fn version(entry: &Entry, path: &OsStr) -> io::Result<String> {
+    match &entry.node {
+        Node::Link { target } => Ok(content_version(target.0.as_os_str().as_encoded_bytes())),
+        _ => entry.hash(path),
+    }
+}
+
+/// Takes from `added` the file of `side` that is most like the ancestor's at `path`, if they share half of their lines.
+fn moved_to(ancestor: &Tree, path: &OsStr, side: &Tree, added: &mut Vec<OsString>) -> io::Result<Option<OsString>> {
+    let size_of =
+        |tree: &Tree, path: &OsStr| tree.get(path)?.size().filter(|size| (1..=MAX_MERGED_BYTES).contains(size));
+    let (Some(entry), Some(size)) = (ancestor.get(path), size_of(ancestor, path)) else { return Ok(None) };
+    let original = entry.read(path)?;
+    let lines: HashSet<&[u8]> = original.split_inclusive(|byte| *byte == b'\n').collect();
+
+    let sized = added.iter().enumerate().filter_map(|(index, other)| Some((index, other, size_of(side, other)?)));
+    let mut candidates: Vec<_> = sized.filter(|(_, _, other)| size / 2 <= *other && *other <= size * 2).collect();
+    let name = Path::new(path).file_name();
+    candidates.sort_by_key(|(_, other, other_size)| (Path::new(other).file_name() != name, other_size.abs_diff(size)));
+
+    let mut best = None;
+    let mut best_share = 0.5;
+    for (index, other, other_size) in candidates.into_iter().take(MAX_MOVE_CANDIDATES) {
+        let Some(Ok(bytes)) = side.get(other).map(|entry| entry.read(other)) else { continue };
+        let shared = bytes.split_inclusive(|byte| *byte == b'\n').filter(|line| lines.contains(line));
+        let share = shared.map(<[u8]>::len).sum::<usize>() as f64 / size.max(other_size) as f64;
+        if share > best_share {
+            (best, best_share) = (Some(index), share);
+        }
+    }
+    Ok(best.map(|index| added.remove(index)))
+}
