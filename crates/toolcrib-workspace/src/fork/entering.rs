@@ -88,7 +88,10 @@ impl Fork {
     }
 
     fn mount(&self, parents_state: &Path) -> io::Result<()> {
-        layers::unshare_mounts()?;
+        // The system's word for a limit on namespaces is that the disk is full.
+        layers::unshare_mounts().map_err(|_| {
+            io::Error::other("it is an overlay, and this process may make no user namespace. It can still be merged")
+        })?;
 
         // All is opened first, since the state directory may lie in the root.
         let git = self.record.git.iter().map(|git| ("git", &git.layers, git.common_dir.0.as_path()));
