@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io;
 use std::os::fd::OwnedFd;
+use std::path::Path;
 
 use toolcrib_core::files::Kind;
 use toolcrib_core::report::Protection;
@@ -34,6 +35,13 @@ impl Request {
 
     pub fn writes(self) -> bool {
         self.flags & (O_WRONLY | O_RDWR | O_TRUNC) != 0
+    }
+
+    fn intent(self, path: &Path) -> Intent<'_> {
+        if self.has(O_CREAT | O_EXCL) {
+            return Intent::Create(path);
+        }
+        Intent::Write { path, only_appends: self.has(O_APPEND) && !self.has(O_TRUNC) }
     }
 
     pub fn answer_with(self, file: impl Into<OwnedFd>) -> Answer {
@@ -109,8 +117,7 @@ impl Guard {
         }
 
         self.check_reshaping(&area, &file.path, true)?;
-        saver
-            .before(Intent::Write { path: &file.path, only_appends: request.has(O_APPEND) && !request.has(O_TRUNC) })?;
+        saver.before(request.intent(&file.path))?;
         // A file that someone outside has made since the check must not be taken for the command's own.
         let opened = on_behalf::with_umask(umask, || file.open(request.flags | O_EXCL, request.mode))?;
         self.own.add(&opened);
@@ -142,8 +149,9 @@ impl Guard {
         if let Rule::Checked(content) = self.check_rewritable(file)? {
             return self.open_draft(file, content, request, saver);
         }
-        saver
-            .before(Intent::Write { path: &file.path, only_appends: request.has(O_APPEND) && !request.has(O_TRUNC) })?;
+        if file.has_name() {
+            saver.before(request.intent(&file.path))?;
+        }
         Ok(request.answer_with(request.open(file)?))
     }
 

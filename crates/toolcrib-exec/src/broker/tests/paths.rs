@@ -5,7 +5,7 @@ use super::{Sandbox, Scene, sandboxes};
 #[test]
 fn every_kind_of_write_is_reported() {
     let script = "
-open('a', 'w'); open('a', 'a'); open('a', 'r+'); open('new', 'x'); os.open('a', os.O_RDONLY | os.O_CREAT)
+open('a', 'w'); open('a', 'a'); open('a', 'r+'); open('new', 'x'); os.open('b', os.O_RDONLY | os.O_CREAT)
 libc.creat(b'c', 0o600); os.truncate('a', 0)
 os.mkdir('d'); os.symlink('a', 's'); os.mkfifo('fifo'); os.link('a', 'd/hard')
 os.rename('c', 'd/c'); libc.renameat2(-100, b'a', -100, b'new', 2)
@@ -15,7 +15,7 @@ os.mkdir('e', dir_fd=d); os.symlink('x', 't', dir_fd=d); os.rename('t', 'u', src
 os.rmdir('e', dir_fd=d); os.unlink('c', dir_fd=d); os.unlink('d/hard'); os.unlink('s'); os.rmdir('d/')
 socket.socket(socket.AF_UNIX).bind('socket'); socket.socket(socket.AF_UNIX).bind('')
 error_of(os.setxattr, 'a', 'user.x', b'')";
-    let expected = "write a, append a, write a, create new, write a, write c, write a, \
+    let expected = "write a, append a, write a, create new, write b, write c, write a, \
         create d, create s, create fifo, link a d/hard, rename c d/c, exchange a new, \
         mode a, mode a, mode s, mode new, create d/e, create d/t, rename d/t u, mode d/c, \
         remove d/e, remove d/c, remove d/hard, remove s, remove d, create socket, mode a";
@@ -201,6 +201,6 @@ print(oct(os.stat(decoy).st_mode), oct(os.stat('a').st_mode), os.stat('a').st_mt
     );
 
     let scene = Scene::new(Sandbox::Landlock, &format!("touch a; chmod 600 a; ln -s {:?} link", decoy.path()));
-    let expected = "EPERM False\n".repeat(4) + "ok True\n0o100600 0o100644 2.0 EPERM\n";
+    let expected = "EROFS False\n".repeat(3) + "EPERM False\nok True\n0o100600 0o100644 2.0 EPERM\n";
     assert_eq!(scene.python(&script).finish().output, expected);
 }

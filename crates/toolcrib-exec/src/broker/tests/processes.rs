@@ -135,7 +135,8 @@ reader = open('fifo'); results += [error_of(os.mkdir, 'returned')]
 if (child := os.fork()) == 0: os.mkdir('last'); os._exit(0)
 os.waitpid(child, 0); print('.', *results, error_of(os.mkdir, 'returned-too'))";
 
-    for sandbox in sandboxes() {
+    // A sandbox's guard makes the call itself, so only without one can a call outlast the broker's answer.
+    for sandbox in sandboxes().into_iter().filter(|sandbox| *sandbox == Sandbox::None) {
         let scene = Scene::new(sandbox, "mkfifo fifo");
         let go = scene.root.join("go");
         let mut watched = 0;
@@ -168,14 +169,15 @@ fn the_recorder_is_served_when_it_is_due_or_asked_however_busy_the_broker_is() {
 }
 
 #[test]
-fn without_the_broker_writes_fail_and_reads_go_on() {
-    let script = "print(end='.'); os.read(0, 1); print(error_of(open, 'a', 'w'), open('a').read(), end='')";
+fn without_the_broker_writes_fail_and_so_do_guarded_reads() {
+    let script =
+        "print(end='.'); os.read(0, 1); print(error_of(open, 'a', 'w'), error_of(open, 'a'), os.stat('a').st_size)";
 
     for sandbox in sandboxes() {
         let mut running = Scene::new(sandbox, "echo work > a").python(script);
         running.wait_for_output();
         running.broker = None;
-        running.expect("ENOSYS work\n", &[]);
+        running.expect(if sandbox == Sandbox::None { "ENOSYS ok 5\n" } else { "ENOSYS ENOSYS 5\n" }, &[]);
     }
 }
 
