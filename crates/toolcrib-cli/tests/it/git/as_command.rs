@@ -22,7 +22,7 @@ fn a_commit_with_no_message_fails_rather_than_wait_for_an_editor() {
         McpClient::start(repo.command(&["serve", "--exec", "--allow-command", "git"]).env("EDITOR", "vim"));
     let result = client.ok("bash", json!({"command": "git commit --all", "timeout": 200}));
     assert_contains(&result, "exit code 1");
-    assert_contains(&result, "supply the message");
+    assert_contains(&result, "empty commit message");
 }
 
 #[test]
