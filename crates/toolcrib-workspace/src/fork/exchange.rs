@@ -288,7 +288,10 @@ impl Exchange {
             if path.as_encoded_bytes().ends_with(PARENT_SUFFIX.as_bytes()) && merge.source.get(path).is_some() {
                 self.conflicts.push(finding(path, "an update left it; take what is needed from it, and delete it"));
             } else if count_markers(merge.source, path)? > count_markers(merge.ancestor, path)? {
-                self.conflicts.push(finding(path, "it still has the conflict markers of an update"));
+                self.conflicts.push(finding(
+                    path,
+                    "it still has the conflict markers of an update; edit it in the fork to resolve them",
+                ));
             }
         }
         Ok(())

@@ -194,3 +194,22 @@ fn files_too_large_to_hold_are_carried_both_ways() {
     project.ok("fork update one");
     assert_eq!(project.in_fork("one", "cmp from-fork from-parent; tail -c 4 from-parent"), "end\n");
 }
+
+#[test]
+fn git_renames_a_directory_in_a_fork_and_undo_moves_it_back() {
+    let project = Project::new(Form::Overlay, &[("old/a", "a\n"), ("old/inner/b", "b\n")]);
+    project.in_parent("chmod 750 old/inner");
+    if !project.init_git() {
+        return;
+    }
+    project.fork("one");
+    let mut agent = project.serve_fork("one", &["--profile", "coding"]);
+
+    let moved = agent.ok("shell", serde_json::json!({"command": "git mv old new && git status --short"}));
+    assert_contains(&moved, "R  old/inner/b -> new/inner/b");
+    assert_eq!(project.in_fork("one", "ls; cat new/a new/inner/b; stat -c %a new/inner"), "new\na\nb\n750\n");
+
+    project.ok("undo --fork one");
+    let restored = project.in_fork("one", "ls; git status --short; cat old/a old/inner/b; stat -c %a old/inner");
+    assert_eq!(restored, "old\na\nb\n750\n");
+}

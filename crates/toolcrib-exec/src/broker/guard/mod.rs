@@ -14,6 +14,7 @@
 //! | [`secrets`], [`own`] | What is secret, and the masks that stand in for it. What the sandbox made itself is not |
 //! | [`checked`] | Files such as git's settings, which may be written with some contents only |
 //! | [`kernel_files`], [`fifos`] | Files that depend on who opens them, or on who has them open |
+//! | [`overlay`] | Renaming a directory in a fork |
 //! | [`sockets`], [`signals`] | What namespaces would have hidden, where there are none |
 
 mod areas;
@@ -23,6 +24,7 @@ mod kernel_files;
 mod moves;
 mod names;
 mod opening;
+mod overlay;
 mod own;
 mod secrets;
 mod signals;

@@ -18,6 +18,7 @@ use toolcrib_workspace::classifier::protection::{Content, Rule, is_in_a_package}
 use toolcrib_workspace::recording::Intent;
 
 use super::checked::{content_of, replace};
+use super::overlay::{self, Entry};
 use super::{Guard, Saver};
 use crate::broker::caller::Caller;
 use crate::broker::calls::Target;
@@ -101,7 +102,15 @@ impl Guard {
             return fs::remove_file(old.0, old.1);
         }
         saver.before(Intent::Rename { from: &from.path, to: &to.path, exchange })?;
-        on_behalf::rename(old, new, flags)?;
+        if let Err(error) = on_behalf::rename(old, new, flags) {
+            let old = Entry { parent: old.0, name: old.1, path: &from.path };
+            let new = Entry { parent: new.0, name: new.1, path: &to.path };
+            if stat.kind() != Kind::Directory || to.stat.is_some() || !overlay::is_refused_by_overlay(&error, old, new)
+            {
+                return Err(error);
+            }
+            overlay::move_by_entries(old, new, saver)?;
+        }
 
         if stat.kind() == Kind::Directory && arrival.area.role >= Role::Granted {
             self.protections().forget_directories();
