@@ -77,7 +77,9 @@ impl Hooks {
 /// Whether a hook in a client's settings is one that `setup` made, with whatever flags.
 pub fn is_own_hook(hook: &Value) -> bool {
     let words = hook["command"].as_str().and_then(shlex::split).unwrap_or_default();
-    let runs_toolcrib = |pair: &[String]| pair[0].ends_with("/toolcrib") && ["hook", "checkpoint"].contains(&&*pair[1]);
+    // A downloaded binary often keeps a name such as `toolcrib-linux-x64`.
+    let is_toolcrib = |path: &str| path.rsplit_once('/').is_some_and(|(_, name)| name.starts_with("toolcrib"));
+    let runs_toolcrib = |pair: &[String]| is_toolcrib(&pair[0]) && ["hook", "checkpoint"].contains(&&*pair[1]);
     words.first().is_some_and(|first| first == "env") && words.windows(2).any(runs_toolcrib)
 }
 

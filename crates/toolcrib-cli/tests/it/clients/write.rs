@@ -152,6 +152,17 @@ fn without_its_receipt_it_still_removes_what_it_wrote() {
 }
 
 #[test]
+fn hooks_that_name_a_renamed_binary_are_removed_too() {
+    let command = "env /opt/toolcrib-linux-x64 hook claude-code before || exit 1";
+    let settings = json!({"hooks": {"PreToolUse": [{"hooks": [{"type": "command", "command": command}]}]}});
+    let workspace = Workspace::with(&[(".claude/settings.local.json", &settings.to_string())]);
+
+    setup(&workspace, &["claude-code", "--remove"]).ok();
+    let left = std::fs::read_to_string(workspace.path(".claude/settings.local.json")).unwrap_or_default();
+    assert!(!left.contains("toolcrib"), "{left}");
+}
+
+#[test]
 fn a_file_that_cannot_take_the_edits_stops_all_of_them() {
     let utf16: Vec<u8> = "\u{feff}{}".encode_utf16().flat_map(u16::to_le_bytes).collect();
     for (client, file, bytes, complaint) in [

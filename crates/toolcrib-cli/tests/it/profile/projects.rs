@@ -280,3 +280,20 @@ fn maven_builds_offline() {
         user.types("rm target/classes/A.class");
     }
 }
+
+#[test]
+fn setup_adds_the_host_of_the_public_indexs_files_only_for_that_index() {
+    let Some(user) = User::new(&["python3", "pip"], &[("requirements.txt", "")]) else { return };
+    let count_hosts = |index: Option<&str>| {
+        let mut setup = user.command(BINARY);
+        setup.args(["setup", "claude-code", "--profile", "coding"]).env("PIP_CONFIG_FILE", "/dev/null");
+        setup.env_remove("PIP_INDEX_URL").envs(index.map(|url| ("PIP_INDEX_URL", url)));
+        let printed = Ran::of(&mut setup).ok();
+        let words: Vec<&str> = printed.split_whitespace().collect();
+        let hosts = words.windows(2).filter(|pair| pair[0] == "--allow-host").map(|pair| pair[1].to_owned());
+        hosts.collect::<std::collections::BTreeSet<_>>().len()
+    };
+
+    assert_eq!(count_hosts(None), 2);
+    assert_eq!(count_hosts(Some("http://index.test/simple")), 1);
+}
