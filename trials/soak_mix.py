@@ -59,6 +59,12 @@ class Lane:
         require(is_expected, f"{tool} {json.dumps(arguments)[:200]}: {reply.text}")
         return "" if reply.code else reply.text
 
+    def read_own_file(self) -> str:
+        """Gives its path, ready to be overwritten. The small history here soon forgets who last changed it."""
+        path = f"{self.home}/file.txt"
+        self.ask("read_file", "not_found", path=path)
+        return path
+
     def act(self) -> None:
         if not self._hand:
             self._hand = [action for action, weight in WEIGHTS.items() for _ in range(weight)]
@@ -112,7 +118,7 @@ def browse(lane: Lane) -> None:
 
 @weight(16)
 def edit(lane: Lane) -> None:
-    path, old, new = f"{lane.home}/file.txt", lane.unique(), lane.unique()
+    path, old, new = lane.read_own_file(), lane.unique(), lane.unique()
     lane.call("write_file", path=path, content=f"{old}\n")
     edited = lane.call("edit_file", "edit_failed not_found", path=path, old_string=old, new_string=new)
     # A cancelled write may land late, and the journal is small.
@@ -279,7 +285,7 @@ def fill(lane: Lane) -> None:
         if number < 260:
             lane.ask("diff", old="", new=f"{lane.unique()} and more\n" * 100)
         if number < 100:
-            lane.ask("write_file", path=f"{lane.home}/file.txt", content=lane.unique())
+            lane.ask("write_file", path=lane.read_own_file(), content=lane.unique())
             lane.ask("create_subagent", "too_large", name=lane.unique(), prompt="Read. " * 2000)
         if number < 40:
             lane.ask("process_start", command="echo", name="filler")
@@ -290,7 +296,7 @@ def come_to_rest(lane: Lane) -> None:
     """Leaves the same things running before each reading: the warm workers, the mounted server and the index."""
     # How many records the journal keeps depends on their sizes, so it is filled with small ones.
     for _ in range(MAX_RECORDS):
-        lane.ask("write_file", path=f"{lane.home}/file.txt", content=lane.unique())
+        lane.ask("write_file", path=lane.read_own_file(), content=lane.unique())
     for name in re.findall(r"(proc_\d+)[^\n]*running", lane.ask("process_list")):
         lane.ask("process_kill", "not_found", id=name)
     lane.ask("own__echo", text="warm")

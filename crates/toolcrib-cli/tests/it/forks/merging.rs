@@ -209,7 +209,7 @@ fn git_renames_a_directory_in_a_fork_and_undo_moves_it_back() {
     assert_contains(&moved, "R  old/inner/b -> new/inner/b");
     assert_eq!(project.in_fork("one", "ls; cat new/a new/inner/b; stat -c %a new/inner"), "new\na\nb\n750\n");
 
-    project.ok("undo --fork one");
+    agent.ok("undo", serde_json::json!({}));
     let restored = project.in_fork("one", "ls; git status --short; cat old/a old/inner/b; stat -c %a old/inner");
     assert_eq!(restored, "old\na\nb\n750\n");
 }

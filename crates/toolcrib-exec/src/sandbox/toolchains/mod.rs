@@ -126,6 +126,7 @@ impl Sandbox {
 
         furnisher.leave_users_directories(&draft.command);
         furnisher.add_programs(&draft.command);
+        furnisher.add_gem_home(&draft.command);
         furnisher.add_caches(&self.caches());
         furnisher.add_settings(&self.environment, self.jail.root_path().ok()).map_err(failed)?;
 
@@ -146,6 +147,23 @@ impl Furnisher<'_> {
         // Where a command has made a directory of its own, that stays in use.
         let _ = if real.exists() { self.home.link(usual.as_ref(), &real) } else { self.home.unlink(usual.as_ref()) };
         self.provisions.readable.push(real);
+    }
+
+    /// Has Ruby install new gems in the private home, since the installed ones are read-only. It still finds those.
+    fn add_gem_home(&mut self, command: &Command) {
+        if command.variable("GEM_HOME").is_some_and(|path| self.granted.is_in_writable(path.as_ref())) {
+            return;
+        }
+        // A last colon stands for Ruby's own directories.
+        let mut installed = OsString::new();
+        for path in ["GEM_HOME", "GEM_PATH"].into_iter().filter_map(|name| command.variable(name)) {
+            installed.push(path);
+            installed.push(":");
+        }
+        if !installed.is_empty() {
+            self.set("GEM_PATH", installed);
+        }
+        self.set("GEM_HOME", self.home.path().join(".gems"));
     }
 
     fn leave_users_directories(&mut self, command: &Command) {

@@ -70,7 +70,9 @@ pub(super) fn read_minitest(printed: &str) -> Results {
         let (name, place) = heading.rsplit_once(" [").unwrap_or((heading, ""));
         let mut found = places(pattern!(r"(.+):(\d+)\]"), place);
         found.extend(places(pattern!(r"(?m)^    (\S.*?):(\d+):in "), block));
-        Failure::new(name, block.lines().take_while(|line| !line.contains(":in ")), found)
+        // A verbose run lists the skipped tests among the failures.
+        let is_message = |line: &&str| !line.contains(":in ") && !line.ends_with(") Skipped:");
+        Failure::new(name, block.lines().take_while(is_message), found)
     };
     let heading = pattern!(r"(?m)^(?: *\d+\) )?(?:Failure|Error):\n(.+):$");
     let mut failures: Vec<Failure> = blocks(heading, report).into_iter().map(failure).collect();

@@ -25,7 +25,10 @@ fn project(program: &str) -> Option<Workspace> {
 }
 
 fn check(workspace: &Workspace, counts: &str) {
-    let tools = workspace.tools_with(json!({"env": {"GRADLE_USER_HOME": workspace.base.join("home")}}));
+    let own = ["gradle-home", "repository"].map(|name| workspace.base.join(name));
+    own.iter().for_each(|directory| std::fs::create_dir_all(directory).unwrap());
+    let settings = json!({"env": {"GRADLE_USER_HOME": own[0]}, "grants": {"commands": {"write_paths": own}}});
+    let tools = workspace.tools_with(settings);
     let run = |arguments| tools.ok("run_tests", arguments);
     let failed = run(json!({}));
     assert_starts_with(&failed, &format!("FAILED: {counts}, 1 passed, 1 skipped ("));

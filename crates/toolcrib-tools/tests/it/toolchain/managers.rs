@@ -58,7 +58,10 @@ fn uv_and_poetry_supply_the_python() {
             ("POETRY_CACHE_DIR", &cache),
             ("VIRTUALENV_NO_PERIODIC_UPDATE", "1"),
         ];
-        let tools = workspace.tools_with(json!({"env": env.into_iter().collect::<serde_json::Value>()}));
+        [&envs, &cache].into_iter().for_each(|directory| std::fs::create_dir(directory).unwrap());
+        let variables: serde_json::Value = env.into_iter().collect();
+        let tools =
+            workspace.tools_with(json!({"env": variables, "grants": {"commands": {"write_paths": [envs, cache]}}}));
         assert_starts_with(&tools.ok("run_tests", json!({})), "FAILED: 1 failed");
         Ran::of(std::process::Command::new(manager).arg("lock").envs(env).current_dir(&workspace.root)).ok();
         assert_starts_with(&tools.ok("run_tests", json!({})), "PASSED: 1 passed");
