@@ -303,3 +303,5 @@ def come_to_rest(lane: Lane) -> None:
     lane.ask("tool_try", name="own__echo", arguments={"text": "warm"})
     lane.ask("mounted__echo", "tool_failed", text="warm")
     lane.ask("grep_files", pattern="function_1234")
+    # Workers that have just started took the idle supervisors. This leaves new ones.
+    lane.ask("git_status", repo="repo")

@@ -20,12 +20,14 @@ mod settings;
 
 use std::collections::HashMap;
 use std::ffi::{OsStr, OsString};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use parking_lot::Mutex;
 use toolcrib_core::Result;
 use toolcrib_core::report::CommandCause;
+use toolcrib_workspace::state::state_error;
 
 #[cfg(fuzzing)]
 pub use formats::carried_in_each_format;
@@ -111,9 +113,9 @@ impl Sandbox {
         }
 
         let path = self.state.make(&self.home)?;
-        let failed = |error: std::io::Error| CommandCause::HomeNotFurnished {
-            path: path.display().to_string(),
-            reason: error.to_string(),
+        let failed = |error: io::Error| match error.kind() {
+            io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded => state_error(&path, &error),
+            _ => CommandCause::HomeNotFurnished { path: path.display().to_string(), reason: error.to_string() }.into(),
         };
         let home = PrivateHome::open(&path).map_err(failed)?;
         let mut furnisher = Furnisher {
