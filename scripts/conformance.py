@@ -1,7 +1,7 @@
 """Runs the official MCP conformance suite's scenarios for a tools server, over HTTP, in each protocol generation.
 
 It needs `conformance` (npm: @modelcontextprotocol/conformance 0.2) and Node 22 on the PATH, and
-`cargo build --workspace --examples`. docs/http.md says why the other scenarios do not apply.
+`cargo build --workspace --examples`. docs/internals/conformance.md says why the other scenarios do not apply.
 """
 
 from __future__ import annotations

@@ -1,4 +1,4 @@
-"""Tries every limit in docs/limits.md just past its value, through the binary and under a memory cap."""
+"""Tries every limit in docs/reference/limits.md just past its value, through the binary and under a memory cap."""
 
 from __future__ import annotations
 

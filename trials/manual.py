@@ -35,7 +35,7 @@ import manual_services
 from manual_pages import Block, Page, check_output, commands
 from support import BINARY, PATIENCE, REPOSITORY, Fault, Server, options, require, skip
 
-READMES = ["README.md", "python/README.md", "typescript/README.md", "crates/toolcrib-cli/README.md"]
+READMES = ["README.md", "CHANGELOG.md", "python/README.md", "typescript/README.md", "crates/toolcrib-cli/README.md"]
 
 # Commands that do not run here, and why. The files and toolcrib flags that they name are still checked.
 COMMANDS_NOT_RUN = {
@@ -50,10 +50,8 @@ COMMANDS_NOT_RUN = {
 # Blocks that do not run here, by page and the start of their text, and why.
 BLOCKS_NOT_RUN = {
     ("docs/approval.md", "Allow this "): "it needs a terminal: the dispatch::approval tests answer on one",
-    ("docs/authoring.md", '{"format":1'): "a stored format: the authoring::history tests open it",
+    ("docs/internals/authored-tools.md", '{"format":1'): "a stored format: the authoring::history tests open it",
     ("docs/install.md", "[dependencies]"): "a Cargo manifest: scripts/check-packages.sh builds with it",
-    ("docs/library.md", "[dependencies]"): "a Cargo manifest: scripts/check-packages.sh builds with it",
-    ("docs/skills.md", ".agents/skills/review/"): "a diagram",
     ("docs/reference/agents.md", '{"action":"merge"'): "it needs a task's fork: the forks::programs tests merge one",
     ("docs/reference/files.md", '{"id":"out_'): "its id is random: the dispatch::budget tests page real results",
     ("docs/reference/sandbox.md", '{"code":"fn main'): "it needs the user's own Rust: the sandbox tests run it",
@@ -62,13 +60,13 @@ BLOCKS_NOT_RUN = {
 
 # Blocks that the page tells the reader to save, and where.
 SAVED_AS = {
-    ("docs/authoring.md", "from pathlib"): ".toolcrib/tools/notes.py",
-    ("docs/authoring.md", "offer = "): ".toolcrib/tools/tools.toml",
-    ("docs/skills.md", "---"): ".agents/skills/review/SKILL.md",
+    ("docs/extending.md", "from pathlib"): ".toolcrib/tools/notes.py",
+    ("docs/extending.md", "offer = "): ".toolcrib/tools/tools.toml",
+    ("docs/extending.md", "---"): ".agents/skills/review/SKILL.md",
 }
 
 # Each section of these must work by itself.
-STANDALONE_SECTIONS = {"docs/recipes.md"}
+STANDALONE_SECTIONS = {"docs/extending.md", "docs/recipes.md"}
 
 # Examples of calls run with everything switched on.
 EVERYTHING = f"""toolcrib serve --exec --allow-command git --allow-command npm --set shell=confined \\
@@ -271,19 +269,19 @@ def read(page: Page, env: dict[str, str]) -> None:
 
 def follow_prose(page: Page, reader: Reader) -> None:
     """The examples that stand outside blocks."""
-    if page.name == "docs/utilities.md":
+    if page.name == "docs/reference/behaviour/utilities.md":
         sums = CALCULATION.findall(page.prose.partition("| Expression | Answer |")[2].partition("\n\n")[0])
         require(sums, "the table of calculations is gone")
         for expression, answer in sums:
             reader.calls = reader.calls or reader.serve(EVERYTHING)
             check_output(answer, reader.calls.ok("calculator", expression=expression).splitlines()[0])
             tally["calls made"] += 1
-    if page.name == "docs/tools.md":
+    if page.name == "docs/reference/tools.md":
         groups: dict[str, list[str]] = {}
         for name, group, rest in (line.split(None, 2) for line in reader.run("toolcrib list --all").splitlines()):
             groups.setdefault(group, []).append(f"**{name}**" if rest.startswith("exec_disabled") else name)
         for group, names in groups.items():
-            row = f"| [`{group}`](reference/{group}.md) | {', '.join(names)} |"
+            row = f"| [`{group}`]({group}.md) | {', '.join(names)} |"
             require(row in page.prose, f"the table of tools lacks the row {row}")
     for _, span in page.spans():
         if span.startswith("python examples/"):
@@ -304,7 +302,7 @@ def environment(scratch: Path) -> dict[str, str]:
 
 def main() -> None:
     parser = options(__doc__)
-    parser.add_argument("pages", nargs="*", help="only these, such as docs/web.md")
+    parser.add_argument("pages", nargs="*", help="only these, such as docs/undo.md")
     chosen = parser.parse_args().pages
     if os.environ.get("TOOLCRIB_MANUAL_MACHINE") != "entered":
         os.environ.update(TOOLCRIB_MANUAL_MACHINE="entered", TOOLCRIB_BIN=BINARY)

@@ -69,15 +69,15 @@ PYTHON_FILES = {
 
 # More files, by page.
 PAGE_FILES = {
-    "docs/commands.md": DEV_SERVER,
-    "docs/data.md": DATA,
-    "docs/notebooks.md": {"sales.ipynb": json.dumps({"cells": CELLS})},
+    "docs/reference/behaviour/commands.md": DEV_SERVER,
+    "docs/reference/behaviour/data.md": DATA,
+    "docs/reference/behaviour/notebooks.md": {"sales.ipynb": json.dumps({"cells": CELLS})},
     "docs/recipes.md": {
         "../fix.patch": "--- a/app/settings.py\n+++ b/app/settings.py\n@@ -1 +1 @@\n-retries = 3\n+retries = 5\n"
     },
-    "docs/results.md": {"server.log": "".join(f"request {number}\n" for number in range(1, 201))},
-    "docs/skills.md": SKILL_RESOURCE,
-    "docs/toolchains.md": {"calc.py": "def add(a, b):\n    return a - b\n"},
+    "docs/reference/results.md": {"server.log": "".join(f"request {number}\n" for number in range(1, 201))},
+    "docs/extending.md": SKILL_RESOURCE,
+    "docs/reference/behaviour/toolchains.md": {"calc.py": "def add(a, b):\n    return a - b\n"},
     "docs/reference/authoring.md": {
         ".toolcrib/tools/notes.py": 'def write(title: str, text: str) -> str:\n    "Save a note."\n    return title\n',
         ".toolcrib/tools/tools.toml": "offer = []\n",
@@ -110,9 +110,9 @@ git mv old.rs new.rs; mkdir notes; touch notes/a.md
 
 # More preparation, by page.
 PAGE_PREPARATION = {
-    "docs/git.md": HISTORY,
+    "docs/reference/behaviour/git.md": HISTORY,
     # Installed in the project, so that npx downloads nothing.
-    "docs/mounting.md": """
+    "docs/extending.md": """
         program=$(readlink -f "$(command -v mcp-server-filesystem)")
         mkdir -p node_modules/.bin node_modules/@modelcontextprotocol
         ln -s "$program" node_modules/.bin/mcp-server-filesystem
@@ -128,14 +128,12 @@ PAGE_PREPARATION = {
 
 # The programs that a page needs besides git, bash and Python. `mcp` stands for the packages in .ci/requirements.txt.
 PAGE_PROGRAMS = {
-    "docs/commands.md": ["npm", "bwrap"],
+    "docs/reference/behaviour/commands.md": ["npm", "bwrap"],
     "docs/forks.md": ["bwrap"],
-    "docs/frameworks.md": ["mcp"],
-    "docs/python.md": ["mcp"],
-    "docs/typescript.md": ["node"],
-    "docs/mounting.md": ["npx", "mcp-server-filesystem"],
+    "docs/python-typescript.md": ["mcp", "node"],
+    "docs/extending.md": ["npx", "mcp-server-filesystem"],
     "docs/recipes.md": ["mcp", "pytest", "jq", "bwrap"],
-    "docs/toolchains.md": ["pytest"],
+    "docs/reference/behaviour/toolchains.md": ["pytest"],
     "docs/reference/commands.md": ["npm"],
     "docs/reference/sandbox.md": ["ruby"],
     "docs/reference/toolchain.md": ["pytest", "ruff"],

@@ -1,1 +1,1 @@
-"""The trial of each row of docs/limits.md. `trials/limits.py` runs them."""
+"""The trial of each row of docs/reference/limits.md. `trials/limits.py` runs them."""

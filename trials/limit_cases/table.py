@@ -1,4 +1,4 @@
-"""Reads the table in docs/limits.md."""
+"""Reads the table in docs/reference/limits.md."""
 
 from __future__ import annotations
 
@@ -27,7 +27,8 @@ def figures(text: str) -> list[float]:
 
 def read_table() -> list[Row]:
     codes = re.findall(r"^\| `(\w+)`", (REPOSITORY / "docs/reference/errors.md").read_text(), re.MULTILINE)
-    lines = [line for line in (REPOSITORY / "docs/limits.md").read_text().splitlines() if line.startswith("|")]
+    page = (REPOSITORY / "docs/reference/limits.md").read_text()
+    lines = [line for line in page.splitlines() if line.startswith("|")]
     rows = []
     for line in lines[2:]:
         limit, value, setting, outcome = (cell.strip() for cell in line.split("|")[1:-1])

@@ -130,7 +130,7 @@ fn the_data_page_is_current() {
     let about = |schema: &Value| cell(schema["description"].as_str().unwrap());
     let row = |(name, field): (&String, &Value)| format!("| `{name}` | {} | {} |\n", field_kind(field), about(field));
     let mut body =
-        "\nThe [typed data](../results.md#typed-data) of results. In Rust these types are in `toolcrib::data`. Paths \
+        "\nThe [typed data](results.md#typed-data) of results. In Rust these types are in `toolcrib::data`. Paths \
                     are relative\nto the root, and lines count from 1. A value that is absent is `null`.\n"
             .to_owned();
     for (name, schema) in &types {
@@ -186,12 +186,12 @@ fn each_invariant_names_a_test_that_exists() {
     let mut grep = std::process::Command::new("grep");
     grep.args(["-rh", "-A1", "--include=*.rs", r"^ *#\[\(tokio::\)\{0,1\}test"]).arg(reference().join("../../crates"));
     let listing = Ran::of(&mut grep).ok();
-    let page = std::fs::read_to_string(reference().join("../contributing.md")).unwrap();
+    let page = std::fs::read_to_string(reference().join("../internals/contributing.md")).unwrap();
     let table = page.split_once("| Invariant | Test |").unwrap().1.split("\n\n").next().unwrap();
     for row in table.lines().skip(2) {
         for name in row.rsplit('|').nth(1).unwrap().split(',') {
             let name = name.trim().trim_matches('`');
-            assert!(listing.contains(&format!("fn {name}()")), "docs/contributing.md names `{name}`, which is no test");
+            assert!(listing.contains(&format!("fn {name}()")), "contributing.md names `{name}`, which is no test");
         }
     }
 }

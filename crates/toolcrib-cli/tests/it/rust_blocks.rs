@@ -22,8 +22,9 @@ fn every_block_is_quoted_from_code_that_runs() {
     let examples = inside("crates/toolcrib/examples").chain(inside("crates/toolcrib-rig/examples")).filter(is_run);
     let code = squeezed(&examples.chain([repository.join(file!())]).map(|path| read(&path)).collect::<String>());
     let readmes = inside("crates").chain([repository.clone()]).map(|directory| directory.join("README.md"));
+    let manual = ["docs", "docs/reference", "docs/reference/behaviour", "docs/internals"];
     let mut blocks = 0;
-    for page in inside("docs").chain(readmes) {
+    for page in manual.into_iter().flat_map(inside).chain(readmes) {
         for block in read(&page).split("```rust\n").skip(1).filter_map(|rest| rest.split("```").next()) {
             assert!(code.contains(&squeezed(block)), "nothing runs this block of {}:\n{block}", page.display());
             blocks += 1;

@@ -2,7 +2,7 @@
 //!
 //! A *change* is what one tool call, one command or one undo did: a list of [steps](Step), with the bytes that they
 //! displaced. Each is a [`Record`] in the journal's directory, and `chg_12` is the file `00000012`. This module keeps
-//! those files. It neither makes changes nor takes them back. `docs/journal.md` describes the directory.
+//! those files. It neither makes changes nor takes them back. `docs/internals/journal.md` describes the directory.
 
 mod draft;
 mod eviction;

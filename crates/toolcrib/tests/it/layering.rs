@@ -1,4 +1,4 @@
-//! The layering that docs/architecture.md describes, where the compiler cannot hold it.
+//! The layering that docs/internals/architecture.md describes, where the compiler cannot hold it.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
