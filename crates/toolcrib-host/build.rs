@@ -1,11 +1,12 @@
-//! Lays out the tokenizer's tables, so that the program uses them where they lie and has nothing to load.
+//! Lays out the tokenizer's tables, so that the program uses them where they lie and has nothing to load. It also takes
+//! the fingerprint by which the two ends of a remote backend know that they fit each other.
 
 #[path = "src/tokenizer/layout.rs"]
 mod layout;
 
 use std::error::Error;
 use std::fmt::Write;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use regex_syntax::hir::{Class, HirKind};
 
@@ -22,6 +23,8 @@ const KINDS: [(&str, &str); 7] = [
 
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo::rerun-if-changed=src/tokenizer/layout.rs");
+    println!("cargo::rustc-env=PROTOCOL_FINGERPRINT={}", protocol_fingerprint()?);
+
     let out = std::env::var_os("OUT_DIR").ok_or("cargo sets OUT_DIR")?;
     let out = Path::new(&out);
     for name in ["o200k_base", "cl100k_base"] {
@@ -30,6 +33,28 @@ fn main() -> Result<(), Box<dyn Error>> {
         std::fs::write(out.join(name), vocabulary(&tokens))?;
     }
     Ok(std::fs::write(out.join("kinds.rs"), kinds()?)?)
+}
+
+/// A hash of the sources that define what the two ends say to each other: the messages here, and the types in the core
+/// crate that they carry. It is the same on every platform and with every set of features.
+fn protocol_fingerprint() -> Result<String, Box<dyn Error>> {
+    let core = std::env::var("DEP_TOOLCRIB_CORE_SOURCES")?;
+    let mut unvisited: Vec<PathBuf> = vec![core.into(), "src/remote".into()];
+    for directory in &unvisited {
+        println!("cargo::rerun-if-changed={}", directory.display());
+    }
+
+    let mut hasher = blake3::Hasher::new();
+    while let Some(path) = unvisited.pop() {
+        if path.is_dir() {
+            let mut entries = path.read_dir()?.map(|entry| Ok(entry?.path())).collect::<std::io::Result<Vec<_>>>()?;
+            entries.sort();
+            unvisited.extend(entries);
+        } else if path.extension().is_some_and(|extension| extension == "rs") {
+            hasher.update(&std::fs::read(path)?);
+        }
+    }
+    Ok(hasher.finalize().to_hex()[..12].to_owned())
 }
 
 fn vocabulary(tokens: &[Vec<u8>]) -> Vec<u8> {

@@ -58,9 +58,12 @@ class Toolbox(Methods):
         """Which tool to use for what, for a system prompt."""
         return str(self._connection.request("prompt"))
 
-    def fork(self, name: str | None = None) -> Fork:
-        """Forks the workspace as it is now, and gives a toolbox with the same settings that works there."""
-        made = result(self._connection.request({"fork": {"action": "new", "name": name}}))
+    def fork(self, name: str | None = None, *, pod: str | None = None) -> Fork:
+        """Forks the workspace as it is now, and gives a toolbox with the same settings that works there.
+
+        With `pod`, the fork runs in a Kubernetes pod of that image.
+        """
+        made = result(self._connection.request({"fork": {"action": "new", "name": name, "pod": pod}}))
         return Fork(self._connection, made.data["name"])
 
     def cancel(self) -> None:
@@ -110,9 +113,12 @@ class AsyncToolbox(AsyncMethods):
         """Which tool to use for what, for a system prompt."""
         return str(await self._connection.request_async("prompt"))
 
-    async def fork(self, name: str | None = None) -> AsyncFork:
-        """Forks the workspace as it is now, and gives a toolbox with the same settings that works there."""
-        made = result(await self._connection.request_async({"fork": {"action": "new", "name": name}}))
+    async def fork(self, name: str | None = None, *, pod: str | None = None) -> AsyncFork:
+        """Forks the workspace as it is now, and gives a toolbox with the same settings that works there.
+
+        With `pod`, the fork runs in a Kubernetes pod of that image.
+        """
+        made = result(await self._connection.request_async({"fork": {"action": "new", "name": name, "pod": pod}}))
         return AsyncFork(self._connection, made.data["name"])
 
     def cancel(self) -> None:

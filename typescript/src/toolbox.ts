@@ -120,9 +120,13 @@ export class Toolbox extends Methods implements AsyncDisposable {
     return (await this.#request("prompt")) as string;
   }
 
-  /** Forks the workspace as it is now, and gives a toolbox with the same settings that works there. */
-  async fork(name?: string): Promise<Fork> {
-    const made = result<ForkReport>(await this.#request({ fork: { action: "new", name } })).data.name;
+  /**
+   * Forks the workspace as it is now, and gives a toolbox with the same settings that works there.
+   * With `pod`, the fork runs in a Kubernetes pod of that image.
+   */
+  async fork(name?: string, options: { pod?: string } = {}): Promise<Fork> {
+    const request = { fork: { action: "new", name, pod: options.pod } };
+    const made = result<ForkReport>(await this.#request(request)).data.name;
     const ask: AskParent = async (action, force = false) =>
       result(await this.#request({ fork: { action, name: made, force } }));
     const fork = new Fork(this.#root, this.#options, made, ask);

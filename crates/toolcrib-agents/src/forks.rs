@@ -120,12 +120,14 @@ struct Request {
     /// Without one, `new` makes one up.
     name: Option<String>,
     force: Option<bool>,
+    /// For `new`, the image of the pod to run it in.
+    pod: Option<String>,
 }
 
-async fn run_for_program(Request { action, name, force }: Request, forks: ForkHandle) -> Result<Output> {
+async fn run_for_program(Request { action, name, force, pod }: Request, forks: ForkHandle) -> Result<Output> {
     let name = name.unwrap_or_else(|| format!("fork-{:08x}", fastrand::u32(..)));
     let report = match action.as_str() {
-        "new" => forks.open()?.create(&name).await?,
+        "new" => forks.open()?.create(&name, pod.as_deref()).await?,
         "check_drop" => forks.open()?.check_droppable(&name).await.map(|()| Report::default())?,
         _ => {
             let unknown = |_| ErrorCode::BadArguments.with(format!("a fork has no `{}`", shorten(&action, 40)));

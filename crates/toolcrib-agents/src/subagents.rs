@@ -140,7 +140,7 @@ impl Subagents<true> {
         let forks = self.forks.open()?;
         let is_made = self.forks.made.names().contains(name) && forks.names().iter().any(|known| known == name);
         if !is_made {
-            forks.create(name).await?;
+            forks.create(name, None).await?;
             self.forks.made.names().insert(name.to_owned());
         }
 

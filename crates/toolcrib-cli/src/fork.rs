@@ -3,12 +3,13 @@
 use std::process::ExitCode;
 
 use toolcrib::{ErrorCode, Result, Settings};
-use toolcrib_core::Session;
 use toolcrib_core::text::visible;
+use toolcrib_core::{Call, Session};
 use toolcrib_host::forks::Forks;
 use toolcrib_workspace::state::StateDir;
 
 use crate::history::show;
+use crate::signals::Signals;
 use crate::{print, warn};
 
 #[derive(clap::Subcommand)]
@@ -17,6 +18,15 @@ pub enum Command {
     New {
         /// Letters and digits, with `-`, `_` or `.` between them
         name: String,
+        /// Run it in a Kubernetes pod of this image, through your `kubectl`
+        #[arg(long, value_name = "IMAGE")]
+        pod: Option<String>,
+        /// The pod's namespace [default: the context's]
+        #[arg(long)]
+        namespace: Option<String>,
+        /// The context of `kubectl` to start the pod in [default: the current one]
+        #[arg(long)]
+        context: Option<String>,
     },
     /// List the forks, each with its age, whether it is in use, and what it has changed
     List,
@@ -62,15 +72,34 @@ pub fn in_nearest_project(settings: Settings) -> Result<Settings> {
 }
 
 pub async fn run(command: Command, settings: Settings) -> Result<ExitCode> {
-    let settings = if matches!(command, Command::New { .. }) { settings } else { in_nearest_project(settings)? };
+    let settings = match &command {
+        Command::New { pod, namespace, context, .. } => {
+            let flags = [("pod.image", pod), ("pod.namespace", namespace), ("pod.context", context)];
+            let given = flags.into_iter().filter_map(|(key, value)| Some((key, value.clone()?)));
+            let settings = given.fold(settings, |settings, (key, value)| settings.set(key, value));
+            if (namespace.is_some() || context.is_some())
+                && toolcrib_host::load_settings(&settings)?.pod.image.is_none()
+            {
+                return Err(ErrorCode::BadArguments.with("--namespace and --context are for a pod; add --pod IMAGE"));
+            }
+            settings
+        }
+        _ => in_nearest_project(settings)?,
+    };
     if toolcrib_host::load_settings(&settings)?.fork.is_some() {
         return Err(ErrorCode::BadArguments.with("`toolcrib fork` works on the parent, and takes no --fork"));
     }
     let settings = settings.exec(true);
     let session = Session::default();
-    let (runtime, warnings) = toolcrib_host::local_runtime(&settings, &session)?;
+    let (mut runtime, warnings) = toolcrib_host::local_runtime(&settings, &session)?;
     for warning in warnings {
         warn(format_args!("warning: {warning}"));
+    }
+
+    let call = crate::reporting_call();
+    runtime.ports = runtime.ports.serving(&call).into();
+    if matches!(command, Command::New { .. }) && runtime.config.pod.image.is_some() {
+        cancel_at_a_signal(call)?;
     }
 
     let outcome = async { carry_out(&command, &Forks::new(settings, runtime, &session)?).await }.await;
@@ -94,17 +123,28 @@ pub async fn run(command: Command, settings: Settings) -> Result<ExitCode> {
     }
 }
 
+/// Lets Ctrl-C delete the pod that is being started. A second one does not wait for that.
+fn cancel_at_a_signal(call: Call) -> Result<()> {
+    let mut signals = Signals::ending()?;
+    tokio::spawn(async move {
+        signals.next_kind().await;
+        call.cancel();
+        std::process::exit(128 + signals.next_kind().await.as_raw_value());
+    });
+    Ok(())
+}
+
 async fn carry_out(command: &Command, forks: &Forks) -> Result<ExitCode> {
     let report = match command {
         Command::List => return Ok(list(forks).await),
-        Command::New { name } => forks.create(name).await?,
+        Command::New { name, .. } => forks.create(name, None).await?,
         Command::Diff { name } => forks.diff(name).await?,
         Command::Merge { name } => forks.merge(name).await?,
         Command::Update { name } => forks.update(name).await?,
         Command::Drop { name, force } => forks.remove(name, *force).await?,
     };
     show(&report.text);
-    if let Command::New { name } = command {
+    if let Command::New { name, .. } = command {
         warn(format_args!("To work in it, add --fork {name} to serve, call or wrap."));
     }
     Ok(ExitCode::SUCCESS)

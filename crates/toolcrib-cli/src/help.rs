@@ -84,7 +84,8 @@ Examples:
   toolcrib serve --fork fix-login --profile coding
   toolcrib fork diff fix-login
   toolcrib fork merge fix-login
-  toolcrib fork drop fix-login";
+  toolcrib fork drop fix-login
+  toolcrib fork new big-build --pod rust:1";
 
 pub const ADOPT: &str = "\
 A history follows its project through a rename by itself. This is for a move to another file system.

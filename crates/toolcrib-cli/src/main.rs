@@ -25,6 +25,10 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 use toolcrib::{ErrorCode, Result, Settings, Toolbox};
+use toolcrib_core::Call;
+use toolcrib_core::call::Event;
+use toolcrib_core::report::Note;
+use toolcrib_core::text::visible;
 
 use options::Options;
 
@@ -215,6 +219,21 @@ fn print(text: &str) {
 
 fn warn(message: impl std::fmt::Display) {
     let _ = writeln!(std::io::stderr(), "{message}");
+}
+
+/// A call for a person's own command, which shows on stderr how a fork's pod is doing.
+fn reporting_call() -> Call {
+    let show = |event: &Event| match event {
+        Event::Progress(text) => warn(visible(text)),
+        Event::Note(note @ Note::Host(_)) => warn(visible(&format!("toolcrib: {note}"))),
+        _ => {}
+    };
+    Call::new(None, std::sync::Arc::new(show))
+}
+
+/// What a suggested command needs in order to mean the same fork. It starts with a space, or is empty.
+fn fork_flag(fork: Option<&str>) -> String {
+    fork.map(|name| format!(" --fork {name}")).unwrap_or_default()
 }
 
 fn is_remote(toolbox: &Toolbox) -> bool {

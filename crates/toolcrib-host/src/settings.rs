@@ -35,6 +35,8 @@ pub fn load(settings: &Settings) -> Result<Config> {
     let mut config = merged.into_config()?;
     // The user's file is protected even when this toolbox does not read it: the next `toolcrib` will.
     config.config_files = named_file.into_iter().chain(user_file).collect();
+    // These decide what runs in a cluster, with the user's rights there.
+    config.config_files.extend(config.pod.template.iter().chain(&config.pod.binary).cloned());
     config.state_dir = config.state_dir.or_else(|| xdg_directory("XDG_STATE_HOME", ".local/state"));
     config.model_api_key = config.model.as_ref().and_then(|model| variable(&model.key_variable())).map(Secret::new);
     let real = |path: &Path| path.canonicalize().ok();

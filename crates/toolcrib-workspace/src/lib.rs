@@ -56,6 +56,7 @@ pub use workspace::Workspace;
 /// What the targets in `fuzz/` call.
 #[cfg(fuzzing)]
 pub mod fuzzing {
+    pub use crate::fork::pod::paths_in_archive;
     pub use crate::git::fuzzing::undo_git_values;
     pub use crate::recording::capture::replay_log;
     pub use crate::search::grep::pattern_matches;

@@ -23,6 +23,16 @@ impl Toolbox {
     /// Forks the workspace as it is now, and gives a toolbox with the same settings that works there.
     pub async fn fork(&self, name: &str) -> Result<Fork> {
         self.ask_about_fork("new", name, false).await?;
+        self.open_new_fork(name).await
+    }
+
+    /// As [`Toolbox::fork`], for a fork that runs in a Kubernetes pod of this image.
+    pub async fn fork_in_pod(&self, name: &str, image: &str) -> Result<Fork> {
+        call_for_program(&self.0, json!({"action": "new", "name": name, "pod": image}), std::future::pending()).await?;
+        self.open_new_fork(name).await
+    }
+
+    async fn open_new_fork(&self, name: &str) -> Result<Fork> {
         let settings = self.config().root().into_iter().fold(self.settings(), |settings, root| settings.root(root));
         match self.0.with_settings(&settings.set("fork", name)) {
             Ok(dispatcher) => Ok(Fork { name: name.to_owned(), parent: self.clone(), toolbox: Toolbox(dispatcher) }),

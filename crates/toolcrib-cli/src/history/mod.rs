@@ -90,13 +90,19 @@ pub async fn run(mut command: Command, mut settings: Settings) -> Result<ExitCod
 
     let session = Session::default();
     let (runtime, _) = toolcrib_host::local_runtime(&settings.exec(true), &session)?;
-    let outcome = carry_out(command, &*runtime.ports.get::<dyn FileBackend>()?, &config).await;
+    let files = runtime.ports.serving(&crate::reporting_call()).get::<dyn FileBackend>()?;
+    let outcome = carry_out(command, &*files, &config).await;
     session.close().await;
     if let Err(error) = outcome {
-        warn(visible(&next_steps::for_error(&error)));
+        warn(visible(&next_steps::for_error(&error, &command_start(&config))));
         return Ok(ExitCode::FAILURE);
     }
     Ok(ExitCode::SUCCESS)
+}
+
+/// How a suggested command must start in order to mean the same history.
+fn command_start(config: &Config) -> String {
+    format!("toolcrib{}", crate::fork_flag(config.fork.as_deref()))
 }
 
 /// Where the person stands, beneath the root whose history they mean.
@@ -149,10 +155,10 @@ async fn carry_out(command: Command, files: &dyn FileBackend, config: &Config) -
             let undone = files.undo(request.clone()).await.inspect_err(|_| suggest_adoption(config))?;
             show(&describe_undo(&request, &undone, Reader::Person));
             for note in &undone.committed.notes {
-                warn(visible(&next_steps::for_note(note, &undone.change.id)));
+                warn(visible(&next_steps::for_note(note, &undone.change.id, &command_start(config))));
             }
             if let Some(id) = &undone.committed.id {
-                warn(format_args!("To redo it: toolcrib undo {id}"));
+                warn(format_args!("To redo it: {} undo {id}", command_start(config)));
             }
         }
         Command::Checkpoint { outside } => {

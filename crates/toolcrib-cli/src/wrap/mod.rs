@@ -1,9 +1,10 @@
 //! `toolcrib wrap`: runs a program as it is, in the coding sandbox and with undo.
 //!
 //! `needs` says what a known agent must have there, `relay` connects it to the terminal, and [`Wrapped`] runs it. This file
-//! puts those together, passes signals on, and prints the summary.
+//! puts those together, passes signals on, and prints the summary. For a fork in a pod, `pod` has it all happen there.
 
 mod needs;
+mod pod;
 mod relay;
 
 use std::ffi::OsString;
@@ -47,6 +48,9 @@ pub struct Arguments {
     /// The agent that PROGRAM starts, if its name does not say so
     #[arg(long)]
     client: Option<Client>,
+    /// In a fork's pod, the fork's name for the summary
+    #[arg(long, hide = true)]
+    in_fork: Option<String>,
     /// The program and its arguments
     #[arg(required = true, trailing_var_arg = true, value_name = "PROGRAM")]
     words: Vec<OsString>,
@@ -68,7 +72,8 @@ pub async fn run(arguments: Arguments, settings: Settings) -> Result<ExitCode> {
     })
 }
 
-async fn run_in(session: &Session, Arguments { client, mut words }: Arguments, settings: Settings) -> Result<ExitCode> {
+async fn run_in(session: &Session, arguments: Arguments, settings: Settings) -> Result<ExitCode> {
+    let Arguments { client, in_fork, mut words } = arguments;
     let program = words.remove(0);
     let name = Path::new(&program).file_name().unwrap_or(&program).to_string_lossy().into_owned();
     let named_client = Client::AGENTS.into_iter().find(|client| client.program() == name);
@@ -81,6 +86,11 @@ async fn run_in(session: &Session, Arguments { client, mut words }: Arguments, s
         root.ok_or_else(|| ErrorCode::BadArguments.with("run wrap in the project's directory, or pass --root DIR"))?;
     let is_in_project = here.starts_with(&root);
     let cwd = if is_in_project { here.clone() } else { root.clone() };
+    if toolcrib_host::forks::is_elsewhere(&config)? {
+        words.insert(0, program);
+        return pod::run(&config, session, &cwd, client, &words).await;
+    }
+
     // The program starts in the root if the user stands outside it, but a path that they typed starts where they are.
     let is_found_from_cwd = is_in_project || name.as_str() == program;
     let program =
@@ -125,7 +135,12 @@ async fn run_in(session: &Session, Arguments { client, mut words }: Arguments, s
     }
     match changes {
         Ok(_) if !site.config.undo_commands => warn("toolcrib: nothing was recorded, since `undo_commands` is off"),
-        Ok(changes) => warn(visible(&summary(&agent, &changes, (!is_in_project).then_some(&root)))),
+        Ok(changes) => {
+            let quoted_root = shlex::try_quote(root.to_str().unwrap_or_default()).unwrap_or_default();
+            let root_flag = if is_in_project { String::new() } else { format!(" --root {quoted_root}") };
+            let fork_flag = crate::fork_flag(in_fork.as_deref().or(site.config.fork.as_deref()));
+            warn(visible(&summary(&agent, &changes, &(root_flag + &fork_flag))));
+        }
         Err(error) => warn(error),
     }
     Ok(u8::try_from(exit.code).map_or(ExitCode::FAILURE, ExitCode::from))
@@ -245,8 +260,8 @@ async fn attend(wrapped: &mut Wrapped, relay: &mut Option<Relay>, signals: &mut 
     }
 }
 
-/// `root` is given if the user would have to name it.
-fn summary(agent: &str, changes: &[Change], root: Option<&Path>) -> String {
+/// `flags` are those that `undo` needs in order to find the history.
+fn summary(agent: &str, changes: &[Change], flags: &str) -> String {
     let Some(first) = changes.iter().find(|change| !change.undone) else {
         let what = if changes.is_empty() { "changed nothing" } else { "has no change that is not undone" };
         return format!("toolcrib: {agent} {what}");
@@ -261,6 +276,5 @@ fn summary(agent: &str, changes: &[Change], root: Option<&Path>) -> String {
         text += &format!("  {}\n", describe(change, Reader::Person));
     }
 
-    let root = root.map(|root| format!(" --root {}", shlex::try_quote(&root.to_string_lossy()).unwrap_or_default()));
-    text + &format!("To take it all back: toolcrib undo --since {}{}", first.id, root.unwrap_or_default())
+    text + &format!("To take it all back: toolcrib undo --since {}{flags}", first.id)
 }

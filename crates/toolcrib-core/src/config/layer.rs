@@ -4,7 +4,7 @@ use std::sync::LazyLock;
 use serde::Deserialize;
 use serde_json::{Map, Value};
 
-use super::tables::Grants;
+use super::tables::{Grants, PodSettings};
 use super::{Config, Fact};
 use crate::text::{decode, did_you_mean};
 use crate::{Error, ErrorCode, Result};
@@ -81,7 +81,8 @@ impl Layer {
                 path.strip_prefix("~").ok().zip(home).map_or_else(|| base.join(path), |(rest, home)| home.join(rest));
             *value = path.components().collect::<std::path::PathBuf>().to_string_lossy().into();
         };
-        for key in Fact::Path.settings().map(|key| format!("/{key}")).chain(Grants::path_pointers()) {
+        let in_tables = Grants::path_pointers().chain(PodSettings::PATH_POINTERS.map(str::to_owned));
+        for key in Fact::Path.settings().map(|key| format!("/{key}")).chain(in_tables) {
             match self.0.pointer_mut(&key) {
                 Some(Value::Array(paths)) => paths.iter_mut().for_each(anchor),
                 Some(path) => anchor(path),

@@ -19,7 +19,7 @@ use facts::Setting;
 pub use keys::{Keys, SecretValues};
 pub use layer::{Layer, key_schema};
 pub use settings::Settings;
-pub use tables::{AgentDirectory, Grant, Grants, McpServer, ModelSettings, SubagentSettings};
+pub use tables::{AgentDirectory, Grant, Grants, McpServer, ModelSettings, PodSettings, SubagentSettings};
 pub use values::{
     FetchAdapter, GitHooks, LineNumbers, Profile, SandboxNetwork, SandboxRuntime, SearchAdapter, Secret, ShellMode,
     Size, WorkspaceGrant,
@@ -70,6 +70,8 @@ config! {
     fs_root: Option<PathBuf> = None => Path Far,
     /// The fork of the workspace to work in, which `toolcrib fork new` has made.
     fork: Option<String> = None,
+    /// How new forks are run in Kubernetes.
+    pod: PodSettings = PodSettings::default(),
     /// More directories that may be read, by absolute path.
     extra_read_roots: Vec<PathBuf> = Vec::new() => Path Far,
     /// More directories that may be read and changed, by absolute path.
@@ -139,7 +141,7 @@ config! {
     /// The time that a search may spend on each 64 MiB of one file.
     #[schemars(range(min = 0.001, max = 86400))]
     regex_timeout: f64 = 2.0 => Lower,
-    /// Lets a long-lived toolbox index a large tree in memory, so that later searches read few files.
+    /// Lets a long-lived toolbox index a large tree, so that later searches read few files.
     search_index: bool = true,
     /// Records what commands and git tools do to the workspace, so that it can be undone.
     undo_commands: bool = true,

@@ -21,7 +21,7 @@ pub struct Grants {
 
 impl Grants {
     /// Where the table holds paths, as JSON pointers into the settings.
-    pub(super) fn path_pointers() -> impl Iterator<Item = String> {
+    pub fn path_pointers() -> impl Iterator<Item = String> {
         let of_kind = |kind| ["read_paths", "write_paths"].map(|list| format!("/grants/{kind}/{list}"));
         ["snippets", "authored", "commands"].into_iter().flat_map(of_kind)
     }
@@ -79,6 +79,57 @@ pub struct McpServer {
     pub tools: Option<Vec<String>>,
     /// Offers its tools while the gate is closed.
     pub read_only: bool,
+}
+
+/// The `[pod]` table.
+#[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+#[non_exhaustive]
+pub struct PodSettings {
+    /// With an image, every new fork runs in a pod of that image. `fork new --pod` sets this.
+    pub image: Option<String>,
+    /// The context of `kubectl` to use. The default is the current one.
+    pub context: Option<String>,
+    /// The namespace. The default is the template's, or else the context's.
+    pub namespace: Option<String>,
+    /// The resources that the pod asks for, such as `cpu = "2"`. The default is `100m` of `cpu` and `256Mi` of `memory`.
+    pub requests: BTreeMap<String, String>,
+    /// The most that it may use, such as `memory = "4Gi"`.
+    pub limits: BTreeMap<String, String>,
+    /// A YAML or JSON file with a part of a Pod, which is merged over toolcrib's own. The container's name is `toolcrib`.
+    pub template: Option<PathBuf>,
+    /// How long a pod lives. The next call after that carries on in a new one.
+    #[schemars(range(min = 1, max = 31_536_000))]
+    pub deadline: u64,
+    /// How long a pod may wait for a node that has room. Raise it in a cluster that adds nodes on demand.
+    #[schemars(range(min = 1, max = 86400))]
+    pub schedule_timeout: u64,
+    /// Secrets and rebuildable directories to send all the same, as paths from the root.
+    pub send: Vec<PathBuf>,
+    /// A Linux build of this toolcrib for the pod's architecture. The default is this program.
+    pub binary: Option<PathBuf>,
+}
+
+impl Default for PodSettings {
+    fn default() -> Self {
+        Self {
+            image: None,
+            context: None,
+            namespace: None,
+            requests: BTreeMap::new(),
+            limits: BTreeMap::new(),
+            template: None,
+            deadline: 12 * 3600,
+            schedule_timeout: 10,
+            send: Vec::new(),
+            binary: None,
+        }
+    }
+}
+
+impl PodSettings {
+    /// Where the table holds paths on this machine, as JSON pointers into the settings.
+    pub(super) const PATH_POINTERS: [&str; 2] = ["/pod/template", "/pod/binary"];
 }
 
 /// The `[model]` table.

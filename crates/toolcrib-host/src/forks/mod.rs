@@ -2,12 +2,15 @@
 //!
 //! `toolcrib_workspace::fork` keeps forks and plans their merges. [`Forks`] adds what that crate cannot do: it starts
 //! the processes that work inside a fork, commits a merge or an update through a file backend, and has git bring
-//! commits across. [`report`] says what happened, and [`process`] puts a toolbox in a fork.
+//! commits across. [`report`] says what happened, [`process`] puts a toolbox in a fork, and [`pod`] runs one in
+//! Kubernetes.
 
+mod pod;
 pub(crate) mod process;
 mod report;
 
 use std::io::Read;
+use std::path::Path;
 use std::sync::Arc;
 
 use toolcrib_core::call::Event;
@@ -15,12 +18,15 @@ use toolcrib_core::config::Settings;
 use toolcrib_core::dispatch::Runtime;
 use toolcrib_core::files::{FileBackend, Operation, ReadBytes};
 use toolcrib_core::text::{counted, first_few};
-use toolcrib_core::{Bytes, ErrorCode, Ports, Result, Session, blocking};
+use toolcrib_core::{Bytes, Call, ErrorCode, Ports, Result, Session, blocking};
 use toolcrib_exec::CommitImporter;
 use toolcrib_workspace::Site;
-use toolcrib_workspace::fork::{Comparison, Content, Direction, Exchange, Store};
+use toolcrib_workspace::fork::{Comparison, Content, Created, Direction, Exchange, Form, Store};
 
-pub use process::{enter, run_if_helper};
+use pod::{Plan, Pod};
+
+pub use pod::WrappedInPod;
+pub use process::{enter, is_elsewhere, run_if_helper};
 pub use report::Report;
 
 const SPOOL_CHUNK_BYTES: u64 = 8 << 20;
@@ -67,17 +73,48 @@ impl Forks {
         blocking(move || work(&store, &name)).await
     }
 
-    pub async fn create(&self, name: &str) -> Result<Report> {
+    /// With an image, here or in the settings, the fork runs in a pod.
+    pub async fn create(&self, name: &str, image: Option<&str>) -> Result<Report> {
         self.store.check_free(name)?;
+        if let Some(image) = image.or(self.site.config.pod.image.as_deref()) {
+            return self.create_in_pod(name, image).await;
+        }
         let program = process::program(&self.site)?;
+        Ok(report::created(&self.freeze(name, move |trial| process::local_form(&program, trial)).await?))
+    }
+
+    async fn freeze(&self, name: &str, choose_form: impl FnOnce(&Path) -> Form + Send + 'static) -> Result<Created> {
         let _no_changes = self.site.journal().exclude_changes(self.ports.call()).await?;
-        let create = move |store: &Store, name: &str| store.create(name, |trial| process::can_mount(&program, trial));
-        Ok(report::created(&self.in_store(name, create).await?))
+        self.in_store(name, move |store, name| store.create(name, choose_form)).await
+    }
+
+    async fn create_in_pod(&self, name: &str, image: &str) -> Result<Report> {
+        let plan = Plan::new(&self.site, name, image).await?;
+        // From here on, a cancellation has something to clear away.
+        let call = self.ports.call();
+        let _hold = call.hold()?;
+        let created = self.freeze(name, |_| Form::Pod).await?;
+
+        let mut pod = Pod::planned(&self.site, &created.fork, plan);
+        let started = async {
+            let _lock = self.in_store(name, |store, name| store.get(name)?.lock_pod()).await?;
+            pod.start(call).await
+        };
+        if let Err(error) = started.await {
+            let _ = self.in_store(name, |store, name| store.remove(name, store.shut(name)?)).await;
+            return Err(error);
+        }
+        report::created_in_pod(&created, &pod)
     }
 
     /// One line about a fork: its age, whether it is in use, and what it has changed.
     pub async fn describe(&self, name: &str) -> Result<Report> {
-        self.in_store(name, |store, name| report::listed(&store.get(name)?)).await
+        let pod = self.pod_of(name)?;
+        self.in_store(name, move |store, name| report::listed(&store.get(name)?, pod.as_ref())).await
+    }
+
+    fn pod_of(&self, name: &str) -> Result<Option<Pod>> {
+        Pod::of(&self.site, &self.store.get(name)?)
     }
 
     pub async fn diff(&self, name: &str) -> Result<Report> {
@@ -133,7 +170,14 @@ impl Forks {
         let settings = self.settings_for(name).exec(true);
         let mut ports = Ports::default();
         process::connect(crate::settings::load(&settings)?, &settings, &session, &mut ports)?;
-        let files = ports.get::<dyn FileBackend>()?;
+        // The ids of the fork's changes mean nothing in the parent's history.
+        let outer = self.ports.call().clone();
+        let pass_on = move |event: &Event| {
+            if !matches!(event, Event::Changed(_)) {
+                outer.report(event.clone());
+            }
+        };
+        let files = ports.serving(&Call::new(None, Arc::new(pass_on))).get::<dyn FileBackend>()?;
 
         let outcome = async {
             files.changes(1).await?;
@@ -155,6 +199,10 @@ impl Forks {
         let _lock = self.in_store(name, |store, name| store.lock_fork(name)).await?;
         // From here on nobody works in it, so nothing can be added after it has been looked at.
         let door = self.in_store(name, |store, name| store.shut(name)).await?;
+        if let Ok(Some(pod)) = self.pod_of(name) {
+            // Without the pod, all finished calls' work is here anyway.
+            let _ = pod::copy_back_leftovers(&self.site, pod, self.ports.call()).await;
+        }
         if !force {
             self.check_droppable(name).await?;
         }
@@ -165,8 +213,26 @@ impl Forks {
             Err(error) if force => report.add(format!("Any commits in it were not kept: {}", error.message())),
             outcome => outcome?,
         }
+        self.delete_pod(name, force, &mut report).await?;
         self.in_store(name, move |store, name| store.remove(name, door)).await?;
         Ok(report)
+    }
+
+    async fn delete_pod(&self, name: &str, force: bool, report: &mut Report) -> Result<()> {
+        let Ok(Some(_)) = self.pod_of(name) else { return Ok(()) };
+        // A `fork new` that is still under way gets to finish first.
+        let _lock = self.in_store(name, |store, name| store.get(name)?.lock_pod()).await?;
+        let Some(pod) = self.pod_of(name)? else { return Ok(()) };
+        match pod.delete().await {
+            Ok(()) => report.add(format!("Deleted its pod {}.", pod.name())),
+            Err(_) if force => report.add(pod.how_to_delete()),
+            Err(error) => {
+                let reason = error.message();
+                return Err(ErrorCode::IoError
+                    .with(format!("cannot delete the pod {}, so `{name}` was kept: {reason}", pod.name())));
+            }
+        }
+        Ok(())
     }
 
     async fn import_commits(&self, name: &str, comparison: Comparison, report: &mut Report) -> Result<()> {

@@ -2,7 +2,7 @@
 //!
 //! A toolcrib process that serves only this toolbox calls [`enter`] at its start, and then uses its local backends.
 //! A program that embeds the library cannot move, since it has threads and other toolboxes. It [`connect`]s to a helper
-//! process that has entered the fork, as it would to any remote backend.
+//! process that has entered the fork, as it would to any remote backend. A fork in a pod is always reached that way.
 
 use std::collections::HashMap;
 use std::io::Write;
@@ -19,8 +19,9 @@ use toolcrib_core::config::{Fact, Secret, Settings};
 use toolcrib_core::{Config, Error, ErrorCode, Ports, Result, Session};
 use toolcrib_exec::helper;
 use toolcrib_workspace::Site;
-use toolcrib_workspace::fork::{Fork, Presence, Store, python_path_for, try_overlay};
+use toolcrib_workspace::fork::{Fork, Form, Presence, Store, python_path_for, try_overlay};
 
+use super::pod;
 use crate::{remote, settings};
 
 const BACKEND_MARKER: &str = "__toolcrib-fork";
@@ -29,7 +30,7 @@ const TRIAL_MARKER: &str = "__toolcrib-overlay";
 /// The fork that this process has entered.
 static ENTERED: OnceLock<(String, Presence)> = OnceLock::new();
 
-fn find(config: &Config, name: &str) -> Result<(Site, Fork)> {
+pub(super) fn find(config: &Config, name: &str) -> Result<(Site, Fork)> {
     if !config.backend_command.is_empty() {
         return Err(ErrorCode::BadArguments.with("with `backend_command`, give --fork to `toolcrib backend` instead"));
     }
@@ -44,6 +45,9 @@ pub fn enter(settings: Settings) -> Result<Settings> {
     let config = settings::load(&settings)?;
     let Some(name) = &config.fork else { return Ok(settings) };
     let (site, fork) = find(&config, name)?;
+    if fork.is_in_pod() {
+        return Ok(settings);
+    }
     let root = site.jail.root_path()?;
     let here = std::env::current_dir().unwrap_or_else(|_| "/".into());
 
@@ -113,8 +117,8 @@ fn relocated(mut settings: Settings, config: &Config, old_root: &Path, new_root:
     settings
 }
 
-/// Whether the workspace's ports must be [`connect`]ed, because the settings name a fork that this process is not in.
-pub(crate) fn is_elsewhere(config: &Config) -> Result<bool> {
+/// Whether the settings name a fork that this process is not in, so that the workspace is reached through a connection.
+pub fn is_elsewhere(config: &Config) -> Result<bool> {
     match ENTERED.get() {
         None => Ok(config.fork.is_some()),
         Some((name, _)) if config.fork.as_ref() == Some(name) => Ok(false),
@@ -138,6 +142,11 @@ struct Handovers(Mutex<HashMap<String, NamedTempFile>>);
 /// Installs ports that forward to a helper in the fork, which starts at their first use. It returns this process's site.
 pub(crate) fn connect(mut config: Config, settings: &Settings, session: &Session, ports: &mut Ports) -> Result<Site> {
     let (site, fork) = find(&config, config.fork.as_deref().unwrap_or_default())?;
+    // A server that was started on this side would work on the parent's files.
+    config.mcp_servers.retain(|_, server| server.command.is_none());
+    if fork.is_in_pod() {
+        return pod::connect(config, &fork, session, ports);
+    }
     let program = program(&site)?;
 
     // Keys, models and mounted servers stay on this side, and so does the choice of tools.
@@ -167,8 +176,6 @@ pub(crate) fn connect(mut config: Config, settings: &Settings, session: &Session
 
     let words = [program.as_path(), BACKEND_MARKER.as_ref(), handovers[&text].path()];
     config.backend_command = words.map(|word| word.to_string_lossy().into_owned()).into();
-    // A server that was started on this side would work on the parent's files.
-    config.mcp_servers.retain(|_, server| server.command.is_none());
     if fork.other_path().is_some() {
         // The far end protects this end's state, and a copy lies inside its parent's.
         config.state_dir = Some(fork.state_directory());
@@ -185,28 +192,33 @@ pub(super) fn program(site: &Site) -> Result<PathBuf> {
     })
 }
 
-/// Whether a helper can mount an overlay in this empty directory.
-pub(super) fn can_mount(program: &Path, directory: &Path) -> bool {
+/// An overlay, if a helper can mount one in this empty directory.
+pub(super) fn local_form(program: &Path, directory: &Path) -> Form {
     let mut trial = Command::new(program);
     trial.arg(TRIAL_MARKER).arg(directory).stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
-    trial.status().is_ok_and(|status| status.success())
+    if trial.status().is_ok_and(|status| status.success()) { Form::Overlay } else { Form::Copy }
 }
 
-/// Runs one of the forks' two helpers and exits, if this process was started as one.
+/// Runs one of the forks' helpers and exits, if this process was started as one.
 pub fn run_if_helper() {
     let mut arguments = std::env::args_os().skip(1);
-    let (Some(marker), Some(path)) = (arguments.next(), arguments.next()) else { return };
-    if marker == TRIAL_MARKER {
-        std::process::exit(try_overlay(path.as_ref()).is_err().into());
-    }
-    if marker == BACKEND_MARKER {
-        let outcome = serve(path.as_ref()).inspect_err(|error| _ = writeln!(std::io::stderr(), "{}", error.message()));
-        std::process::exit(outcome.is_err().into());
-    }
+    let (Some(marker), Some(argument)) = (arguments.next(), arguments.next()) else { return };
+    let outcome = match marker.to_str() {
+        Some(TRIAL_MARKER) => try_overlay(argument.as_ref()).map_err(failed),
+        Some(BACKEND_MARKER) => serve(argument.as_ref()),
+        Some(pod::UNPACK_MARKER) => pod::unpack(argument.as_ref()),
+        Some(pod::SERVE_MARKER) => pod::serve(&argument.to_string_lossy()),
+        _ => return,
+    };
+    let outcome = outcome.inspect_err(|error| _ = writeln!(std::io::stderr(), "{}", error.message()));
+    std::process::exit(outcome.is_err().into());
+}
+
+fn failed(error: std::io::Error) -> Error {
+    ErrorCode::IoError.with(format!("cannot open the fork: {error}"))
 }
 
 fn serve(handover: &Path) -> Result<()> {
-    let failed = |error: std::io::Error| -> Error { ErrorCode::IoError.with(format!("cannot open the fork: {error}")) };
     let read = std::fs::read(handover).and_then(|json| Ok(serde_json::from_slice::<Handover>(&json)?));
     let Handover { directory, file, reads_user_file, values } = read.map_err(failed)?;
 
@@ -214,12 +226,16 @@ fn serve(handover: &Path) -> Result<()> {
     let settings = if reads_user_file { Settings::new().user_file() } else { Settings::new() };
     let settings = file.into_iter().fold(settings, Settings::file);
     let settings = enter(values.into_iter().fold(settings, |settings, (key, value)| settings.set(key, value)))?;
+    serve_on_stdio(Session::default(), Ports::default(), settings)
+}
 
+/// Is a remote backend until the client leaves.
+pub(super) fn serve_on_stdio(session: Session, more_ports: Ports, settings: Settings) -> Result<()> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(failed)?;
     let outcome = runtime.block_on(async {
         let mut terminations = signal(SignalKind::terminate()).map_err(failed)?;
         let stop = async move { _ = terminations.recv().await };
-        remote::server::serve(settings, |_| Ok(HashMap::new()), stop).await
+        remote::server::serve_in(session, more_ports, settings, |_| Ok(HashMap::new()), stop).await
     });
     // A blocked read of stdin must not keep the process alive, but a change that has begun must.
     runtime.shutdown_background();

@@ -1,10 +1,14 @@
 //! What an operation on a fork did, in words and as data. People and models get the same words.
 
+use std::time::Duration;
+
 use serde::{Deserialize, Serialize};
 use toolcrib_core::text::{counted, first_few};
 use toolcrib_core::{Error, ErrorCode, Result};
 use toolcrib_exec::Imported;
 use toolcrib_workspace::fork::{Comparison, Created, Direction, Exchange, Fork};
+
+use super::pod::Pod;
 
 /// How many paths a sentence names.
 const NAMED: usize = 8;
@@ -49,7 +53,7 @@ fn some_of(paths: &[String]) -> String {
     first_few(paths, NAMED, paths.len())
 }
 
-pub(super) fn created(Created { fork, unreadable, lacks_git }: &Created) -> Report {
+pub(super) fn created(Created { fork, unreadable, lacks_git, .. }: &Created) -> Report {
     let mut report = Report::new(fork.name(), format!("Made the fork {}.", fork.name()));
     if let Some(path) = fork.other_path() {
         report.add(format!(
@@ -67,10 +71,32 @@ pub(super) fn created(Created { fork, unreadable, lacks_git }: &Created) -> Repo
     report
 }
 
-pub(super) fn listed(fork: &Fork) -> Result<Report> {
-    let seconds = fork.created().elapsed().unwrap_or_default().as_secs() as usize;
+pub(super) fn created_in_pod(made: &Created, pod: &Pod) -> Result<Report> {
+    let mut report = created(made);
+    report.add(format!("It runs in the pod {} {}.", pod.name(), pod.kubectl()?.place()));
+    if let Some(time) = pod.time_left() {
+        let time = roughly(time);
+        report.add(format!("The pod has a deadline, and ends in {time}. The next call after that starts a new one."));
+    }
+
+    for (what, paths) in [("secrets", &made.secrets), ("rebuildable directories", &made.rebuildable)] {
+        if !paths.is_empty() {
+            report.add(format!("These {what} were not sent, since `pod.send` does not name them: {}", some_of(paths)));
+            report.left_out.extend_from_slice(paths);
+        }
+    }
+    Ok(report)
+}
+
+/// As in "3 hours".
+fn roughly(time: Duration) -> String {
+    let seconds = time.as_secs() as usize;
     let units = [(86_400, "day"), (3600, "hour"), (60, "minute")];
     let (length, unit) = units.into_iter().find(|(length, _)| seconds >= *length).unwrap_or((1, "second"));
+    counted((seconds + length / 2) / length, unit)
+}
+
+pub(super) fn listed(fork: &Fork, pod: Option<&Pod>) -> Result<Report> {
     let users = if fork.users().is_empty() { "idle" } else { "in use" };
 
     let comparison = fork.compare()?;
@@ -82,7 +108,12 @@ pub(super) fn listed(fork: &Fork) -> Result<Report> {
     if has_commits(&comparison) {
         work += "; has commits";
     }
-    let age = counted(seconds / length, unit) + " old";
+    if let Some((pod, time)) = pod.and_then(|pod| Some((pod.name(), pod.time_left()?))) {
+        let deadline =
+            if time.is_zero() { "is past its deadline".to_owned() } else { format!("ends in {}", roughly(time)) };
+        work += &format!("; its pod {pod} {deadline}");
+    }
+    let age = roughly(fork.created().elapsed().unwrap_or_default()) + " old";
     Ok(Report { paths, ..Report::new(fork.name(), format!("{age:<14}  {users:<6}  {work}")) })
 }
 

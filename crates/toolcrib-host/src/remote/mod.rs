@@ -7,8 +7,8 @@
 //!
 //! ```text
 //! client                                            server
-//!   toolcrib near end 0.1.0                   ──>
-//!                                             <──   toolcrib far end 0.1.0
+//!   toolcrib near end VERSION                 ──>
+//!                                             <──   toolcrib far end VERSION
 //!   restrictions 1 {"limits":{…},…}           ──>   builds backends from its own settings, less these
 //!   call 2 {"restrictions":1,"call":{…},…}    ──>
 //!                                             <──   question 2 "--- a/app.py…"      (only if `ask` names the call)
@@ -17,12 +17,12 @@
 //! ```
 //!
 //! Both ends must consent. The client's settings travel only as [`restrictions`], which can narrow the server's own
-//! and never widen them. Both ends must also be the same version, so the protocol is free to change.
+//! and never widen them. Both ends must also be built from the same sources, so the protocol is free to change.
 
 pub(crate) mod client;
 #[cfg(fuzzing)]
 pub(crate) mod fuzzing;
-mod request;
+pub(crate) mod request;
 mod restrictions;
 pub(crate) mod server;
-mod wire;
+pub(crate) mod wire;

@@ -3,8 +3,8 @@
 //! To forward a new method, add a variant to [`PortCall`] and give it an effect here, name it in the client's `ports`,
 //! and carry it out in the server's `backends`.
 
+use async_trait::async_trait;
 use serde::{Deserialize, Serialize};
-use toolcrib_core::Bytes;
 use toolcrib_core::authoring::Publish;
 use toolcrib_core::files::{ChangeSet, Checkpoint, ReadBytes, ReadLines, Review, Search, Undo, Walk};
 use toolcrib_core::git::{
@@ -12,9 +12,10 @@ use toolcrib_core::git::{
 };
 use toolcrib_core::process::{Input, Poll, ProjectProgram, PythonWorker, Run, ServiceId, Snippet};
 use toolcrib_core::report::PossibleEffect;
+use toolcrib_core::{Bytes, Result};
 
 #[derive(Serialize, Deserialize)]
-pub(super) struct Request {
+pub(super) struct Request<C = PortCall> {
     /// The number of the restrictions that it is made under.
     pub restrictions: u64,
     /// The tool that it is made for, if any.
@@ -23,12 +24,12 @@ pub(super) struct Request {
     pub agent: Option<String>,
     /// A person must agree before it takes effect.
     pub needs_approval: bool,
-    pub call: PortCall,
+    pub call: C,
 }
 
 #[derive(Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub(super) enum PortCall {
+pub(crate) enum PortCall {
     Resolve(Vec<String>),
     ReadLines(ReadLines),
     ReadBytes(ReadBytes),
@@ -80,6 +81,28 @@ pub(super) enum PortCall {
     VersionFiles(u64),
     Publish(Publish),
     PrepareData(),
+
+    /// For a fork in a pod: see [`CopyBack::piece`].
+    CopyBack(Option<String>),
+}
+
+/// The port through which a fork's pod hands over its changes. Only a server in such a pod has it.
+#[async_trait]
+pub(crate) trait CopyBack: Send + Sync {
+    /// With a generation, the first piece of an archive of what has changed since. Without one, the next piece.
+    async fn piece(&self, since: Option<String>) -> Result<Piece>;
+}
+
+#[derive(Serialize, Deserialize)]
+pub(crate) enum Piece {
+    More(Bytes),
+    /// It is empty if nothing has changed.
+    Last {
+        bytes: Bytes,
+        unreadable: Vec<String>,
+    },
+    /// The pod never had that generation, so the fork has moved on to another.
+    WrongPod,
 }
 
 impl PortCall {
@@ -93,7 +116,7 @@ impl PortCall {
             GitStatus(_) | GitDiff(_) | GitLog(_) | GitShowCommit(_) | GitShowPath(_) => PossibleEffect::Reads,
             GitBlame(_) | GitGrep(_) | GitBranches(..) => PossibleEffect::Reads,
             Skills() | LoadSkill(_) | ReadSkill(..) => PossibleEffect::Reads,
-            WorkingCopy() | Versions() | Version(_) | VersionFiles(_) => PossibleEffect::Reads,
+            WorkingCopy() | Versions() | Version(_) | VersionFiles(_) | CopyBack(_) => PossibleEffect::Reads,
             Commit(change) if change.dry_run => PossibleEffect::Prepares,
             Checkpoint(_) | Spool(..) | Finds(_) | ProjectProgram(_) | PrepareData() => PossibleEffect::Prepares,
             Publish(_) => PossibleEffect::Publishes,
@@ -103,6 +126,13 @@ impl PortCall {
                 PossibleEffect::Runs
             }
         }
+    }
+
+    /// Whether the files may be different afterwards, through it or through a background process that it asks about.
+    pub fn may_leave_changes(&self) -> bool {
+        use PortCall::*;
+        matches!(self, Poll(_) | Processes | Kill(_) | StopService(_) | Checkpoint(_))
+            || !matches!(self.effect(), PossibleEffect::Reads | PossibleEffect::Prepares)
     }
 
     /// Once it has changed anything, neither a cancellation nor the connection's end cuts it short.

@@ -13,8 +13,9 @@ use toolcrib_core::{ErrorCode, Result};
 
 pub(super) const CLIENT_GREETING: &str = "toolcrib near end ";
 pub(super) const SERVER_GREETING: &str = "toolcrib far end ";
-/// It follows either greeting. Requests skip fields that they do not know, so only equal versions are safe together.
-pub(super) const VERSION: &str = env!("CARGO_PKG_VERSION");
+/// It follows either greeting. Requests skip fields that they do not know, so only equal protocols are safe together.
+/// Builds between two releases share a number, and the fingerprint from `build.rs` tells those apart.
+pub(crate) const VERSION: &str = concat!(env!("CARGO_PKG_VERSION"), "+", env!("PROTOCOL_FINGERPRINT"));
 
 /// The number of a message that concerns no request, and of a request whose reply nobody wants.
 pub(super) const UNNUMBERED: u64 = 0;
@@ -24,7 +25,7 @@ const BEAT_INTERVAL: Duration = Duration::from_secs(5);
 const MAX_SILENT_BEATS: u32 = 6;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Kind {
+pub(crate) enum Kind {
     // From the client.
     /// The client's restrictions, under a number that later requests name.
     Restrictions,
@@ -83,14 +84,14 @@ impl Kind {
 }
 
 /// The start of a line.
-pub(super) struct Header {
+pub(crate) struct Header {
     pub kind: Kind,
     pub number: u64,
     body_start: usize,
 }
 
 /// A line that has been routed and not yet parsed, so that a big one holds up nothing else.
-pub(super) struct Frame {
+pub(crate) struct Frame {
     pub kind: Kind,
     pub number: u64,
     line: Vec<u8>,

@@ -24,7 +24,7 @@ pub(super) fn after_error(cause: &HostCause) -> Vec<NextStep> {
     vec![step]
 }
 
-/// These notes are about how a skill or a tool is written, which no call can mend.
+/// These notes need no next step that depends on the model's tools.
 pub(super) fn after_note(_: &HostNote) -> Vec<NextStep> {
     Vec::new()
 }

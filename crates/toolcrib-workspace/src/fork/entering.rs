@@ -23,7 +23,7 @@ const POLL: Duration = Duration::from_millis(5);
 
 /// Shows that this process works in a fork, for as long as the value lives.
 pub struct Presence {
-    _lock: File,
+    _lock: Lock,
 }
 
 impl Fork {
@@ -32,24 +32,40 @@ impl Fork {
         users(&self.directory)
     }
 
-    /// Moves this process into the fork, for good. It must have only one thread, and must change directory afterwards.
-    pub fn enter(&self) -> Result<Presence> {
-        let failed = |error| super::failure(&format!("cannot enter the fork `{}`", self.name), &error);
-        let _door = Lock::take(&self.directory.join("door")).map_err(failed)?;
-        // It may have been dropped while this process waited.
-        self.store.get(&self.name)?;
-        for id in self.record.layers.iter().chain(self.record.git.iter().flat_map(|git| &git.layers)) {
-            layer::make_durable(&self.store.layer(id)).map_err(failed)?;
-        }
+    /// Counts this process among the users of a fork that is in a pod.
+    pub fn attend(&self) -> Result<Presence> {
+        let _door = self.open_door()?;
+        self.sign_in().map_err(|error| self.failure(error))
+    }
 
-        let others = self.users();
+    fn open_door(&self) -> Result<Lock> {
+        let door = Lock::take(&self.directory.join("door")).map_err(|error| self.failure(error))?;
+        // It may have been dropped while this process waited.
+        self.store.get(&self.name).map(|_| door)
+    }
+
+    /// Call it while the door is held.
+    fn sign_in(&self) -> io::Result<Presence> {
+        for id in self.record.layers.iter().chain(self.record.git.iter().flat_map(|git| &git.layers)) {
+            layer::make_durable(&self.store.layer(id))?;
+        }
         for ended in fs::read_dir(self.directory.join("users")).into_iter().flatten().flatten() {
             if !is_locked(&ended.path()) {
                 let _ = fs::remove_file(ended.path());
             }
         }
-        let lock = File::create(self.directory.join("users").join(std::process::id().to_string())).map_err(failed)?;
-        lock.lock().map_err(failed)?;
+
+        // One process can have several toolboxes in a pod.
+        let name = format!("{}.{:08x}", std::process::id(), fastrand::u32(..));
+        Ok(Presence { _lock: Lock::take(&self.directory.join("users").join(name))? })
+    }
+
+    /// Moves this process into the fork, for good. It must have only one thread, and must change directory afterwards.
+    pub fn enter(&self) -> Result<Presence> {
+        let failed = |error| super::failure(&format!("cannot enter the fork `{}`", self.name), &error);
+        let _door = self.open_door()?;
+        let others = self.users();
+        let presence = self.sign_in().map_err(failed)?;
 
         let is_first_use = File::create_new(self.directory.join("used")).is_ok();
         // The layers are out of sight once the mounts are made.
@@ -63,9 +79,10 @@ impl Fork {
         let top = top.map_err(failed)?;
         if let Some((base, layout)) = untouched.zip(Layout::of(&top, &top)) {
             // Without this, git is only slower.
-            let _ = rehome_index(&layout, |path| Some(base.get(path).filter(|it| it.size().is_some())?.stamp));
+            let _ =
+                rehome_index(&layout, |path| Some(base.get(path).filter(|it| it.size().is_some())?.stamp), |_| false);
         }
-        Ok(Presence { _lock: lock })
+        Ok(presence)
     }
 
     fn join_or_mount(&self, others: &[u32]) -> io::Result<()> {
@@ -137,7 +154,7 @@ impl Store {
 fn users(fork: &Path) -> Vec<u32> {
     let entries = fs::read_dir(fork.join("users")).into_iter().flatten().flatten();
     let locked = entries.filter(|entry| is_locked(&entry.path()));
-    locked.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect()
+    locked.filter_map(|entry| entry.path().file_stem()?.to_str()?.parse().ok()).collect()
 }
 
 /// Returns the process that `find` still finds when the patience is over.

@@ -93,7 +93,10 @@ impl Fork {
 impl Exchange {
     fn work_out(&mut self, comparison: &Comparison) -> io::Result<()> {
         let ancestor = &comparison.ancestor;
-        let parent = self.fork.store.scan(self.fork.root())?;
+        let mut parent = self.fork.store.scan(self.fork.root())?;
+        if let Some(mut selection) = self.fork.record.pod.clone().filter(|_| self.direction == Direction::Update) {
+            selection.narrow(self.fork.site(), self.fork.root(), &mut parent.tree);
+        }
         if let Some(closed) = parent.unreadable.iter().find(|path| ancestor.beneath(path).next().is_some()) {
             return Err(at(closed.as_ref())(io::ErrorKind::PermissionDenied.into()));
         }
@@ -183,6 +186,11 @@ impl Exchange {
         let jail = &fork.site().jail;
         let mut protections = jail.classifier().protections();
         let mut lookup = jail.classifier().lookup();
+        let parent = if self.direction == Direction::Merge { target } else { source };
+        let is_withheld_from_pod = |path: &OsStr| {
+            let pod = fork.record.pod.as_ref().zip(parent.get(path));
+            pod.is_some_and(|(selection, entry)| selection.withholds(fork.root(), path, entry).unwrap_or(false))
+        };
         paths.retain(|path| {
             let absolute = fork.root().join(path);
             let is_directory = [source, target].iter().all(|tree| tree.get(path).is_none_or(Entry::is_directory));
@@ -190,6 +198,8 @@ impl Exchange {
             let class = lookup.class_of(&absolute, is_directory);
             let reason = if class == Class::Secret {
                 "it is on the deny list"
+            } else if is_withheld_from_pod(path) {
+                "the parent's holds a secret, which a pod is not given"
             } else if jail.check_unprotected(&mut protections, &absolute).is_err() {
                 "git or a client would run it; `allow_protected` lets it through"
             } else if path.to_str().is_none() {

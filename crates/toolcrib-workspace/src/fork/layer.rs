@@ -27,7 +27,7 @@ use crate::store::AnyPath;
 /// One thread copies this many entries in a row, which mostly share a directory.
 const BATCH: usize = 64;
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Row(pub AnyPath, pub Option<Node>, pub u64);
 
 pub fn read_manifest(layer: &Path) -> io::Result<Vec<Row>> {
@@ -50,8 +50,12 @@ pub fn replace(path: &Path, content: &[u8]) -> io::Result<()> {
 
 /// Lays a layer over `tree`.
 pub fn apply(layer: &Path, tree: &mut Tree) -> io::Result<()> {
+    apply_rows(layer, read_manifest(layer)?, tree)
+}
+
+pub fn apply_rows(layer: &Path, rows: impl IntoIterator<Item = Row>, tree: &mut Tree) -> io::Result<()> {
     let place = Place::open(&layer.join("tree"))?;
-    for Row(path, node, stamp) in read_manifest(layer)? {
+    for Row(path, node, stamp) in rows {
         tree.set(path.0.into(), node.map(|node| Entry { node, stamp, place: place.clone() }));
     }
     Ok(())

@@ -3,17 +3,18 @@
 //! A fork starts from a *base*, which is a frozen copy of the workspace. The first base is one whole [`layer`]. A later
 //! one adds a layer with only what differs, or nothing at all. A process that enters the fork sees an overlay of the
 //! base and the fork's own `upper` directory at the project's path. Where there can be no overlay, the fork is a copy
-//! of its base at another path.
+//! of its base at another path. A fork in a [`pod`] is a copy there, with a mirror of its changes here.
 //!
 //! ```text
 //! ROOT'S STATE/forks/format                  "1"
 //!                    layers/ID/              the layers of all bases
 //!                    named/NAME/fork.json    its Record
-//!                               files/       `upper` and `work` for an overlay, or `tree` and `manifest` for a copy
+//!                               files/       `upper` and `work` for an overlay, `tree` and `manifest` for a copy, or a mirror
+//!                               pod.json     which pod it runs in, if it does
 //!                               git/         the same for a repository whose git directory lies outside the root
 //!                               syncs/N/     a layer of what one merge or update carried across
 //!                               state/       its own undo history
-//!                               users/PID    locked by each process that works in it
+//!                               users/PID.ID locked by each process that works in it
 //!                               used         made by the first of them
 //!                    scratch/                what is being made or removed, and is garbage after a kill
 //! ```
@@ -23,6 +24,7 @@
 //! | `tree`, `layer` | Trees in memory, and copies of them on disk |
 //! | `store` | Makes, finds and removes forks |
 //! | `relocation` | Points a copy's environments at the copy |
+//! | `pod` | Sends a fork's files to a pod, and takes its changes back |
 //! | `entering` | Puts a process in a fork |
 //! | `ancestor` | Knows what the fork and its parent last had in common |
 //! | `comparison`, `commits` | Say what the fork has changed and committed |
@@ -35,6 +37,7 @@ mod entering;
 mod exchange;
 mod layer;
 mod merge;
+pub mod pod;
 mod relocation;
 mod store;
 mod tree;
@@ -42,6 +45,7 @@ mod tree;
 use std::io;
 use std::path::{Path, PathBuf};
 
+use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
 use toolcrib_core::{Error, ErrorCode, Result};
 
@@ -64,6 +68,8 @@ pub enum Form {
     Overlay,
     /// At another path.
     Copy,
+    /// At the project's own path, in a Kubernetes pod.
+    Pod,
 }
 
 /// Which way work is carried.
@@ -85,6 +91,9 @@ struct Record {
     layers: Vec<String>,
     git: Option<OutsideGit>,
     syncs: Vec<ancestor::Sync>,
+    /// What its pod is given of the parent's files.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pod: Option<pod::Selection>,
 }
 
 /// The repository of a linked worktree, or of a root that is a subdirectory. A fork needs its own `HEAD` and index.
@@ -114,6 +123,27 @@ impl Fork {
         std::time::UNIX_EPOCH + std::time::Duration::from_millis(self.record.created)
     }
 
+    pub fn is_in_pod(&self) -> bool {
+        self.record.form == Form::Pod
+    }
+
+    /// What was last saved about its pod, which only the host crate understands.
+    pub fn read_pod<T: DeserializeOwned>(&self) -> Result<Option<T>> {
+        match std::fs::read(self.directory.join("pod.json")) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+            json => json.and_then(|json| Ok(serde_json::from_slice(&json)?)).map_err(|error| self.failure(error)),
+        }
+    }
+
+    pub fn save_pod(&self, pod: &impl Serialize) -> Result<()> {
+        self.save_json("pod.json", pod)
+    }
+
+    /// Keeps other processes from starting or deleting its pod.
+    pub fn lock_pod(&self) -> Result<Lock> {
+        Lock::take(&self.directory.join("pod.lock")).map_err(|error| self.failure(error))
+    }
+
     /// Where its files are, if that is not the project's own path.
     pub fn other_path(&self) -> Option<PathBuf> {
         (self.record.form == Form::Copy).then(|| self.directory.join("files/tree"))
@@ -139,14 +169,19 @@ impl Fork {
     /// The files as the fork has them now.
     fn files(&self, base: &Tree) -> io::Result<Tree> {
         match self.other_path() {
+            None if self.is_in_pod() => pod::Mirror::open(self)?.laid_over(base),
             None => with_upper(base, &self.directory.join("files/upper")),
             Some(top) => relocation::read_copy(base, &top),
         }
     }
 
     fn save(&self) -> Result<()> {
-        let json = serde_json::to_vec_pretty(&self.record).map_err(|error| self.failure(error.into()))?;
-        layer::replace(&self.directory.join("fork.json"), &json).map_err(|error| self.failure(error))
+        self.save_json("fork.json", &self.record)
+    }
+
+    fn save_json(&self, name: &str, value: &impl Serialize) -> Result<()> {
+        let json = serde_json::to_vec_pretty(value).map_err(|error| self.failure(error.into()))?;
+        layer::replace(&self.directory.join(name), &json).map_err(|error| self.failure(error))
     }
 }
 

@@ -4,7 +4,7 @@
 //! clears away the rest.
 
 use std::collections::HashSet;
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
@@ -14,6 +14,7 @@ use toolcrib_core::text::{first_few, shorten};
 use toolcrib_core::{ErrorCode, Result};
 use toolcrib_sys::fs::remove_tree;
 
+use super::pod::{Mirror, Selection};
 use super::tree::{Entry, Scan, Tree};
 use super::{Fork, Form, OutsideGit, Record, failure, layer, relocation};
 use crate::Site;
@@ -39,8 +40,11 @@ pub struct Created {
     pub fork: Fork,
     /// What the fork lacks, because this user may not read it.
     pub unreadable: Vec<String>,
-    /// The fork is a copy, and so could not be given a repository that lies outside the root.
+    /// The fork is no overlay, and so could not be given a repository that lies outside the root.
     pub lacks_git: bool,
+    /// The secret files, and the rebuildable directories, that its pod is not given.
+    pub secrets: Vec<String>,
+    pub rebuildable: Vec<String>,
 }
 
 /// Held for as long as the value lives.
@@ -130,8 +134,8 @@ impl Store {
         Ok(())
     }
 
-    /// Forks the workspace as it is now. `can_mount` tries an overlay in the empty directory that it is given.
-    pub fn create(&self, name: &str, can_mount: impl FnOnce(&Path) -> bool) -> Result<Created> {
+    /// Forks the workspace as it is now. `choose_form` is given an empty directory, in which to try an overlay.
+    pub fn create(&self, name: &str, choose_form: impl FnOnce(&Path) -> Form) -> Result<Created> {
         check_name(name)?;
         self.site.state.make("forks/named")?;
         let failed = |error| failure(&format!("cannot make the fork `{name}`"), &error);
@@ -139,12 +143,12 @@ impl Store {
         self.check_free(name)?;
 
         self.collect_garbage();
-        let created = self.build(name, can_mount).map_err(failed);
+        let created = self.build(name, choose_form).map_err(|error| error.downcast().unwrap_or_else(failed));
         self.collect_garbage();
         created
     }
 
-    fn build(&self, name: &str, can_mount: impl FnOnce(&Path) -> bool) -> io::Result<Created> {
+    fn build(&self, name: &str, choose_form: impl FnOnce(&Path) -> Form) -> io::Result<Created> {
         if !self.directory.join("format").exists() {
             layer::replace(&self.directory.join("format"), format!("{FORMAT}\n").as_bytes())?;
         }
@@ -153,18 +157,24 @@ impl Store {
         for directory in [&trial, &draft.join("state"), &draft.join("users"), &self.directory.join("layers")] {
             fs::create_dir_all(directory)?;
         }
-        let form = if can_mount(&trial) { Form::Overlay } else { Form::Copy };
+        let form = choose_form(&trial);
+
+        let mut files = self.scan(&self.root)?;
+        let mut pod = (form == Form::Pod).then(|| Selection::new(&self.site)).transpose().map_err(io::Error::other)?;
+        let rebuildable = pod.as_mut().map(|pod| pod.narrow(&self.site, &self.root, &mut files.tree));
 
         let others = self.names().into_iter().filter_map(|name| Some(self.get(&name).ok()?.record));
         let newest = others.filter(|record| record.form == form).max_by_key(|record| record.created);
         let mut unreadable = Vec::new();
         let earlier = newest.as_ref().map_or(&[][..], |record| &record.layers);
-        let layers = self.freeze(&self.root, earlier, form, &mut unreadable)?;
+        let layers = self.freeze(&self.root, files, earlier, form, &mut unreadable)?;
 
         let outside = Layout::above(&self.root).filter(|layout| !layout.common_dir.starts_with(&self.root));
         let directory = self.directory.join("named").join(name);
         let mut git = None;
-        if form == Form::Copy {
+        if form == Form::Pod {
+            Mirror::create(&draft)?;
+        } else if form == Form::Copy {
             let base = self.stack(&layers)?;
             relocation::make_copy(&base, &draft.join("files"), &self.root, &directory.join("files/tree"))?;
         } else {
@@ -172,20 +182,25 @@ impl Store {
             fs::write(draft.join("state").join(FORK_MARK), "")?;
             if let Some(Layout { common_dir, git_dir, .. }) = outside.clone() {
                 let earlier = newest.and_then(|record| record.git).map(|git| git.layers).unwrap_or_default();
-                let layers = self.freeze(&common_dir, &earlier, form, &mut unreadable)?;
+                let layers = self.freeze(&common_dir, self.scan(&common_dir)?, &earlier, form, &mut unreadable)?;
                 make_upper(&draft.join("git"), &common_dir)?;
                 git = Some(OutsideGit { common_dir: AnyPath(common_dir), git_dir: AnyPath(git_dir), layers });
             }
         }
 
         let created = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as u64;
-        let record = Record { created, form, layers, git, syncs: Vec::new() };
+        let record = Record { created, form, layers, git, syncs: Vec::new(), pod };
         layer::replace(&draft.join("fork.json"), &serde_json::to_vec_pretty(&record)?)?;
         fs::rename(&draft, &directory)?;
 
-        let unreadable = unreadable.iter().map(|path| path.to_string_lossy().into_owned()).collect();
-        let fork = Fork { name: name.to_owned(), store: self.clone(), directory, record };
-        Ok(Created { fork, unreadable, lacks_git: form == Form::Copy && outside.is_some() })
+        let shown = |path: &OsStr| path.to_string_lossy().into_owned();
+        Ok(Created {
+            unreadable: unreadable.iter().map(|path| shown(path)).collect(),
+            lacks_git: form != Form::Overlay && outside.is_some(),
+            secrets: record.pod.iter().flat_map(|pod| &pod.withheld).map(|path| shown(path.0.as_ref())).collect(),
+            rebuildable: rebuildable.iter().flatten().map(|path| shown(path)).collect(),
+            fork: Fork { name: name.to_owned(), store: self.clone(), directory, record },
+        })
     }
 
     /// Walks the root, or a git directory outside it, without toolcrib's own state.
@@ -195,15 +210,15 @@ impl Store {
         Scan::of(top, &left_out.iter().map(PathBuf::as_path).collect::<Vec<_>>())
     }
 
-    /// Returns the layers of a frozen copy of `top`, which shares what it can with the `earlier` one.
+    /// Returns the layers of a frozen copy of `top` as it is `now`, which shares what it can with the `earlier` one.
     fn freeze(
         &self,
         top: &Path,
+        mut now: Scan,
         earlier: &[String],
         form: Form,
         unreadable: &mut Vec<OsString>,
     ) -> io::Result<Vec<String>> {
-        let mut now = self.scan(top)?;
         unreadable.append(&mut now.unreadable);
         // Nobody would ever release the copy of a lock that git holds just now.
         let is_in_git = |path: &OsString| top != self.root || self.site.jail.classifier().is_git(path.as_ref());

@@ -218,17 +218,22 @@ fn list(place: &Arc<Place>, directory: &Path) -> io::Result<Listing> {
     let mut entries = Vec::new();
     for (name, _) in sys::list(&handle)? {
         let Some(stat) = sys::stat(&handle, &name)? else { continue };
-        let node = match stat.kind() {
-            Kind::File => Some(Node::File { mode: stat.permissions() & 0o777, size: stat.size() }),
-            Kind::Directory => Some(Node::Directory { mode: stat.permissions() }),
-            Kind::Link => match sys::read_link(&handle, &name) {
-                Err(error) if error.kind() == ErrorKind::NotFound => continue,
-                target => Some(Node::Link { target: AnyPath(target?) }),
-            },
-            _ => None,
-        };
+        let node = node_of(&handle, &name, &stat)?;
         let stamp = settled_stamp(&stat, TICK).unwrap_or(0);
         entries.push((directory.join(name).into(), node.map(|node| Entry { node, stamp, place: place.clone() })));
     }
     Ok(Listing { entries, is_opaque: layers::is_opaque(&handle) })
+}
+
+/// `None` for a special file, and for a link that has just gone.
+pub fn node_of(directory: &OwnedFd, name: &OsStr, stat: &Stat) -> io::Result<Option<Node>> {
+    Ok(match stat.kind() {
+        Kind::File => Some(Node::File { mode: stat.permissions() & 0o777, size: stat.size() }),
+        Kind::Directory => Some(Node::Directory { mode: stat.permissions() }),
+        Kind::Link => match sys::read_link(directory, name) {
+            Err(error) if error.kind() == ErrorKind::NotFound => None,
+            target => Some(Node::Link { target: AnyPath(target?) }),
+        },
+        _ => None,
+    })
 }

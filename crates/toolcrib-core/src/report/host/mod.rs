@@ -15,7 +15,7 @@ pub use remote::{PossibleEffect, RemoteCause};
 pub use skills::{DirectoryCause, ManifestFault, SkillCause, SkillWarning};
 
 use super::Note;
-use crate::text::human_size;
+use crate::text::{first_few, human_size};
 use crate::{Error, ErrorCode};
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -53,6 +53,10 @@ pub enum HostNote {
     PartFailed(Error),
     /// A file in the authored tools' directory could not be read, and is not in the working copy.
     FileLeftOut(Error),
+    /// A fork has gone on in a new pod. `loss` says what became of the old one, as in "was evicted".
+    PodReplaced { loss: String, pod: String },
+    /// A fork's pod has these files, and may not read them.
+    UnreadableInPod { paths: Vec<String> },
 }
 
 const SWITCHED_OFF: &str = "is switched off by the operator's `tools` or `disabled_tools` setting; use another tool";
@@ -114,6 +118,16 @@ impl fmt::Display for HostNote {
             Self::SkillShadowed { by } => write!(f, "shadowed by {by}"),
             Self::PartFailed(error) => f.write_str(error.message()),
             Self::FileLeftOut(error) => write!(f, "left out: {}", error.message()),
+            Self::PodReplaced { loss, pod } => write!(
+                f,
+                "the fork's pod {loss}, so the fork now runs in the new pod {pod}, with the work of all finished calls. \
+                 Background processes have ended, and dependencies and build caches need installing again"
+            ),
+            Self::UnreadableInPod { paths } => write!(
+                f,
+                "not copied back from the fork's pod, and so not kept or merged: {}. Make them readable with chmod",
+                first_few(paths, 5, paths.len())
+            ),
         }
     }
 }

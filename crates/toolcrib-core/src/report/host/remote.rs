@@ -21,6 +21,20 @@ pub enum RemoteCause {
     ProcessLost {
         not_found: Error,
     },
+    /// A fork's pod ended before this request's work had been copied back. `loss` says how, as in "was evicted".
+    PodLost {
+        pod: String,
+        loss: String,
+    },
+    /// A fork's pod cannot be used, though it is not known to have ended.
+    PodUnreachable {
+        pod: String,
+        reason: String,
+    },
+    /// A request was carried out in a fork's pod, and what it changed is only there.
+    NotCopiedBack {
+        reason: String,
+    },
     MessageTooLarge,
     MalformedMessage {
         reason: String,
@@ -56,6 +70,7 @@ impl RemoteCause {
             Self::Unreachable { .. } | Self::ConnectionLost { .. } | Self::MalformedMessage { .. } => {
                 ErrorCode::IoError
             }
+            Self::PodLost { .. } | Self::PodUnreachable { .. } | Self::NotCopiedBack { .. } => ErrorCode::IoError,
             Self::ProcessLost { .. } => ErrorCode::NotFound,
             Self::MessageTooLarge => ErrorCode::TooLarge,
             Self::Crashed => ErrorCode::Internal,
@@ -84,6 +99,22 @@ impl fmt::Display for RemoteCause {
                 f,
                 "{}. The connection to the remote workspace was lost earlier, which ended the processes of that time",
                 not_found.message()
+            ),
+            Self::PodLost { pod, loss } => write!(
+                f,
+                "the fork's pod {pod} {loss} during this call, so the call did not finish and its changes may be lost. \
+                 The work of all finished calls is safe. The next call carries on in a new pod: look at the files, and \
+                 then repeat this one"
+            ),
+            Self::PodUnreachable { pod, reason } => write!(
+                f,
+                "cannot use the fork's pod {pod}: {reason}. Nothing was sent, and the next call tries again. The work of \
+                 all finished calls is on this machine, and can be merged without the cluster"
+            ),
+            Self::NotCopiedBack { reason } => write!(
+                f,
+                "this call was carried out, but its changes could not be copied back from the fork's pod: {reason}. Do \
+                 not repeat it. They cannot be merged until a later call has copied them"
             ),
             Self::MessageTooLarge => f.write_str(
                 "one message to or from the remote workspace may hold at most 1 GiB; take fewer files at once",

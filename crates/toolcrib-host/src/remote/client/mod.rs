@@ -15,6 +15,7 @@ mod waiters;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 
+use async_trait::async_trait;
 use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 use tokio::sync::mpsc;
@@ -24,9 +25,11 @@ use toolcrib_workspace::Site;
 
 use super::request::{PortCall, Request};
 use super::restrictions::Restrictions;
-use super::wire::{Kind, UNNUMBERED};
+use super::wire::{Frame, Kind, UNNUMBERED};
 use connection::{Outgoing, SharedConnection};
+pub(crate) use ports::install as install_route;
 use transport::Transport;
+pub(crate) use transport::environment;
 use waiters::Waiter;
 
 /// Installs ports that forward to the server, and connect on first use. It returns this machine's own site, and
@@ -40,7 +43,8 @@ pub(crate) fn install(mut config: Config, session: &Session, ports: &mut Ports) 
     config.extra_write_roots.clear();
     let site = Site::new(config, session)?;
 
-    ports::install(&site, Client::new(&site)?, ports)?;
+    let transport = Transport::new(&site, &site.config.backend_command, "")?;
+    install_route(&site, Arc::new(Client::new(&site, transport, SharedConnection::of(&site))?), ports)?;
     Ok((site, warnings))
 }
 
@@ -75,8 +79,30 @@ fn next_number() -> u64 {
     LAST.fetch_add(1, Ordering::Relaxed) + 1
 }
 
+/// A way to a server. [`Client`] is the plain one, and a fork in a pod has another that is built on it.
+#[async_trait]
+pub(crate) trait Route: Send + Sync {
+    /// One round trip on behalf of `tool_call`, which returns the reply. Dropping the future cancels the request.
+    async fn request(&self, tool_call: &Call, call: Arc<PortCall>) -> Result<Frame>;
+
+    /// Sends a request that needs no reply, unless the connection that it concerns is gone.
+    fn tell(&self, call: PortCall);
+
+    /// Whether a connection has ended, and so taken its processes with it.
+    fn was_lost(&self) -> bool;
+}
+
+impl dyn Route {
+    /// As [`Route::request`], with the reply parsed.
+    pub async fn ask<T: DeserializeOwned + Send + 'static>(&self, tool_call: &Call, call: PortCall) -> Result<T> {
+        let _hold = call.is_awaited_after_cancel().then(|| tool_call.hold()).transpose()?;
+        let reply = self.request(tool_call, Arc::new(call)).await?;
+        blocking(move || reply.body::<Result<T>>()?).await
+    }
+}
+
 /// Makes requests under one snapshot of the settings. A reload makes a new client, which shares the connection.
-struct Client {
+pub(crate) struct Client {
     connection: Arc<SharedConnection>,
     transport: Transport,
     /// What the server must have been sent before this client's first request.
@@ -84,16 +110,37 @@ struct Client {
 }
 
 impl Client {
-    fn new(site: &Site) -> Result<Self> {
-        let transport = Transport::new(site)?;
-        let number = next_number();
-        let line = Kind::Restrictions.line(number, &Restrictions::of(&site.config))?;
-        Ok(Self { connection: SharedConnection::of(site), transport, restrictions: Outgoing { number, line } })
+    /// A client with a connection of its own, through `command`. That is sent `preamble` before the greeting.
+    pub fn through(site: &Site, command: &[String], preamble: &str) -> Result<Self> {
+        Self::new(site, Transport::new(site, command, preamble)?, Arc::default())
     }
 
-    /// One round trip on behalf of `tool_call`. Dropping the future cancels the request at the server.
-    async fn ask<T: DeserializeOwned + Send + 'static>(&self, tool_call: &Call, call: PortCall) -> Result<T> {
-        let _hold = call.is_awaited_after_cancel().then(|| tool_call.hold()).transpose()?;
+    fn new(site: &Site, transport: Transport, connection: Arc<SharedConnection>) -> Result<Self> {
+        let number = next_number();
+        let line = Kind::Restrictions.line(number, &Restrictions::of(&site.config))?;
+        Ok(Self { connection, transport, restrictions: Outgoing { number, line } })
+    }
+
+    async fn encode(&self, tool_call: &Call, call: Arc<PortCall>) -> Result<Outgoing> {
+        let carries_files = call.carries_files();
+        let request = Request {
+            restrictions: self.restrictions.number,
+            tool: tool_call.tool().map(str::to_owned),
+            agent: tool_call.agent().map(str::to_owned),
+            needs_approval: tool_call.needs_approval(),
+            call,
+        };
+
+        let number = next_number();
+        let encode = move || Kind::Call.line(number, &request);
+        let line = if carries_files { blocking(encode).await? } else { encode()? };
+        Ok(Outgoing { number, line })
+    }
+}
+
+#[async_trait]
+impl Route for Client {
+    async fn request(&self, tool_call: &Call, call: Arc<PortCall>) -> Result<Frame> {
         let effect = call.effect();
         let outgoing = self.encode(tool_call, call).await?;
         let number = outgoing.number;
@@ -124,34 +171,21 @@ impl Client {
                     let answer = tool_call.approve(|| action).await;
                     pending.send(Kind::Answer.line(number, &answer)?);
                 }
-                _ => return blocking(move || frame.body::<Result<T>>()?).await,
+                _ => return Ok(frame),
             }
         }
     }
 
-    async fn encode(&self, tool_call: &Call, call: PortCall) -> Result<Outgoing> {
-        let carries_files = call.carries_files();
-        let request = Request {
-            restrictions: self.restrictions.number,
-            tool: tool_call.tool().map(str::to_owned),
-            agent: tool_call.agent().map(str::to_owned),
-            needs_approval: tool_call.needs_approval(),
-            call,
-        };
-
-        let number = next_number();
-        let encode = move || Kind::Call.line(number, &request);
-        let line = if carries_files { blocking(encode).await? } else { encode()? };
-        Ok(Outgoing { number, line })
-    }
-
-    /// Sends a request that needs no reply, unless the connection that it concerns is gone.
     fn tell(&self, call: PortCall) {
         let restrictions = self.restrictions.number;
         let request = Request { restrictions, tool: None, agent: None, needs_approval: false, call };
         if let Ok(line) = Kind::Call.line(UNNUMBERED, &request) {
             self.connection.send_if_known(restrictions, line);
         }
+    }
+
+    fn was_lost(&self) -> bool {
+        self.connection.was_lost()
     }
 }
 

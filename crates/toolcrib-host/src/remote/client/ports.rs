@@ -24,16 +24,16 @@ use toolcrib_core::skills::{LoadedSkill, SkillBackend, SkillList};
 use toolcrib_core::{Bytes, Call, Error, ErrorCode, Ports, Result};
 use toolcrib_workspace::Site;
 
-use super::Client;
+use super::Route;
 use crate::local::NO_PROXY;
 use crate::remote::request::PortCall;
 use crate::remote::restrictions::disables_skills;
 
-pub(super) fn install(site: &Site, client: Client, ports: &mut Ports) -> Result<()> {
+pub(crate) fn install(site: &Site, client: Arc<dyn Route>, ports: &mut Ports) -> Result<()> {
     let mut local = Ports::default();
     toolcrib_exec::install(site, NO_PROXY, &mut local)?;
     let remote = RemotePorts {
-        client: Arc::new(client),
+        client,
         call: Call::default(),
         local_processes: local.get()?,
         skills_disabled: disables_skills(&site.config),
@@ -51,7 +51,7 @@ pub(super) fn install(site: &Site, client: Client, ports: &mut Ports) -> Result<
 
 #[derive(Clone)]
 struct RemotePorts {
-    client: Arc<Client>,
+    client: Arc<dyn Route>,
     /// The tool call that these ports serve.
     call: Call,
     /// For mounted servers.
@@ -200,7 +200,7 @@ impl RemotePorts {
     /// calls, when there was nobody to tell.
     async fn ask_of_process<T: DeserializeOwned + Send + 'static>(&self, call: PortCall) -> Result<T> {
         match self.client.ask(&self.call, call).await {
-            Err(error) if error.code() == ErrorCode::NotFound && self.client.connection.was_lost() => {
+            Err(error) if error.code() == ErrorCode::NotFound && self.client.was_lost() => {
                 Err(RemoteCause::ProcessLost { not_found: error }.into())
             }
             outcome => outcome,

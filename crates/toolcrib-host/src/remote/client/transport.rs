@@ -32,16 +32,21 @@ pub(super) struct Transport {
     config: Arc<Config>,
     program: String,
     args: Vec<String>,
+    /// What the command reads before the greeting.
+    preamble: Arc<str>,
 }
 
 impl Transport {
-    pub fn new(site: &Site) -> Result<Self> {
+    pub fn new(site: &Site, command: &[String], preamble: &str) -> Result<Self> {
         // A whole command line in one string is a likely mistake, and would otherwise be "not installed".
         let is_a_line = |program: &str, args: &[String]| args.is_empty() && program.contains(" backend");
-        match site.config.backend_command.split_first() {
-            Some((program, args)) if !program.trim().is_empty() && !is_a_line(program, args) => {
-                Ok(Self { config: site.config.clone(), program: program.clone(), args: args.into() })
-            }
+        match command.split_first() {
+            Some((program, args)) if !program.trim().is_empty() && !is_a_line(program, args) => Ok(Self {
+                config: site.config.clone(),
+                program: program.clone(),
+                args: args.into(),
+                preamble: preamble.into(),
+            }),
             _ => Err(ErrorCode::BadArguments.with(
                 r#"setting `backend_command` must be a list of words, such as ["ssh", "box", "toolcrib", "backend"]"#,
             )),
@@ -60,7 +65,7 @@ impl Transport {
         };
 
         // If it has ended already, its stderr says more than this error would.
-        let _ = connection.send(format!("{CLIENT_GREETING}{VERSION}\n").into_bytes()).await;
+        let _ = connection.send(format!("{}{CLIENT_GREETING}{VERSION}\n", self.preamble).into_bytes()).await;
         match tokio::time::timeout(GREETING_TIMEOUT, incoming.greeting()).await {
             Ok(greeted) => greeted.map(|()| (connection, incoming)),
             Err(_) => Err(incoming.failure(&format!("gave no greeting in {} s", GREETING_TIMEOUT.as_secs()))),
@@ -92,7 +97,7 @@ impl Transport {
 }
 
 /// Our own variables, since any of them may be how the command finds its way, less the keys.
-fn environment(config: &Config) -> impl Iterator<Item = (String, Secret)> {
+pub(crate) fn environment(config: &Config) -> impl Iterator<Item = (String, Secret)> {
     let keys = config.keys();
     let model_key = config.model.as_ref().map(|model| model.key_variable());
     let names_a_key = move |name: &String| {
@@ -151,8 +156,8 @@ impl Incoming {
                     Some(VERSION) => return Ok(()),
                     Some(other) => {
                         return Err(format!(
-                            "the far end is toolcrib {} and this end is {VERSION}; install one version on both",
-                            shorten(other, 40)
+                            "the far end is toolcrib {} and this end is {VERSION}; install the same build on both",
+                            shorten(other, 60)
                         ));
                     }
                     None => noise += line.len() + 1,

@@ -19,7 +19,7 @@ use toolcrib_core::text::shorten;
 use toolcrib_core::{Call, Config, Ports, Result, Session, blocking};
 use toolcrib_workspace::Site;
 
-use crate::remote::request::PortCall;
+use crate::remote::request::{CopyBack, PortCall};
 use crate::remote::restrictions::Restrictions;
 use crate::remote::wire::Kind;
 use crate::{local, settings};
@@ -41,10 +41,14 @@ impl OwnSettings {
         Ok(Self { config: settings::load(&sources)?, builtin_is_on: Arc::new(list_builtins(&sources)?) })
     }
 
-    /// It also returns warnings for the operator.
-    pub fn build_backends(self, restrictions: Restrictions, session: &Session) -> Result<(Backends, Vec<String>)> {
+    /// Adds the backends to `ports`. It also returns warnings for the operator.
+    pub fn build_backends(
+        self,
+        restrictions: Restrictions,
+        session: &Session,
+        mut ports: Ports,
+    ) -> Result<(Backends, Vec<String>)> {
         let site = Site::new(restrictions.narrow(self.config)?, session)?;
-        let mut ports = Ports::default();
         let warnings = local::install(&site, &mut ports)?;
         Ok((Backends { config: site.config, ports, builtin_is_on: self.builtin_is_on }, warnings))
     }
@@ -182,6 +186,8 @@ impl Backends {
             PortCall::VersionFiles(number) => reply(self.authoring()?.files(number).await?),
             PortCall::Publish(request) => reply(self.authoring()?.publish(request).await?),
             PortCall::PrepareData() => self.authoring()?.prepare_data().await.map(reply)?,
+
+            PortCall::CopyBack(since) => reply(self.ports.get::<dyn CopyBack>()?.piece(since).await?),
         };
         blocking(move || encode(number)).await
     }

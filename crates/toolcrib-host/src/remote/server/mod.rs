@@ -16,7 +16,7 @@ use tokio::sync::mpsc;
 use tokio::task::JoinSet;
 use toolcrib_core::config::Settings;
 use toolcrib_core::text::shorten;
-use toolcrib_core::{ErrorCode, Result, Session, blocking};
+use toolcrib_core::{ErrorCode, Ports, Result, Session, blocking};
 
 use super::restrictions::Restrictions;
 use super::wire::{CLIENT_GREETING, Frame, Heartbeat, Kind, LineSplitter, SERVER_GREETING, UNNUMBERED, VERSION};
@@ -25,6 +25,17 @@ use task::{FutureBackends, Outbox, RequestHandle, broken};
 
 /// Answers a client until it leaves, falls silent or `stop` is ready. Changes under way are finished first.
 pub async fn serve(settings: Settings, list_builtins: ListBuiltins, stop: impl Future<Output = ()>) -> Result<()> {
+    serve_in(Session::default(), Ports::default(), settings, list_builtins, stop).await
+}
+
+/// As [`serve`], in a session that has begun and with more ports.
+pub(crate) async fn serve_in(
+    session: Session,
+    more_ports: Ports,
+    settings: Settings,
+    list_builtins: ListBuiltins,
+    stop: impl Future<Output = ()>,
+) -> Result<()> {
     let own_settings = OwnSettings::load(&settings, list_builtins)?;
     let mut stop = std::pin::pin!(stop);
     let mut stdin = BufReader::with_capacity(256 << 10, tokio::io::stdin());
@@ -39,7 +50,8 @@ pub async fn serve(settings: Settings, list_builtins: ListBuiltins, stop: impl F
         list_builtins,
         own_settings,
         has_seen_restrictions: false,
-        session: Session::default(),
+        session,
+        more_ports,
         backends: HashMap::new(),
         unanswered: HashMap::new(),
         tasks: JoinSet::new(),
@@ -76,8 +88,8 @@ async fn exchange_greetings(stdin: &mut BufReader<Stdin>) -> Result<()> {
 
     if client_version != VERSION {
         return Err(ErrorCode::BadArguments.with(format!(
-            "the near end is toolcrib {} and this end is {VERSION}; install one version on both",
-            shorten(client_version, 40)
+            "the near end is toolcrib {} and this end is {VERSION}; install the same build on both",
+            shorten(client_version, 60)
         )));
     }
     Ok(())
@@ -101,6 +113,7 @@ struct Server {
     has_seen_restrictions: bool,
     /// Holds the processes, so that they outlast a change of restrictions.
     session: Session,
+    more_ports: Ports,
     /// By the number of their restrictions.
     backends: HashMap<u64, FutureBackends>,
     /// By the number of their request. Dropping one cancels it.
@@ -180,9 +193,10 @@ impl Server {
 
         let own_settings = self.own_settings.clone();
         let session = self.session.clone();
+        let ports = self.more_ports.clone();
         let outbox = self.outbox.clone();
         let building = blocking(move || {
-            let (backends, warnings) = own_settings.build_backends(restrictions, &session)?;
+            let (backends, warnings) = own_settings.build_backends(restrictions, &session, ports)?;
             for warning in warnings {
                 outbox.warn(&warning);
             }

@@ -16,13 +16,18 @@ use crate::git::layout::Layout;
 use crate::stamp::stamp_of;
 
 /// `original_stamp` gives the stamp of the file that the one at a relative path is an untouched copy of. Only an entry
-/// that vouched for that very file is changed.
-pub fn rehome_index(layout: &Layout, original_stamp: impl Fn(&Path) -> Option<u64>) -> io::Result<()> {
+/// that vouched for that very file is changed. Git is told to take a file that `is_withheld` for unchanged.
+pub fn rehome_index(
+    layout: &Layout,
+    original_stamp: impl Fn(&Path) -> Option<u64>,
+    is_withheld: impl Fn(&Path) -> bool,
+) -> io::Result<()> {
     let hash = layout.hash_kind()?;
     let modified = layout.index_file().metadata()?.modified()?;
     let mut index = Index::read(&layout.git_dir, hash, &Disk)?;
     for entry in &mut index.entries {
         let path = as_path(&entry.name);
+        entry.staged.assume_unchanged |= is_withheld(path);
         if let Some(stamp) = original_stamp(path)
             && let Ok(copy) = sys::stat_link(&layout.top.join(path))
             && entry.stat.stamp(copy.mode()) == stamp
