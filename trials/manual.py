@@ -43,6 +43,7 @@ COMMANDS_NOT_RUN = {
     r"pip install |maturin ": "a build: scripts/check-packages.sh makes and installs the wheel",
     r"(\w+=\S+ )*(python3? )?(bench|trials|scripts|fuzz|\.ci)/": "a benchmark, a trial or a check of its own",
     r"npm install /path": "a build: scripts/check-clients.sh packs and installs it",
+    r"toolcrib .*\bfaraway\b": "it needs a cluster: trials/pods.py runs these in one",
     r"claude mcp ": "another program's command line",
     r"toolcrib call list_directory +# .* on box": "ssh to a named host: the remote tests run OpenSSH",
 }
@@ -52,6 +53,7 @@ BLOCKS_NOT_RUN = {
     ("docs/approval.md", "Allow this "): "it needs a terminal: the dispatch::approval tests answer on one",
     ("docs/internals/authored-tools.md", '{"format":1'): "a stored format: the authoring::history tests open it",
     ("docs/install.md", "[dependencies]"): "a Cargo manifest: scripts/check-packages.sh builds with it",
+    ("docs/pods.md", "spec:"): "a pod's template: trials/pods.py starts pods from templates",
     ("docs/reference/agents.md", '{"action":"merge"'): "it needs a task's fork: the forks::programs tests merge one",
     ("docs/reference/files.md", '{"id":"out_'): "its id is random: the dispatch::budget tests page real results",
     ("docs/reference/sandbox.md", '{"code":"fn main'): "it needs the user's own Rust: the sandbox tests run it",

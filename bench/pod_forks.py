@@ -1,4 +1,4 @@
-"""A fork in a pod against plain `kubectl exec`: `scripts/cluster.sh with python3 bench/pods.py [--rounds N]`.
+"""A fork in a pod against plain `kubectl exec`: `scripts/cluster.sh with python3 bench/pod_forks.py`.
 
 It times the sending of a project of 5,000 files beside `tar`, into the same pod, and then small calls in a running
 server beside one `kubectl exec`. The sending is timed between the lines that `fork new` prints.
