@@ -62,7 +62,7 @@ def safe_defaults(_: bool) -> None:
         here.git("config", "user.email", "trial@example.com")
         here.git("add", "-A")
         here.git("commit", "-qm", "start")
-        expect(here.fork("safe", image=WORK), "ends in 12 hours", ".env", "node_modules")
+        expect(here.fork("safe", image=WORK), "ends in 12 hours", ".env", "node_modules", ".npmrc, deploy/key")
 
         (pod,) = here.pods()
         require(pod["spec"]["activeDeadlineSeconds"] == 12 * 3600, "it has no deadline")
@@ -128,7 +128,7 @@ def pods_that_end(short: bool) -> None:
         require(
             sorted(os.listdir(here.workspace.root)) == ["link", "old.txt", "one.txt", "two.txt"], "the merge is wrong"
         )
-        expect(here.run("fork", "drop", "work", code=1, PATH="/nowhere"), "cannot delete the pod", "--force")
+        expect(here.run("fork", "drop", "work", code=1, PATH="/nowhere"), "needs `kubectl`", "--force")
         here.run("fork", "drop", "work")
 
 

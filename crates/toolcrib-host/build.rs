@@ -35,11 +35,12 @@ fn main() -> Result<(), Box<dyn Error>> {
     Ok(std::fs::write(out.join("kinds.rs"), kinds()?)?)
 }
 
-/// A hash of the sources that define what the two ends say to each other: the messages here, and the types in the core
-/// crate that they carry. It is the same on every platform and with every set of features.
+/// A hash of the sources that define what the two ends say to each other: the messages, the core crate's types that
+/// they carry, and what a pod is sent. It is the same on every platform.
 fn protocol_fingerprint() -> Result<String, Box<dyn Error>> {
     let core = std::env::var("DEP_TOOLCRIB_CORE_SOURCES")?;
-    let mut unvisited: Vec<PathBuf> = vec![core.into(), "src/remote".into()];
+    let archives = std::env::var("DEP_TOOLCRIB_WORKSPACE_SOURCES")?;
+    let mut unvisited: Vec<PathBuf> = vec![core.into(), archives.into(), "src/remote".into(), "src/forks/pod".into()];
     for directory in &unvisited {
         println!("cargo::rerun-if-changed={}", directory.display());
     }

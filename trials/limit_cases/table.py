@@ -27,7 +27,7 @@ def figures(text: str) -> list[float]:
 
 def read_table() -> list[Row]:
     codes = re.findall(r"^\| `(\w+)`", (REPOSITORY / "docs/reference/errors.md").read_text(), re.MULTILINE)
-    page = (REPOSITORY / "docs/reference/limits.md").read_text()
+    page = (REPOSITORY / "docs/reference/limits.md").read_text().partition("## Secondary limits")[0]
     lines = [line for line in page.splitlines() if line.startswith("|")]
     rows = []
     for line in lines[2:]:

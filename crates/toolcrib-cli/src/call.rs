@@ -25,6 +25,8 @@ pub struct Arguments {
 
 pub async fn run(toolbox: &Toolbox, arguments: Arguments) -> Result<ExitCode> {
     let (given, mut signals, mut signalled) = (tool_arguments(&arguments)?, Signals::ending()?, None);
+    let is_background =
+        arguments.tool == "process_start" || given["background"] == true || given["background"] == "true";
     let result = toolbox.call_until(&arguments.tool, given, async { signalled = Some(signals.next().await) }).await;
     match &result {
         _ if arguments.json => crate::print(&as_json(&result).to_string()),
@@ -39,6 +41,11 @@ pub async fn run(toolbox: &Toolbox, arguments: Arguments) -> Result<ExitCode> {
             }
         }
         Err(error) => crate::warn(error),
+    }
+    if is_background && result.is_ok() {
+        crate::warn(
+            "(it ends now, with this command: a background process lasts only under `toolcrib serve` or in a program)",
+        );
     }
     let passed = result.is_ok_and(|output| !arguments.check || output.exit_code().is_none_or(|code| code == 0));
     Ok(if passed { ExitCode::SUCCESS } else { signalled.unwrap_or(ExitCode::FAILURE) })

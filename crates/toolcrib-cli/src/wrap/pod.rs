@@ -10,6 +10,7 @@ use toolcrib_host::forks::WrappedInPod;
 
 use crate::client::Client;
 use crate::signals::Signals;
+use crate::warn;
 
 pub async fn run(
     config: &Config,
@@ -28,6 +29,10 @@ pub async fn run(
 
     let wrapped = WrappedInPod::start(config, session, cwd, &arguments, &crate::reporting_call()).await?;
     let mut signals = Signals::ending()?;
-    let code = wrapped.wait(async || signals.next_kind().await.as_raw_value()).await?;
-    Ok(code.and_then(|code| u8::try_from(code).ok()).map_or(ExitCode::FAILURE, ExitCode::from))
+    let code = wrapped.wait(async || signals.next_kind().await.as_raw_value()).await;
+    let code = code.inspect_err(|error| warn(error)).ok().flatten().and_then(|code| u8::try_from(code).ok());
+    if code == Some(super::NOT_FOUND) {
+        warn("toolcrib: this fork runs in a pod, so its image must have the programs that you run");
+    }
+    Ok(code.map_or(ExitCode::FAILURE, ExitCode::from))
 }

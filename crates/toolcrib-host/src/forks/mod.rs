@@ -100,11 +100,13 @@ impl Forks {
             let _lock = self.in_store(name, |store, name| store.get(name)?.lock_pod()).await?;
             pod.start(call).await
         };
-        if let Err(error) = started.await {
-            let _ = self.in_store(name, |store, name| store.remove(name, store.shut(name)?)).await;
-            return Err(error);
+        match started.await {
+            Ok(blanked) => report::created_in_pod(&created, &pod, &blanked),
+            Err(error) => {
+                let _ = self.in_store(name, |store, name| store.remove(name, store.shut(name)?)).await;
+                Err(error)
+            }
         }
-        report::created_in_pod(&created, &pod)
     }
 
     /// One line about a fork: its age, whether it is in use, and what it has changed.
@@ -200,8 +202,9 @@ impl Forks {
         // From here on nobody works in it, so nothing can be added after it has been looked at.
         let door = self.in_store(name, |store, name| store.shut(name)).await?;
         if let Ok(Some(pod)) = self.pod_of(name) {
-            // Without the pod, all finished calls' work is here anyway.
-            let _ = pod::copy_back_leftovers(&self.site, pod, self.ports.call()).await;
+            // Even a forced drop keeps the commits, so it wants the newest too.
+            let fetched = pod::copy_back_leftovers(&self.site, pod, self.ports.call()).await;
+            fetched.or_else(|error| if force { Ok(()) } else { Err(error) })?;
         }
         if !force {
             self.check_droppable(name).await?;
@@ -219,10 +222,19 @@ impl Forks {
     }
 
     async fn delete_pod(&self, name: &str, force: bool, report: &mut Report) -> Result<()> {
-        let Ok(Some(_)) = self.pod_of(name) else { return Ok(()) };
+        if !self.store.get(name).is_ok_and(|fork| fork.is_in_pod()) {
+            return Ok(());
+        }
         // A `fork new` that is still under way gets to finish first.
         let _lock = self.in_store(name, |store, name| store.get(name)?.lock_pod()).await?;
-        let Some(pod) = self.pod_of(name)? else { return Ok(()) };
+        let pod = match self.pod_of(name) {
+            Ok(Some(pod)) => pod,
+            Err(_) if force => {
+                report.add("Its pod's name is lost. Look for it with: kubectl get pods -l toolcrib/fork".to_owned());
+                return Ok(());
+            }
+            other => return other.map(drop),
+        };
         match pod.delete().await {
             Ok(()) => report.add(format!("Deleted its pod {}.", pod.name())),
             Err(_) if force => report.add(pod.how_to_delete()),
@@ -263,7 +275,7 @@ fn check_droppable(store: &Store, name: &str) -> Result<()> {
         return Ok(());
     }
     Err(ErrorCode::Conflict.with(format!(
-        "`{name}` holds work on {} that was not merged: {}. Merge it, or drop it with force",
+        "`{name}` holds work on {} that was not merged: {}. Merge it, or drop it with force. What a merge leaves out must be copied by hand",
         counted(paths.len(), "file"),
         first_few(&paths, 10, paths.len())
     )))

@@ -229,7 +229,7 @@ fn serve(handover: &Path) -> Result<()> {
     serve_on_stdio(Session::default(), Ports::default(), settings)
 }
 
-/// Is a remote backend until the client leaves.
+/// Serves as a remote backend, until the client leaves or SIGTERM comes.
 pub(super) fn serve_on_stdio(session: Session, more_ports: Ports, settings: Settings) -> Result<()> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().map_err(failed)?;
     let outcome = runtime.block_on(async {

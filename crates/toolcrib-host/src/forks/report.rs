@@ -71,7 +71,7 @@ pub(super) fn created(Created { fork, unreadable, lacks_git, .. }: &Created) -> 
     report
 }
 
-pub(super) fn created_in_pod(made: &Created, pod: &Pod) -> Result<Report> {
+pub(super) fn created_in_pod(made: &Created, pod: &Pod, blanked: &[String]) -> Result<Report> {
     let mut report = created(made);
     report.add(format!("It runs in the pod {} {}.", pod.name(), pod.kubectl()?.place()));
     if let Some(time) = pod.time_left() {
@@ -81,9 +81,15 @@ pub(super) fn created_in_pod(made: &Created, pod: &Pod) -> Result<Report> {
 
     for (what, paths) in [("secrets", &made.secrets), ("rebuildable directories", &made.rebuildable)] {
         if !paths.is_empty() {
-            report.add(format!("These {what} were not sent, since `pod.send` does not name them: {}", some_of(paths)));
+            report.add(format!(
+                "These {what} were not sent (name them in `pod.send` when you make a fork): {}",
+                some_of(paths)
+            ));
             report.left_out.extend_from_slice(paths);
         }
+    }
+    if !blanked.is_empty() {
+        report.add(format!("These were sent without the keys or logins in them: {}", some_of(blanked)));
     }
     Ok(report)
 }
@@ -109,9 +115,12 @@ pub(super) fn listed(fork: &Fork, pod: Option<&Pod>) -> Result<Report> {
         work += "; has commits";
     }
     if let Some((pod, time)) = pod.and_then(|pod| Some((pod.name(), pod.time_left()?))) {
-        let deadline =
-            if time.is_zero() { "is past its deadline".to_owned() } else { format!("ends in {}", roughly(time)) };
-        work += &format!("; its pod {pod} {deadline}");
+        let deadline = if time.is_zero() {
+            "its deadline has passed".to_owned()
+        } else {
+            format!("its deadline is in {}", roughly(time))
+        };
+        work += &format!("; it was last in the pod {pod}, and {deadline}");
     }
     let age = roughly(fork.created().elapsed().unwrap_or_default()) + " old";
     Ok(Report { paths, ..Report::new(fork.name(), format!("{age:<14}  {users:<6}  {work}")) })
@@ -131,8 +140,8 @@ fn conflict_lines(exchange: &Exchange) -> String {
 
 pub(super) fn refusal(name: &str, exchange: &Exchange) -> Error {
     ErrorCode::Conflict.with(format!(
-        "`{name}` conflicts with its parent in {}, so nothing was changed:{}\nUpdate the fork, resolve them there, \
-         and merge again",
+        "`{name}` conflicts with its parent in {}, so nothing was changed:{}\nUpdate the fork if you have not yet, \
+         resolve them there, and merge again",
         counted(exchange.conflicts.len(), "file"),
         conflict_lines(exchange)
     ))

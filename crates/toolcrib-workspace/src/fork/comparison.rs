@@ -20,6 +20,10 @@ const MANIFESTS: &str = "package.json package-lock.json pnpm-lock.yaml yarn.lock
                          setup.cfg uv.lock poetry.lock Pipfile Pipfile.lock Gemfile Gemfile.lock composer.json \
                          composer.lock environment.yml";
 
+/// A virtual environment has these beside its rebuildable directories. They make no sense without those, and would
+/// break another environment at the same path.
+const ENVIRONMENT_FILES: [&str; 5] = ["pyvenv.cfg", "lib64", "CACHEDIR.TAG", ".gitignore", ".lock"];
+
 /// The three trees of a fork, as they were when this was made.
 pub struct Comparison {
     pub(super) fork: Fork,
@@ -60,6 +64,7 @@ impl Comparison {
                     changes.installs.insert(top.to_string_lossy().into_owned());
                 }
                 Some(_) => {}
+                None if rebuildable.describes_environment(path.as_ref()) => {}
                 None if classifier.is_protected(&self.fork.root().join(&path)) => {}
                 None if are_equal(&path, before, after)? => {}
                 None => changes.work.push(path),
@@ -160,6 +165,14 @@ pub(super) fn lists_dependencies(path: &Path) -> bool {
         || (name.starts_with("requirements") && name.ends_with(".txt"))
 }
 
+/// Whether it is one of [`ENVIRONMENT_FILES`]. `path` is relative to the root.
+/// `is_in_environment` says whether a `pyvenv.cfg` lies beside it.
+pub(super) fn is_environment_file(path: &Path, is_in_environment: impl FnOnce() -> bool) -> bool {
+    path.parent().is_some_and(|above| !above.as_os_str().is_empty())
+        && ENVIRONMENT_FILES.iter().any(|name| path.ends_with(name))
+        && is_in_environment()
+}
+
 /// Whether a path in a rebuildable directory shows that a package is installed, as a cache's does not.
 fn is_a_package(path: &Path) -> bool {
     let is_in_cache = path.iter().any(|name| name == ".cache" || name == ".vite");
@@ -191,6 +204,13 @@ impl<'a> Rebuildable<'a> {
             && self.lookup.holds_tracked(&root.join(top))
             && self.lookup.class_of(&root.join(path), false) == Class::Work;
         (!is_tracked).then_some(top)
+    }
+
+    fn describes_environment(&mut self, path: &Path) -> bool {
+        let above = path.parent().unwrap_or(path);
+        let has_mark = |tree: &&Tree| tree.get(above.join("pyvenv.cfg")).is_some();
+        is_environment_file(path, || [self.side, &self.comparison.ancestor].iter().any(has_mark))
+            && !self.lookup.holds_tracked(&self.comparison.fork.root().join(above))
     }
 
     fn is_rebuildable(&mut self, directory: &Path) -> bool {

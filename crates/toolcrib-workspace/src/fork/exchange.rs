@@ -106,7 +106,7 @@ impl Exchange {
         };
 
         let changes = comparison.changes_in(live)?;
-        let mut paths = self.allowed(changes.work, live, target);
+        let mut paths = self.allowed(changes.work, ancestor, live, target);
         let source = self.hold_still(live, &mut paths)?;
 
         let mut merge = Merge {
@@ -181,15 +181,17 @@ impl Exchange {
     }
 
     /// Leaves out the paths that no tool could write either, and notes which of the rest git ignores.
-    fn allowed(&mut self, mut paths: Vec<OsString>, source: &Tree, target: &Tree) -> Vec<OsString> {
+    fn allowed(&mut self, mut paths: Vec<OsString>, ancestor: &Tree, source: &Tree, target: &Tree) -> Vec<OsString> {
         let fork = self.fork.clone();
         let jail = &fork.site().jail;
         let mut protections = jail.classifier().protections();
         let mut lookup = jail.classifier().lookup();
         let parent = if self.direction == Direction::Merge { target } else { source };
+        // The pod's version of such a file lacks the secret, even if the parent has since moved or deleted its own.
         let is_withheld_from_pod = |path: &OsStr| {
-            let pod = fork.record.pod.as_ref().zip(parent.get(path));
-            pod.is_some_and(|(selection, entry)| selection.withholds(fork.root(), path, entry).unwrap_or(false))
+            let Some(selection) = &fork.record.pod else { return false };
+            let mut versions = [parent, ancestor].into_iter().filter_map(|tree| tree.get(path));
+            versions.any(|entry| selection.withholds(fork.root(), path, entry).unwrap_or(true))
         };
         paths.retain(|path| {
             let absolute = fork.root().join(path);
@@ -199,7 +201,7 @@ impl Exchange {
             let reason = if class == Class::Secret {
                 "it is on the deny list"
             } else if is_withheld_from_pod(path) {
-                "the parent's holds a secret, which a pod is not given"
+                "it holds a secret that a pod is not given, so make that change by hand"
             } else if jail.check_unprotected(&mut protections, &absolute).is_err() {
                 "git or a client would run it; `allow_protected` lets it through"
             } else if path.to_str().is_none() {

@@ -29,6 +29,24 @@ pub enum Node {
     Link { target: AnyPath },
 }
 
+impl Node {
+    pub fn file(stat: &Stat) -> Self {
+        Self::File { mode: stat.permissions() & 0o777, size: stat.size() }
+    }
+
+    pub fn is_directory(&self) -> bool {
+        matches!(self, Self::Directory { .. })
+    }
+
+    /// The size of a file.
+    pub fn size(&self) -> Option<u64> {
+        match self {
+            Self::File { size, .. } => Some(*size),
+            _ => None,
+        }
+    }
+}
+
 #[derive(Clone)]
 pub struct Entry {
     pub node: Node,
@@ -57,15 +75,12 @@ pub fn at(path: &Path) -> impl FnOnce(io::Error) -> io::Error {
 
 impl Entry {
     pub fn is_directory(&self) -> bool {
-        matches!(self.node, Node::Directory { .. })
+        self.node.is_directory()
     }
 
     /// The size of a file.
     pub fn size(&self) -> Option<u64> {
-        match self.node {
-            Node::File { size, .. } => Some(size),
-            _ => None,
-        }
+        self.node.size()
     }
 
     /// `path` is the entry's own.
@@ -228,7 +243,7 @@ fn list(place: &Arc<Place>, directory: &Path) -> io::Result<Listing> {
 /// `None` for a special file, and for a link that has just gone.
 pub fn node_of(directory: &OwnedFd, name: &OsStr, stat: &Stat) -> io::Result<Option<Node>> {
     Ok(match stat.kind() {
-        Kind::File => Some(Node::File { mode: stat.permissions() & 0o777, size: stat.size() }),
+        Kind::File => Some(Node::file(stat)),
         Kind::Directory => Some(Node::Directory { mode: stat.permissions() }),
         Kind::Link => match sys::read_link(directory, name) {
             Err(error) if error.kind() == ErrorKind::NotFound => None,

@@ -10,13 +10,7 @@ const FIXTURE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/tests/it/forks/forma
 
 fn with_fixture() -> Project {
     let project = Project::new(Form::Overlay, &[("a", "a\n"), ("b", "b, later\n"), ("merged", "merged\n")]);
-    project.fork("placeholder");
-    // Git keeps neither empty directories nor exact modes.
-    let store = project.store().display().to_string();
-    project.in_parent(&format!(
-        "chmod 644 *; rm -r '{store}'; cp -r '{FIXTURE}' '{store}'; cd '{store}'; find . -type f -exec chmod 644 {{}} +; \
-         mkdir named/old/users named/old/files/work"
-    ));
+    project.install_fixture(FIXTURE);
     project
 }
 

@@ -213,3 +213,25 @@ fn git_renames_a_directory_in_a_fork_and_undo_moves_it_back() {
     let restored = project.in_fork("one", "ls; git status --short; cat old/a old/inner/b; stat -c %a old/inner");
     assert_eq!(restored, "old\na\nb\n750\n");
 }
+
+#[test]
+fn a_new_virtual_environment_is_not_merged_in_part() {
+    in_each_form(&[("a", "a\n")], |project| {
+        project.fork("f");
+        project.in_fork(
+            "f",
+            "mkdir -p env/bin env/lib; touch env/pyvenv.cfg env/bin/python; ln -s lib env/lib64; touch b",
+        );
+        assert_contains(&project.ok("fork merge f"), "changed 1 file: b");
+        assert_eq!(project.in_parent("ls"), "a\nb\n");
+    });
+}
+
+#[test]
+fn a_suggested_undo_names_the_fork() {
+    in_each_form(&[("a", "a\n")], |project| {
+        project.fork("f");
+        project.ok("call write_file --fork f --exec path=b content=b");
+        assert_contains(&project.run("undo --fork f").stderr, "To redo it: toolcrib --fork f undo chg_2");
+    });
+}

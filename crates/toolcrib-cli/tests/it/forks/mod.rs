@@ -4,6 +4,7 @@ mod commits;
 mod format;
 mod lives;
 mod merging;
+mod pods;
 mod programs;
 mod projects;
 mod property;
@@ -103,6 +104,17 @@ impl Project {
     /// The directory that holds the forks.
     fn store(&self) -> PathBuf {
         self.journal().with_file_name("forks")
+    }
+
+    /// Makes a stored fork named `old` the project's only one.
+    fn install_fixture(&self, fixture: &str) {
+        self.fork("placeholder");
+        // Git keeps neither empty directories nor exact modes.
+        let store = self.store().display().to_string();
+        self.in_parent(&format!(
+            "chmod 644 *; rm -r '{store}'; cp -r '{fixture}' '{store}'; cd '{store}'; find . -type f -exec chmod 644 {{}} +; \
+             mkdir -p named/old/users named/old/files/work"
+        ));
     }
 
     /// Commits all that is there. Without git the test is skipped.

@@ -44,7 +44,8 @@ pub struct Filling<'a> {
 }
 
 impl Filling<'_> {
-    pub async fn run(&self) -> Result<()> {
+    /// Returns the files that were sent without their secrets.
+    pub async fn run(&self) -> Result<Vec<String>> {
         let root = self.site.jail.root_path()?.to_string_lossy();
         let script = ["/bin/sh", "-c", RECEIVER, "sh", TOP, LAUNCHER, UNPACK_MARKER, &root];
         let mut pipe = Pipe::open(self.kubectl.command(&Kubectl::exec(self.pod, &script)))?;
@@ -103,14 +104,14 @@ impl Filling<'_> {
         Ok(settings)
     }
 
-    async fn send_project(&self, mut pipe: Pipe) -> Result<()> {
+    async fn send_project(&self, mut pipe: Pipe) -> Result<Vec<String>> {
         self.call.report(Event::Progress("Sending the project to the pod".to_owned()));
         let mut progress = Progress::new(self.call);
         let fork = self.fork.clone();
         let (mut pieces, mut ready) = Pieces::channel();
         let packing = blocking(move || {
             let report = |done, all| progress.report(|| format!("Sent {} of {}", human_size(done), human_size(all)));
-            fork.mirror()?.pack(&mut pieces, report).map(|()| pieces.into_rest())
+            fork.mirror()?.pack(&mut pieces, report).map(|blanked| (blanked, pieces.into_rest()))
         });
         let writer = &mut pipe;
         let sending = async move {
@@ -120,12 +121,13 @@ impl Filling<'_> {
             Result::<()>::Ok(())
         };
 
-        let (rest, sent) = tokio::join!(packing, sending);
+        let (packed, sent) = tokio::join!(packing, sending);
         sent?;
-        pipe.write(&rest?).await?;
+        let (blanked, last_piece) = packed?;
+        pipe.write(&last_piece).await?;
         pipe.read_line().await?;
         self.call.report(Event::Progress("The pod has the project".to_owned()));
-        Ok(())
+        Ok(blanked)
     }
 }
 

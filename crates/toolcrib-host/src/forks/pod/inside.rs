@@ -45,7 +45,7 @@ pub fn unpack(root: &Path) -> Result<()> {
     writeln!(io::stdout(), "unpacked").map_err(io_failure)
 }
 
-/// Reads the settings from the first line of stdin, and then is a remote backend.
+/// Reads the settings from the first line of stdin, and then serves as a remote backend.
 pub fn serve(connection: &str) -> Result<()> {
     let file = file_of(connection);
     let save_settings = || -> io::Result<()> {

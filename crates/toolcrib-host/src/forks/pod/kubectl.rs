@@ -55,8 +55,8 @@ impl Kubectl {
             Err(_) if kubectl.cluster.context.is_none() && std::env::var_os("KUBERNETES_SERVICE_HOST").is_some() => {}
             Err(reason) => {
                 return Err(ErrorCode::Unavailable.with(format!(
-                    "`kubectl` has no context to use: {reason}. `kubectl config get-contexts` lists them, and the \
-                     setting `pod.context` names one"
+                    "`kubectl` has no context to use: {reason}. `kubectl config get-contexts` lists them, and \
+                     --context or the setting `pod.context` names one"
                 )));
             }
         }
@@ -136,14 +136,20 @@ impl Kubectl {
     /// Fails unless the user may delete pods, or a failed start would leave one behind. The other rights show when used.
     pub async fn check_access(&self) -> Result<()> {
         let answer = self.run(&["auth", "can-i", "delete", "pods"], None).await;
-        answer.map(drop).map_err(|reason| self.no_access(&reason))
+        // A plain no comes without a word on stderr.
+        answer
+            .map(drop)
+            .map_err(|reason| self.no_access(if reason.is_empty() { "deleting them is forbidden" } else { &reason }))
     }
 
     pub fn no_access(&self, reason: &str) -> Error {
-        let reason = if reason.is_empty() { "you may not delete them" } else { reason };
+        let advice = if reason.contains("forbidden") {
+            "A fork needs the rights to create, get, delete and exec into pods"
+        } else {
+            "Check that `kubectl get pods` works"
+        };
         ErrorCode::Unavailable.with(format!(
-            "cannot use pods {}: {reason}. A fork needs the rights to create, get, delete and exec into pods. The \
-             settings `pod.context` and `pod.namespace` choose another place",
+            "cannot use pods {}: {reason}. {advice}. The settings `pod.context` and `pod.namespace` choose another place",
             self.place()
         ))
     }

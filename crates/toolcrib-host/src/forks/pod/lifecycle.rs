@@ -116,6 +116,10 @@ impl Pod {
         self.plan.filled.as_ref().is_some_and(|filled| filled.version == VERSION)
     }
 
+    pub fn has_other_version(&self) -> bool {
+        self.plan.filled.is_some() && !self.is_filled()
+    }
+
     /// What became of the pod before this one.
     pub fn earlier_loss(&self) -> String {
         self.plan.loss.clone().unwrap_or_else(|| "was never ready".to_owned())
@@ -129,7 +133,7 @@ impl Pod {
     /// How the pod has ended, or `None` if it still runs. Ask after a connection to it has failed.
     pub async fn find_loss(&self) -> Result<Option<String>> {
         let Some(filled) = &self.plan.filled else { return Ok(Some(self.earlier_loss())) };
-        if filled.version != VERSION {
+        if self.has_other_version() {
             return Ok(Some("had another version of toolcrib".to_owned()));
         }
 
@@ -160,11 +164,12 @@ impl Pod {
         self.plan.filled = None;
         self.fork.save_pod(&self.plan)?;
         self.delete().await?;
-        self.start(call).await
+        self.start(call).await.map(drop)
     }
 
     /// Starts a pod and gives it the fork's files. After a failure or a cancellation there is no pod.
-    pub async fn start(&mut self, call: &Call) -> Result<()> {
+    /// It returns the files that were sent without their secrets.
+    pub async fn start(&mut self, call: &Call) -> Result<Vec<String>> {
         let kubectl = self.kubectl()?;
         let program = Program::find(&self.site, self.plan.binary.as_deref()).await?;
         self.plan.name = format!("toolcrib-{}-{:08x}", name_part(self.fork.name()), fastrand::u32(..));
@@ -176,8 +181,8 @@ impl Pod {
             let filled = created?;
             self.wait_until_running(&kubectl, call).await?;
             let Self { site, fork, plan } = &*self;
-            Filling { site, fork, kubectl: &kubectl, pod: &plan.name, program: &program, call }.run().await?;
-            Ok(filled)
+            let filling = Filling { site, fork, kubectl: &kubectl, pod: &plan.name, program: &program, call };
+            Ok((filled, filling.run().await?))
         };
         let outcome = tokio::select! {
             biased;
@@ -185,11 +190,11 @@ impl Pod {
             outcome = readying => outcome,
         };
 
-        let saved = outcome.and_then(|filled| {
+        let saved = outcome.and_then(|(filled, blanked)| {
             self.plan.filled = Some(filled);
-            self.fork.save_pod(&self.plan)
+            self.fork.save_pod(&self.plan).map(|()| blanked)
         });
-        let Err(error) = saved else { return Ok(()) };
+        let Err(error) = saved else { return saved };
         match self.delete().await {
             Ok(()) => Err(error),
             Err(_) => Err(error.code().with(format!("{}. {}", error.message(), self.how_to_delete()))),
@@ -226,14 +231,21 @@ impl Pod {
         let mut reported = 0;
         loop {
             let waited = began.elapsed();
-            let problem = match Status::of(&self.get(kubectl).await?) {
+            // One failed question is no reason to give up a pod.
+            let pod = match self.get(kubectl).await {
+                Err(_) => self.get(kubectl).await?,
+                pod => pod?,
+            };
+            let problem = match Status::of(&pod) {
                 Status::Running => return Ok(()),
-                Status::NoImage(reason) => {
-                    format!(
-                        "the cluster cannot pull the image: {reason}. Check its name, and the cluster's login to its registry"
-                    )
+                Status::NoImage(reason) => format!(
+                    "the cluster cannot pull the image: {reason}. Check its name. A private one needs \
+                     `imagePullSecrets` in `pod.template`"
+                ),
+                Status::CannotStart(reason) if reason.contains("/bin/sh") => {
+                    format!("the pod cannot start: {reason}. Choose an image that has a shell")
                 }
-                Status::CannotStart(reason) => format!("the pod cannot start: {reason}. The image must have /bin/sh"),
+                Status::CannotStart(reason) => format!("the pod cannot start: {reason}"),
                 Status::Ended(how) => format!("the pod {how} before it was ready"),
                 Status::Unschedulable(reason) if waited.as_secs() >= self.plan.schedule_timeout => format!(
                     "the pod cannot be scheduled: {reason}. Ask for less with the setting `pod.requests`, or raise \

@@ -10,9 +10,10 @@ use std::sync::{Arc, Weak};
 use async_trait::async_trait;
 use parking_lot::Mutex;
 use toolcrib_core::report::{Cause, HostCause, HostNote, PossibleEffect, RemoteCause};
-use toolcrib_core::text::human_size;
+use toolcrib_core::text::{first_few, human_size};
 use toolcrib_core::{Call, Config, Error, ErrorCode, Ports, Result, Session, blocking};
 use toolcrib_workspace::Site;
+use toolcrib_workspace::fork::pod::Mirror;
 use toolcrib_workspace::fork::{Fork, Presence};
 
 use super::kubectl::Kubectl;
@@ -36,10 +37,18 @@ pub fn connect(mut config: Config, fork: &Fork, session: &Session, ports: &mut P
     Ok(site)
 }
 
-/// Fetches what only the pod has, such as the work of a call whose process was killed. It starts no new pod.
+/// Fetches what only the pod has, such as the work of a call whose process was killed. It fails if a pod that still runs
+/// has work that this machine lacks.
 pub async fn copy_back_leftovers(site: &Site, pod: Pod, call: &Call) -> Result<()> {
-    let preamble = preamble(site)?;
-    Link::open(site, Arc::new(pod), &preamble, call).await.map(drop)
+    let pod = Arc::new(pod);
+    let copied = async { Link::new(site, pod.clone(), &preamble(site)?)?.copy_back(call).await };
+    let problem = match copied.await {
+        Ok(unreadable) if unreadable.is_empty() => return Ok(()),
+        Ok(unreadable) => format!("it may not read {}", first_few(&unreadable, 5, unreadable.len())),
+        Err(_) if matches!(pod.find_loss().await, Ok(Some(_))) => return Ok(()),
+        Err(error) => reason_in(&error),
+    };
+    Err(ErrorCode::IoError.with(format!("cannot fetch the last of the work from the pod {}: {problem}", pod.name())))
 }
 
 fn preamble(site: &Site) -> Result<String> {
@@ -55,17 +64,32 @@ pub struct Link {
 }
 
 impl Link {
-    /// Its first request is for the pod's changes. Only the pod that has the fork's files can answer that.
-    async fn open(site: &Site, pod: Arc<Pod>, preamble: &str, call: &Call) -> Result<Self> {
+    fn new(site: &Site, pod: Arc<Pod>, preamble: &str) -> Result<Self> {
         let id = format!("{:016x}", fastrand::u64(..));
         let command = pod.kubectl()?.words(&Kubectl::exec(pod.name(), &[LAUNCHER, SERVE_MARKER, &id]));
-        let link = Self { client: Client::through(site, &command, preamble)?, pod, id };
-        link.copy_back(call).await.map(|()| link)
+        Ok(Self { client: Client::through(site, &command, preamble)?, pod, id })
     }
 
-    pub async fn copy_back(&self, call: &Call) -> Result<()> {
+    /// Connects, and asks for the pod's changes. Only the pod that has the fork's files can answer that.
+    async fn open(site: &Site, pod: Arc<Pod>, preamble: &str, call: &Call) -> Result<Self> {
+        let link = Self::new(site, pod, preamble)?;
+        match link.copy_back(call).await {
+            // It is the right pod, and the next call may be the one that deletes what is too large to copy.
+            Err(error) if matches!(remote_cause(&error), Some(RemoteCause::NotCopiedBack { .. })) => Ok(link),
+            copied => copied.map(|_| link),
+        }
+    }
+
+    /// Returns the paths that the pod may not read.
+    pub async fn copy_back(&self, call: &Call) -> Result<Vec<String>> {
         let fork = self.pod.fork.clone();
-        let mut mirror = blocking(move || fork.mirror()).await?;
+        let mirror = blocking(move || fork.mirror()).await?;
+        self.fetch_into(mirror, call)
+            .await
+            .map_err(|error| if remote_cause(&error).is_some() { error } else { not_copied(&error) })
+    }
+
+    async fn fetch_into(&self, mut mirror: Mirror, call: &Call) -> Result<Vec<String>> {
         let mut since = Some(mirror.generation().to_owned());
         let mut progress = Progress::new(call);
         let mut received = 0;
@@ -79,13 +103,10 @@ impl Link {
                     mirror = blocking(move || mirror.receive(&bytes).map(|()| mirror)).await?;
                 }
                 Piece::Last { bytes, unreadable } => {
-                    if !unreadable.is_empty() {
-                        call.note(HostNote::UnreadableInPod { paths: unreadable });
-                    }
                     if received > 0 || !bytes.is_empty() {
                         blocking(move || mirror.receive(&bytes).and_then(|()| mirror.finish())).await?;
                     }
-                    return Ok(());
+                    return Ok(unreadable);
                 }
                 Piece::WrongPod => return Err(self.lost("no longer had the fork's files".to_owned())),
             }
@@ -186,11 +207,18 @@ impl PodRoute {
             }
 
             let fork = self.fork.clone();
-            let _lock = blocking(move || fork.lock_pod()).await?;
+            let _lock = tokio::select! {
+                lock = blocking(move || fork.lock_pod()) => lock?,
+                () = call.cancelled() => return Err(ErrorCode::Cancelled.with("the call was cancelled")),
+            };
             let mut pod = read_pod(&self.site, &self.fork)?;
             // Another process has started one meanwhile.
             if !pod.is_same_as(&tried) {
                 continue;
+            }
+
+            if pod.has_other_version() && self.fork.users().iter().any(|pid| *pid != std::process::id()) {
+                return Err(ErrorCode::Unavailable.with("another version of toolcrib is working in it; end that first"));
             }
 
             let loss = match failure.as_ref().and_then(remote_cause) {
@@ -230,20 +258,24 @@ impl PodRoute {
 
     /// Copies back what a request through `link` has changed.
     pub async fn save_work(&self, link: &Arc<Link>, call: &Call) -> Result<()> {
-        let Err(error) = link.copy_back(call).await else { return Ok(()) };
-        let not_copied = |error: &Error| RemoteCause::NotCopiedBack { reason: reason_in(error) }.into();
-        match remote_cause(&error) {
-            Some(RemoteCause::PodLost { .. }) => {
-                self.forget(link);
-                Err(error)
-            }
-            Some(RemoteCause::ConnectionLost { .. } | RemoteCause::Unreachable { .. }) => {
-                self.check_alive(link).await?;
-                let again = Link::open(&self.site, link.pod.clone(), &self.preamble, call).await;
-                again.map(drop).map_err(|error| not_copied(&error))
-            }
-            _ => Err(not_copied(&error)),
+        let mut copied = link.copy_back(call).await;
+        if let Some(RemoteCause::ConnectionLost { .. } | RemoteCause::Unreachable { .. }) =
+            copied.as_ref().err().and_then(remote_cause)
+        {
+            self.check_alive(link).await?;
+            copied = Link::new(&self.site, link.pod.clone(), &self.preamble)?.copy_back(call).await;
         }
+
+        match copied {
+            Ok(paths) if paths.is_empty() => {}
+            Ok(paths) => call.note(HostNote::UnreadableInPod { paths }),
+            Err(error) if matches!(remote_cause(&error), Some(RemoteCause::PodLost { .. })) => {
+                self.forget(link);
+                return Err(error);
+            }
+            Err(error) => return Err(not_copied(&error)),
+        }
+        Ok(())
     }
 }
 
@@ -291,17 +323,25 @@ fn read_pod(site: &Site, fork: &Fork) -> Result<Pod> {
     })
 }
 
-fn remote_cause(error: &Error) -> Option<&RemoteCause> {
+fn not_copied(error: &Error) -> Error {
+    RemoteCause::NotCopiedBack { reason: reason_in(error) }.into()
+}
+
+pub fn remote_cause(error: &Error) -> Option<&RemoteCause> {
     match error.cause()? {
         Cause::Host(HostCause::Remote(cause)) => Some(cause),
         _ => None,
     }
 }
 
-/// What went wrong, without the advice about `backend_command` that a connection's errors end with.
+/// What went wrong, without the advice that a connection's errors end with.
 fn reason_in(error: &Error) -> String {
     match remote_cause(error) {
-        Some(RemoteCause::Unreachable { reason } | RemoteCause::ConnectionLost { reason, .. }) => reason.clone(),
+        Some(
+            RemoteCause::Unreachable { reason }
+            | RemoteCause::ConnectionLost { reason, .. }
+            | RemoteCause::NotCopiedBack { reason },
+        ) => reason.clone(),
         _ => error.message().to_owned(),
     }
 }

@@ -9,7 +9,7 @@ use toolcrib_core::config::{Fact, Grants, Secret};
 
 use super::{LAUNCHER, TOP};
 
-/// These are about this machine, or about the work that stays on it. So are all keys and addresses.
+/// The settings that are about this machine, or about work that stays on it. Providers' keys and URLs are not sent either.
 const FOR_THIS_SIDE: &str = "fork pod ask audit_log backend_command disabled_tools mcp_servers model subagents \
                              docker_program docker_args sandbox_bwrap_extra sandbox_seatbelt_profile";
 

@@ -10,11 +10,11 @@ const IMAGE_FAILURES: [&str; 5] =
 const START_FAILURES: [&str; 4] =
     ["CreateContainerConfigError", "CreateContainerError", "RunContainerError", "CrashLoopBackOff"];
 
+/// A pod that cannot run comes with the cluster's own words for why.
 #[derive(Debug, PartialEq, Eq)]
 pub enum Status {
     Running,
     Starting,
-    /// These three have the cluster's own words.
     Unschedulable(String),
     NoImage(String),
     CannotStart(String),

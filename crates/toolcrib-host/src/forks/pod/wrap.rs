@@ -7,10 +7,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::process::Child;
+use toolcrib_core::report::RemoteCause;
 use toolcrib_core::{Call, Config, ErrorCode, Result, Session};
+use toolcrib_workspace::Site;
 
 use super::kubectl::Kubectl;
-use super::route::{Link, PodRoute};
+use super::route::{Link, PodRoute, remote_cause};
 use super::{LAUNCHER, settings};
 use crate::forks::process::find;
 
@@ -39,7 +41,7 @@ impl WrappedInPod {
         call: &Call,
     ) -> Result<Self> {
         let (_, fork) = find(config, config.fork.as_deref().unwrap_or_default())?;
-        let route = PodRoute::of(&toolcrib_workspace::Site::new(config.clone(), session)?, &fork)?;
+        let route = PodRoute::of(&Site::new(config.clone(), session)?, &fork)?;
         let link = route.link(call).await?;
 
         let file = settings::file_of(&link.id);
@@ -74,7 +76,13 @@ impl WrappedInPod {
                 () = tokio::time::sleep(COPY_INTERVAL) => drop(self.link.copy_back(&Call::default()).await),
             }
         };
-        self.route.save_work(&self.link, &self.call).await?;
+        self.route.save_work(&self.link, &self.call).await.map_err(|error| match remote_cause(&error) {
+            Some(RemoteCause::PodLost { pod, loss }) => ErrorCode::IoError.with(format!(
+                "the fork's pod {pod} {loss}, which ended the program. Its work is safe up to about the last second, \
+                 and the next command in the fork starts a new pod"
+            )),
+            _ => error,
+        })?;
         Ok(status.ok().and_then(|status| status.code()))
     }
 

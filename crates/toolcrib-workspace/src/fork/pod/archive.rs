@@ -21,6 +21,9 @@ use crate::store::AnyPath;
 pub const FILES: &str = "files";
 pub const STATE: &str = "state";
 
+/// The entries of a root's state that travel, by the start of their names.
+const KEPT_STATE: [&str; 2] = ["journal", "authored-"];
+
 const BLOCK_BYTES: usize = 128 << 10;
 const MAX_LINE_BYTES: u64 = 1 << 20;
 /// The quickest level, since a cluster's network is fast.
@@ -62,7 +65,7 @@ impl Put {
         let time = stat.modified();
         let seconds = u64::try_from(time.seconds).unwrap_or(0);
         let modified = seconds.saturating_mul(1_000_000_000).saturating_add(time.nanoseconds.into());
-        Self { modified, ..Self::new(path, Node::File { mode: stat.permissions() & 0o777, size: stat.size() }) }
+        Self { modified, ..Self::new(path, Node::file(stat)) }
     }
 }
 
@@ -168,9 +171,34 @@ impl<'a> Reader<'a> {
     }
 }
 
+/// Whether an archive's path is in the undo history or the published tools.
+pub fn is_kept_state(path: &Path) -> bool {
+    path.strip_prefix(STATE).is_ok_and(|rest| KEPT_STATE.iter().any(|kept| rest.to_string_lossy().starts_with(kept)))
+}
+
+/// Reads a whole archive without acting on it, and returns about how much room its files take.
+pub fn check(input: impl Read) -> io::Result<u64> {
+    const ROOM_FOR_AN_ENTRY: u64 = 4096;
+    let mut archive = Reader::new(input)?;
+    let mut room = 0;
+    loop {
+        match archive.item()? {
+            Item::End { .. } => return Ok(room),
+            Item::Put(Put { node: Node::File { .. }, .. }) => {
+                archive.content(|block, _| {
+                    room += block.len() as u64;
+                    Ok(())
+                })?;
+            }
+            _ => {}
+        }
+        room += ROOM_FOR_AN_ENTRY;
+    }
+}
+
 fn check_path(path: &Path) -> io::Result<()> {
     let names: PathBuf = path.components().filter(|name| matches!(name, Component::Normal(_))).collect();
-    let is_in_a_part = [FILES, STATE].iter().any(|part| path.starts_with(part) && path != Path::new(part));
+    let is_in_a_part = (path.starts_with(FILES) && path != Path::new(FILES)) || is_kept_state(path);
     if is_in_a_part && names.as_os_str() == path.as_os_str() {
         return Ok(());
     }

@@ -20,15 +20,22 @@ pub fn new_generation() -> String {
 
 /// An entry as it was when it was copied.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
-pub struct Copied {
+pub struct Mirrored {
     pub node: Node,
     /// A file's stamp, or 0 if it was too young for a later write to show in one.
     pub stamp: u64,
     pub inode: u64,
 }
 
+impl Mirrored {
+    /// It is 0 for all but a file.
+    pub fn size(&self) -> u64 {
+        self.node.size().unwrap_or(0)
+    }
+}
+
 /// An archive's path, and what is there.
-pub type Update = (AnyPath, Option<Copied>);
+pub type Update = (AnyPath, Option<Mirrored>);
 
 #[derive(Serialize, Deserialize)]
 struct Line {
@@ -42,13 +49,16 @@ struct Line {
 pub struct Ledger {
     /// `None` before the first.
     pub generation: Option<String>,
-    directories: HashMap<PathBuf, HashMap<OsString, Copied>>,
+    directories: HashMap<PathBuf, HashMap<OsString, Mirrored>>,
 }
 
 impl Ledger {
     /// `None` if this pod has never had that generation.
     pub fn read(file: &Path, generation: &str) -> io::Result<Option<Self>> {
-        let text = fs::read(file)?;
+        let text = match fs::read(file) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
+            text => text?,
+        };
         let lines = text.split(|byte| *byte == b'\n').filter_map(|line| serde_json::from_slice::<Line>(line).ok());
         let mut lines: HashMap<String, Line> = lines.map(|line| (line.generation.clone(), line)).collect();
 
@@ -80,22 +90,22 @@ impl Ledger {
 
     fn take_in(&mut self, line: Line) {
         self.generation = Some(line.generation);
-        for (AnyPath(path), copied) in line.updates {
+        for (AnyPath(path), mirrored) in line.updates {
             let (Some(above), Some(name)) = (path.parent(), path.file_name()) else { continue };
-            match (copied, self.directories.get_mut(above)) {
-                (Some(copied), Some(entries)) => drop(entries.insert(name.to_owned(), copied)),
-                (Some(copied), None) => drop(self.directories.insert(above.into(), [(name.into(), copied)].into())),
+            match (mirrored, self.directories.get_mut(above)) {
+                (Some(mirrored), Some(entries)) => drop(entries.insert(name.to_owned(), mirrored)),
+                (Some(mirrored), None) => drop(self.directories.insert(above.into(), [(name.into(), mirrored)].into())),
                 (None, Some(entries)) => drop(entries.remove(name)),
                 (None, None) => {}
             }
         }
     }
 
-    pub fn entries(&self, directory: &Path) -> impl Iterator<Item = (&OsString, &Copied)> + use<'_> {
+    pub fn entries(&self, directory: &Path) -> impl Iterator<Item = (&OsString, &Mirrored)> + use<'_> {
         self.directories.get(directory).into_iter().flatten()
     }
 
-    pub fn get(&self, path: &Path) -> Option<&Copied> {
+    pub fn get(&self, path: &Path) -> Option<&Mirrored> {
         self.directories.get(path.parent()?)?.get(path.file_name()?)
     }
 

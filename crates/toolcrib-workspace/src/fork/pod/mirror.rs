@@ -20,7 +20,7 @@ use serde::{Deserialize, Serialize};
 use toolcrib_core::Result;
 use toolcrib_sys::fs as sys;
 
-use super::archive::{FILES, Item, Put, Reader, STATE, Writer};
+use super::archive::{self, FILES, Item, Put, Reader, STATE, Writer};
 use super::unpack::{Parts, Unpacker};
 use crate::classifier::logins::MAX_SEARCHED_BYTES;
 use crate::fork::layer::{self, Row};
@@ -30,6 +30,8 @@ use crate::store::AnyPath;
 
 /// Past this many files, one sync of the file system is quicker than one of each.
 const MAX_SYNCED_ONE_BY_ONE: usize = 32;
+/// A pod's changes must leave this much of the disk free, so that the fork can still be merged.
+const SPARE_BYTES: u64 = 64 << 20;
 
 #[derive(Default, Serialize, Deserialize)]
 struct Manifest {
@@ -67,11 +69,13 @@ impl Mirror {
         let manifest = fs::read(&path).and_then(|json| Ok(serde_json::from_slice(&json)?)).map_err(at(&path))?;
 
         let mut mirror = Self { fork: fork.clone(), directory, manifest, incoming: None, _lock: lock };
-        match mirror.take_in_pending() {
+        match File::open(mirror.pending()).map(archive::check) {
+            Err(error) if error.kind() == ErrorKind::NotFound => {}
             // A power cut has torn it. The generation is still the old one, so the pod will send it again.
-            Err(_) if !mirror.pending().exists() => Ok(mirror),
-            taken => taken.map(|()| mirror),
+            Ok(Err(_)) => fs::remove_file(mirror.pending())?,
+            _ => mirror.take_in_pending()?,
         }
+        Ok(mirror)
     }
 
     fn pending(&self) -> PathBuf {
@@ -92,18 +96,30 @@ impl Mirror {
 
     /// Takes the next piece of an archive from the pod.
     pub fn receive(&mut self, piece: &[u8]) -> Result<()> {
-        let incoming = self.incoming.take().map_or_else(|| File::create(self.directory.join("incoming")), Ok);
-        let written = incoming.and_then(|file| self.incoming.insert(file).write_all(piece));
-        written.map_err(|error| self.failure(error))
+        let mut write = || {
+            self.check_room(piece.len() as u64)?;
+            let incoming = self.incoming.take().map_or_else(|| File::create(self.directory.join("incoming")), Ok)?;
+            self.incoming.insert(incoming).write_all(piece)
+        };
+        write().map_err(|error| self.failure(error))
     }
 
-    /// Writes out the archive that has arrived, if one has.
+    /// Writes out the archive that has arrived. One that is damaged, or that would not fit, changes nothing.
     pub fn finish(mut self) -> Result<()> {
-        if self.incoming.take().is_none() {
-            return Ok(());
+        let incoming = self.directory.join("incoming");
+        let mut take_in = || {
+            self.check_room(archive::check(File::open(&incoming)?)?)?;
+            fs::rename(&incoming, self.pending())?;
+            self.take_in_pending()
+        };
+        take_in().map_err(|error| self.failure(error))
+    }
+
+    fn check_room(&self, bytes: u64) -> io::Result<()> {
+        if sys::free_bytes(&self.directory)? < bytes.saturating_add(SPARE_BYTES) {
+            return Err(ErrorKind::StorageFull.into());
         }
-        let renamed = fs::rename(self.directory.join("incoming"), self.pending());
-        renamed.and_then(|()| self.take_in_pending()).map_err(|error| self.failure(error))
+        Ok(())
     }
 
     fn failure(&self, error: io::Error) -> toolcrib_core::Error {
@@ -111,21 +127,10 @@ impl Mirror {
         crate::state::state_error(&self.directory, &error)
     }
 
+    /// After a failure the archive stays pending, and the mirror cannot be read until it has been written out.
     fn take_in_pending(&mut self) -> io::Result<()> {
-        let archive = match File::open(self.pending()) {
-            Err(error) if error.kind() == ErrorKind::NotFound => return Ok(()),
-            archive => archive?,
-        };
-        let outcome = self.write_out(&archive);
-
-        use ErrorKind::{PermissionDenied, QuotaExceeded, ReadOnlyFilesystem, StorageFull};
-        let may_pass = |error: &io::Error| {
-            matches!(error.kind(), StorageFull | QuotaExceeded | ReadOnlyFilesystem | PermissionDenied)
-        };
-        if !outcome.as_ref().is_err_and(may_pass) {
-            fs::remove_file(self.pending())?;
-        }
-        outcome
+        self.write_out(&File::open(self.pending())?)?;
+        fs::remove_file(self.pending())
     }
 
     fn write_out(&mut self, archive_file: &File) -> io::Result<()> {
@@ -151,7 +156,7 @@ impl Mirror {
                             unsynced.drain(..).try_for_each(|file: File| file.sync_data())?;
                         }
                         unsynced.extend((unsynced.len() <= MAX_SYNCED_ONE_BY_ONE).then_some(file));
-                        (put.path, Some(Node::File { mode: stat.permissions(), size: stat.size() }))
+                        (put.path, Some(Node::file(&stat)))
                     }
                 },
             };
@@ -177,15 +182,22 @@ impl Mirror {
     }
 
     /// Writes the whole fork as an archive for a new pod. From then on the mirror takes changes from that pod alone.
-    /// `progress` is told how many bytes have been read, and of how many.
-    pub fn pack(mut self, output: impl Write, progress: impl FnMut(u64, u64)) -> Result<()> {
+    /// `progress` is told how many bytes have been read, and of how many. It returns the files that it has taken secrets
+    /// out of.
+    pub fn pack(mut self, output: impl Write, progress: impl FnMut(u64, u64)) -> Result<Vec<String>> {
         let generation = super::ledger::new_generation();
         let packed = self.write_all(output, &generation, progress);
         let rows = std::mem::take(&mut self.manifest.rows);
-        packed.and_then(|()| self.save(Manifest { generation, rows })).map_err(|error| self.fork.failure(error))
+        let saved = packed.and_then(|blanked| self.save(Manifest { generation, rows }).map(|()| blanked));
+        saved.map_err(|error| self.fork.failure(error))
     }
 
-    fn write_all(&self, output: impl Write, generation: &str, mut progress: impl FnMut(u64, u64)) -> io::Result<()> {
+    fn write_all(
+        &self,
+        output: impl Write,
+        generation: &str,
+        mut progress: impl FnMut(u64, u64),
+    ) -> io::Result<Vec<String>> {
         let fork = &self.fork;
         let selection = fork.record.pod.as_ref().ok_or_else(|| io::Error::other("it is not a pod's"))?;
         let files = self.laid_over(&fork.store.stack(&fork.record.layers)?)?;
@@ -199,6 +211,7 @@ impl Mirror {
         };
 
         let mut archive = Writer::new(output)?;
+        let mut blanked = Vec::new();
         for withheld in selection.withheld.iter().filter(|path| files.get(&path.0).is_none()) {
             archive.item(&Item::Withheld(AnyPath(Path::new(FILES).join(&withheld.0))))?;
         }
@@ -227,10 +240,11 @@ impl Mirror {
                     Some(secrets) => {
                         archive.content(&secrets.replaced_by(""))?;
                         archive.item(&Item::Withheld(AnyPath(path)))?;
+                        blanked.push(relative.to_string_lossy().into_owned());
                     }
                 }
             }
         }
-        archive.finish(generation)
+        archive.finish(generation).map(|()| blanked)
     }
 }

@@ -11,12 +11,9 @@ use toolcrib_core::{ErrorCode, Result};
 use crate::Site;
 use crate::classifier::Class;
 use crate::classifier::logins::Secrets;
+use crate::fork::comparison::is_environment_file;
 use crate::fork::tree::{Entry, Tree};
 use crate::store::AnyPath;
-
-/// A virtual environment has these beside its rebuildable directories. They describe one machine's interpreter, so they
-/// would break the environment on the other.
-const ENVIRONMENT_FILES: [&str; 5] = ["pyvenv.cfg", "lib64", "CACHEDIR.TAG", ".gitignore", ".lock"];
 
 /// It is settled when the fork is made, and is part of the stored format. Paths are relative to the root.
 #[derive(Clone, Serialize, Deserialize)]
@@ -87,6 +84,16 @@ impl Selection {
             dropped.insert(key);
         }
 
+        // An environment that held nothing else would arrive empty, and could then pass for one that is installed.
+        let environments = dropped.iter().copied().map(Path::new).filter(|path| path.ends_with("pyvenv.cfg"));
+        for directory in environments.filter_map(Path::parent).map(Path::as_os_str).collect::<Vec<_>>() {
+            if tree.beneath(directory).all(|(path, _)| dropped.contains(&**path)) && dropped.insert(directory) {
+                rebuildable.retain(|inner| !Path::new(inner).starts_with(directory));
+                rebuildable.push(directory.to_owned());
+            }
+        }
+        rebuildable.sort();
+
         let dropped: Vec<OsString> = dropped.into_iter().map(OsStr::to_owned).collect();
         for path in dropped {
             tree.0.remove(&path);
@@ -110,11 +117,4 @@ impl Selection {
         let is_listed = self.withheld.iter().any(|withheld| withheld.0 == path);
         Ok(is_listed || Secrets::in_file(&root.join(path), &file, stat.size()).is_some())
     }
-}
-
-/// `path` is relative to the root. `is_in_environment` says whether a `pyvenv.cfg` lies beside it.
-pub fn is_environment_file(path: &Path, is_in_environment: impl FnOnce() -> bool) -> bool {
-    path.parent().is_some_and(|above| !above.as_os_str().is_empty())
-        && ENVIRONMENT_FILES.iter().any(|name| path.ends_with(name))
-        && is_in_environment()
 }

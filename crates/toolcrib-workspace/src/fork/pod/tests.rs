@@ -11,7 +11,7 @@ use super::Workplace;
 use super::archive::{Item, Put, Writer};
 use crate::Site;
 use crate::fork::tree::{Node, Scan};
-use crate::fork::{Fork, Form, Store};
+use crate::fork::{Direction, Fork, Form, Store};
 use crate::store::AnyPath;
 
 struct Ends {
@@ -155,6 +155,8 @@ fn secrets_and_rebuildable_directories_stay_and_do_not_count_as_deleted() {
         (".venv/pyvenv.cfg", "MARKER"),
         (".venv/lib/a.py", "MARKER"),
         (".venv/notes.txt", "notes"),
+        ("plain/pyvenv.cfg", "MARKER"),
+        ("plain/bin/python", "MARKER"),
     ]);
     let mut pod = ends.new_pod();
     let sent = contents(&pod.root);
@@ -162,6 +164,7 @@ fn secrets_and_rebuildable_directories_stay_and_do_not_count_as_deleted() {
     assert!(sent.values().all(|(_, bytes)| !String::from_utf8_lossy(bytes).contains("MARKER")));
 
     write(&pod.root, &[(".venv/pyvenv.cfg", "the pod's"), (".venv/bin/python", ""), ("node_modules/b.js", "")]);
+    write(&pod.root, &[("new/pyvenv.cfg", ""), ("new/bin/python", "")]);
     ends.copy_back(&mut pod);
     assert_eq!(ends.changed(), [""; 0]);
 }
@@ -174,6 +177,40 @@ fn a_cache_mark_among_the_sources_hides_no_work() {
     write(&pod.root, &[("src/CACHEDIR.TAG", mark), ("src/a.py", "b"), ("top", "")]);
     ends.copy_back(&mut pod);
     assert_eq!(ends.changed(), ["src/CACHEDIR.TAG", "src/a.py", "top"]);
+}
+
+#[test]
+fn a_directory_that_stops_being_rebuildable_is_copied_from_then_on() {
+    let ends = Ends::new(&[]);
+    let mut pod = ends.new_pod();
+    let mark = "Signature: 8a477f597d28d172789f06886806bc55";
+    write(&pod.root, &[("new/CACHEDIR.TAG", mark), ("new/a.py", "a"), ("fixture/node_modules/b.js", "b")]);
+    ends.copy_back(&mut pod);
+    assert_eq!(Vec::from_iter(contents(&ends.fork.directory.join("files/tree")).keys()), ["fixture"]);
+
+    fs::remove_file(pod.root.join("new/CACHEDIR.TAG")).unwrap();
+    ends.copy_back(&mut pod);
+    assert_eq!(ends.changed(), ["fixture", "new/a.py"]);
+    if crate::testing::track(&pod.root, &["fixture"]) {
+        ends.copy_back(&mut pod);
+        assert!(ends.new_pod().root.join("fixture/node_modules/b.js").exists());
+    }
+}
+
+#[test]
+fn a_file_that_was_sent_without_its_login_never_replaces_the_parents() {
+    let ends = Ends::new(&[("old/.npmrc", "fund=false\n\n\n//example.com/:_authToken=MARKER\n")]);
+    let mut pod = ends.new_pod();
+    let blanked = fs::read_to_string(pod.root.join("old/.npmrc")).unwrap();
+    write(&pod.root, &[("old/.npmrc", &blanked.replace("false", "true"))]);
+    ends.copy_back(&mut pod);
+
+    fs::rename(ends.fork.root().join("old"), ends.fork.root().join("new")).unwrap();
+    for direction in [Direction::Merge, Direction::Update] {
+        let exchange = ends.fork.clone().plan(direction).unwrap();
+        assert!(exchange.paths.is_empty(), "{:?}", exchange.paths);
+        assert!(exchange.left_out.iter().any(|finding| finding.path == "old/.npmrc"));
+    }
 }
 
 #[test]
@@ -227,6 +264,7 @@ fn an_archive_writes_nothing_outside_the_mirror() {
         (vec![file(decoys.join("kept").to_str().unwrap())], false),
         (vec![link("files/link"), Item::Remove(AnyPath("files/link/kept".into())), file("files/link/kept")], true),
         (vec![link("state/journal")], true),
+        (vec![file("files/first"), file("state/is-a-fork")], false),
     ] {
         let mut bytes = Vec::new();
         let mut archive = Writer::new(&mut bytes).unwrap();
@@ -241,4 +279,5 @@ fn an_archive_writes_nothing_outside_the_mirror() {
         assert_eq!(contents(&decoys), before);
     }
     assert!(!ends.fork.state_directory().join("journal").exists());
+    assert!(!ends.fork.directory.join("files/tree/first").exists());
 }

@@ -8,14 +8,16 @@ use std::io::{self, ErrorKind, Read, Write};
 use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 
+use toolcrib_core::files::Kind;
 use toolcrib_core::{ErrorCode, Result};
 use toolcrib_sys::fs::{self as sys, Stat};
 
-use super::archive::{FILES, Item, Put, Reader, STATE, Writer};
-use super::ledger::{Copied, Ledger, Update, new_generation};
-use super::selection::is_environment_file;
+use super::archive::{FILES, Item, Put, Reader, STATE, Writer, is_kept_state};
+use super::ledger::{Ledger, Mirrored, Update, new_generation};
 use super::unpack::{Parts, Unpacker};
 use crate::Site;
+use crate::classifier::Lookup;
+use crate::fork::comparison::is_environment_file;
 use crate::fork::failure;
 use crate::fork::tree::{Node, at, is_passed_over, node_of};
 use crate::git::{Layout, rehome_index};
@@ -23,8 +25,6 @@ use crate::stamp::{TICK, settled_stamp, stamp};
 use crate::store::AnyPath;
 use crate::tracker::Cursor;
 
-/// What is copied back of the root's state, by the start of its name: the undo history and the published tools.
-const KEPT_STATE: [&str; 2] = ["journal", "authored-"];
 /// These describe one pod's processes, disk and inodes, and would mean nothing in the next.
 const PASSING_STATE: [&str; 3] = ["state/journal/sessions", "state/journal/reserve", "state/journal/snapshots"];
 /// While no file comes or goes here, the files only grow. They are too large to send whole each time.
@@ -38,7 +38,8 @@ pub struct Workplace {
     parts: Parts,
     ledger_file: PathBuf,
     ledger: Ledger,
-    cursor: Cursor<()>,
+    /// It keeps the subdirectories that each directory has left out, since those are not watched.
+    cursor: Cursor<Vec<PathBuf>>,
 }
 
 /// What differs from a generation.
@@ -46,18 +47,14 @@ pub struct Workplace {
 pub struct Differences {
     removed: Vec<PathBuf>,
     /// A directory comes before what it holds. The number is how many bytes of a file the mirror has already.
-    changed: Vec<(PathBuf, Copied, u64)>,
+    changed: Vec<(PathBuf, Mirrored, u64)>,
     unreadable: Vec<PathBuf>,
 }
 
 impl Differences {
     pub fn bytes(&self) -> u64 {
-        self.changed.iter().map(|(_, now, kept_bytes)| size_of(now) - kept_bytes).sum()
+        self.changed.iter().map(|(_, now, kept_bytes)| now.size() - kept_bytes).sum()
     }
-}
-
-fn size_of(copied: &Copied) -> u64 {
-    if let Node::File { size, .. } = copied.node { size } else { 0 }
 }
 
 impl Workplace {
@@ -89,12 +86,12 @@ impl Workplace {
                 Item::Remove(_) => {}
                 Item::Withheld(path) => drop(withheld.insert(path.0)),
                 Item::Put(put) => {
-                    let copied = match unpacker.put(&put, &mut archive)? {
-                        Some(file) => untouched(&sys::stat_open(file)?),
-                        None => Copied { node: put.node, stamp: 0, inode: 0 },
+                    let mirrored = match unpacker.put(&put, &mut archive)? {
+                        Some(file) => entry_of(&sys::stat_open(file)?),
+                        None => Mirrored { node: put.node, stamp: 0, inode: 0 },
                     };
                     original_stamps.insert(put.path.0.clone(), put.stamp);
-                    updates.push((put.path, Some(copied)));
+                    updates.push((put.path, Some(mirrored)));
                 }
             }
         };
@@ -110,13 +107,13 @@ impl Workplace {
             let original_stamp = |path: &Path| original_stamps.get(&top.join(path)).copied();
             if rehome_index(&layout, original_stamp, |path| withheld.contains(&top.join(path))).is_ok() {
                 let index = layout.index_file();
-                updates.push((AnyPath(in_archive(&index)), Some(untouched(&sys::stat_link(&index)?))));
+                updates.push((AnyPath(in_archive(&index)), Some(entry_of(&sys::stat_link(&index)?))));
             }
         }
 
         // A directory gets its mode last, since filling it may need another.
-        for (path, copied) in updates.iter().rev().filter(|(path, _)| path.0.starts_with(FILES)) {
-            if let Some(Copied { node: Node::Directory { mode }, .. }) = copied {
+        for (path, mirrored) in updates.iter().rev().filter(|(path, _)| path.0.starts_with(FILES)) {
+            if let Some(Mirrored { node: Node::Directory { mode }, .. }) = mirrored {
                 sys::set_permissions(self.parts.open_directory(&path.0)?, mode | 0o500)?;
             }
         }
@@ -139,15 +136,17 @@ impl Workplace {
 
         let mut differences = Differences::default();
         let mut reached = HashSet::new();
-        // Each has whether the ledger knows it. The tracker may remember a directory that the ledger has forgotten.
+        let mut lookup = self.site.jail.classifier().lookup();
+        // A directory that is new to the ledger is always listed, whatever the tracker remembers of its path.
         let mut unvisited = vec![(PathBuf::from(STATE), true), (PathBuf::from(FILES), true)];
         while let Some((directory, is_known)) = unvisited.pop() {
             let absolute = self.parts.absolute(&directory);
-            if is_known && self.cursor.unchanged(&absolute).is_some() {
-                let subdirectories = self.ledger.entries(&directory).filter(|(_, copied)| is_directory(copied));
+            if is_known && self.is_unchanged(&directory, &absolute, &mut lookup) {
+                let subdirectories =
+                    self.ledger.entries(&directory).filter(|(_, mirrored)| mirrored.node.is_directory());
                 unvisited.extend(subdirectories.map(|(name, _)| (directory.join(name), true)));
             } else {
-                match self.list(&directory, &absolute) {
+                match self.list(&directory, &absolute, &mut lookup) {
                     Ok(listing) => unvisited.extend(self.compare_listing(&directory, listing, &mut differences)),
                     Err(error) if error.kind() == ErrorKind::PermissionDenied => differences.unreadable.push(directory),
                     Err(error) if is_passed_over(&error) => {}
@@ -164,49 +163,76 @@ impl Workplace {
     }
 
     /// The entries of a directory that are copied back.
-    fn list(&self, directory: &Path, absolute: &Path) -> io::Result<HashMap<PathBuf, Copied>> {
+    fn list(&self, directory: &Path, absolute: &Path, lookup: &mut Lookup) -> io::Result<HashMap<PathBuf, Mirrored>> {
         let is_top = directory.iter().count() == 1;
         let mut reading = if is_top { self.cursor.begin_top(absolute) } else { self.cursor.begin(absolute) };
         let handle = self.parts.open_directory(directory)?;
         reading.watch(&handle);
 
         let mut listing = HashMap::new();
+        let mut left_out = Vec::new();
         for (name, _) in sys::list(&handle)? {
             let Some(stat) = sys::stat(&handle, &name)? else { continue };
             let Some(node) = node_of(&handle, &name, &stat)? else { continue };
-            let now = Copied { node, stamp: settled_stamp(&stat, TICK).unwrap_or(0), inode: stat.inode() };
+            let now = Mirrored { node, stamp: settled_stamp(&stat, TICK).unwrap_or(0), inode: stat.inode() };
             let path = directory.join(name);
-            // What was once copied stays so. A cache's mark among the sources must not make them look deleted.
-            if self.ledger.get(&path).is_some() || self.is_worth_keeping(&handle, &path, &now) {
+            // A directory that the mirror has goes on being copied even if it now looks rebuildable. Otherwise a
+            // CACHEDIR.TAG that a command puts among the sources would make them look deleted.
+            let is_directory = now.node.is_directory();
+            if self.ledger.get(&path).is_some() || self.is_worth_keeping(&handle, &path, is_directory, lookup) {
                 listing.insert(path, now);
+            } else if is_directory && path.starts_with(FILES) {
+                left_out.push(path);
             }
         }
-        reading.finish(());
+        reading.finish(left_out);
         Ok(listing)
     }
 
-    fn is_worth_keeping(&self, parent: &OwnedFd, path: &Path, entry: &Copied) -> bool {
-        let relative = self.parts.split(path).1;
+    /// Judges an entry that the mirror does not have yet.
+    fn is_worth_keeping(&self, parent: &OwnedFd, path: &Path, is_directory: bool, lookup: &mut Lookup) -> bool {
         if path.starts_with(STATE) {
-            return KEPT_STATE.iter().any(|kept| relative.to_string_lossy().starts_with(kept))
-                && !PASSING_STATE.iter().any(|passing| path == Path::new(passing));
+            return is_kept_state(path) && !PASSING_STATE.iter().any(|passing| path == Path::new(passing));
         }
-        if is_directory(entry) {
-            return !self.site.jail.classifier().is_rebuildable_entry(parent, &self.parts.absolute(path));
+        if is_directory {
+            let absolute = self.parts.absolute(path);
+            let is_rebuildable = self.site.jail.classifier().is_rebuildable_entry(parent, &absolute)
+                || self.is_only_an_environment(path, lookup).unwrap_or(false);
+            return !is_rebuildable || lookup.holds_tracked(&absolute);
         }
-        !is_environment_file(relative, || matches!(sys::stat(parent, "pyvenv.cfg".as_ref()), Ok(Some(_))))
+        let is_in_environment = || matches!(sys::stat(parent, "pyvenv.cfg".as_ref()), Ok(Some(_)));
+        !is_environment_file(self.parts.split(path).1, is_in_environment)
+    }
+
+    /// Such a directory would arrive empty, and could then pass for an environment that is installed.
+    fn is_only_an_environment(&self, directory: &Path, lookup: &mut Lookup) -> io::Result<bool> {
+        let handle = self.parts.open_directory(directory)?;
+        Ok(sys::stat(&handle, "pyvenv.cfg".as_ref())?.is_some()
+            && !sys::list(&handle)?.iter().any(|(name, kind)| {
+                self.is_worth_keeping(&handle, &directory.join(name), *kind == Kind::Directory, lookup)
+            }))
+    }
+
+    /// Whether nothing has happened in a directory, and the subdirectories that it left out are still rebuildable.
+    fn is_unchanged(&self, directory: &Path, absolute: &Path, lookup: &mut Lookup) -> bool {
+        let Some(left_out) = self.cursor.unchanged(absolute) else { return false };
+        left_out.is_empty()
+            || self
+                .parts
+                .open_directory(directory)
+                .is_ok_and(|handle| !left_out.iter().any(|path| self.is_worth_keeping(&handle, path, true, lookup)))
     }
 
     /// Returns the subdirectories, each with whether the ledger knows it.
     fn compare_listing(
         &self,
         directory: &Path,
-        listing: HashMap<PathBuf, Copied>,
+        listing: HashMap<PathBuf, Mirrored>,
         differences: &mut Differences,
     ) -> Vec<(PathBuf, bool)> {
         for (name, before) in self.ledger.entries(directory) {
             let path = directory.join(name);
-            if listing.get(&path).is_none_or(|now| is_directory(before) && !is_directory(now)) {
+            if listing.get(&path).is_none_or(|now| before.node.is_directory() && !now.node.is_directory()) {
                 differences.removed.extend(self.ledger.beneath(&path));
                 differences.removed.push(path);
             }
@@ -217,17 +243,17 @@ impl Workplace {
         let mut subdirectories = Vec::new();
         for (path, now) in listing {
             let before = self.ledger.get(&path);
-            if is_directory(&now) {
-                subdirectories.push((path.clone(), before.is_some_and(is_directory)));
+            if now.node.is_directory() {
+                subdirectories.push((path.clone(), before.is_some_and(|before| before.node.is_directory())));
             }
-            let has_same_bytes = |before: &Copied| size_of(&now) == 0 || (now.stamp != 0 && now.stamp == before.stamp);
+            let has_same_bytes = |before: &Mirrored| now.size() == 0 || (now.stamp != 0 && now.stamp == before.stamp);
             if before.is_some_and(|before| before.node == now.node && has_same_bytes(before)) {
                 continue;
             }
 
             let is_appended_to = has_only_grown && !path.ends_with("collected");
-            let start = before.filter(|before| is_appended_to && before.inode == now.inode).map(size_of);
-            let kept_bytes = start.filter(|start| *start <= size_of(&now)).unwrap_or(0);
+            let start = before.filter(|before| is_appended_to && before.inode == now.inode).map(Mirrored::size);
+            let kept_bytes = start.filter(|start| *start <= now.size()).unwrap_or(0);
             differences.changed.push((path, now, kept_bytes));
         }
         subdirectories
@@ -261,7 +287,7 @@ impl Workplace {
                     Ok((file, stat)) => {
                         let put = Put { kept_bytes, ..Put::file(&path, &stat) };
                         let stamp = settled_stamp(&stat, TICK).unwrap_or(0);
-                        updates.push((AnyPath(path), Some(Copied { stamp, ..untouched(&stat) })));
+                        updates.push((AnyPath(path), Some(Mirrored { stamp, ..entry_of(&stat) })));
                         archive.item(&Item::Put(put))?;
                         archive.content_of(&file, kept_bytes..stat.size(), drop)?;
                     }
@@ -279,20 +305,15 @@ impl Workplace {
         Ok(unreadable.iter().map(|path| self.parts.split(path).1.to_string_lossy().into_owned()).collect())
     }
 
-    fn open(&self, path: &Path, listed: &Copied) -> io::Result<(std::fs::File, Stat)> {
-        if listed.stamp == 0 && size_of(listed) >= WORTH_WAITING_BYTES && path.starts_with(FILES) {
+    fn open(&self, path: &Path, listed: &Mirrored) -> io::Result<(std::fs::File, Stat)> {
+        if listed.stamp == 0 && listed.size() >= WORTH_WAITING_BYTES && path.starts_with(FILES) {
             std::thread::sleep(TICK);
         }
         sys::open_file(self.parts.open_directory(path.parent().unwrap_or(path))?, path.file_name().unwrap_or_default())
     }
 }
 
-fn is_directory(copied: &Copied) -> bool {
-    matches!(copied.node, Node::Directory { .. })
-}
-
-/// A file that nobody else can be writing.
-fn untouched(stat: &Stat) -> Copied {
-    let node = Node::File { mode: stat.permissions() & 0o777, size: stat.size() };
-    Copied { node, stamp: stamp(stat), inode: stat.inode() }
+/// A file's entry, with a stamp that is trusted however young it is.
+fn entry_of(stat: &Stat) -> Mirrored {
+    Mirrored { node: Node::file(stat), stamp: stamp(stat), inode: stat.inode() }
 }
