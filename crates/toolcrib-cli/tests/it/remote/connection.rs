@@ -124,6 +124,7 @@ fn a_connection_that_cannot_be_made_says_why() {
     let version = env!("CARGO_PKG_VERSION");
     for (script, expected) in [
         (r#""$@" | sed -u 's/far end .*/far end 0.0.0/'"#, format!("is toolcrib 0.0.0 and this end is {version}")),
+        (r#""$@" | sed -u '1s/+.*/+other/'"#, format!("is toolcrib {version}+other and this end is {version}+")),
         (r#""$@" < /dev/null"#, "docker and kubectl need -i".to_owned()),
         (r#""$@" --root "$0/absent""#, "`fs_root` must be a directory".to_owned()),
         ("echo 'Permission denied (publickey).' >&2; exit 255", "exit code 255: Permission denied".to_owned()),

@@ -174,7 +174,7 @@ impl Workplace {
         for (name, _) in sys::list(&handle)? {
             let Some(stat) = sys::stat(&handle, &name)? else { continue };
             let Some(node) = node_of(&handle, &name, &stat)? else { continue };
-            let now = Mirrored { node, stamp: settled_stamp(&stat, TICK).unwrap_or(0), inode: stat.inode() };
+            let now = Mirrored { node, stamp: stamp(&stat), inode: stat.inode() };
             let path = directory.join(name);
             // A directory that the mirror has goes on being copied even if it now looks rebuildable. Otherwise a
             // CACHEDIR.TAG that a command puts among the sources would make them look deleted.
@@ -246,7 +246,7 @@ impl Workplace {
             if now.node.is_directory() {
                 subdirectories.push((path.clone(), before.is_some_and(|before| before.node.is_directory())));
             }
-            let has_same_bytes = |before: &Mirrored| now.size() == 0 || (now.stamp != 0 && now.stamp == before.stamp);
+            let has_same_bytes = |before: &Mirrored| now.size() == 0 || now.stamp == before.stamp;
             if before.is_some_and(|before| before.node == now.node && has_same_bytes(before)) {
                 continue;
             }
@@ -283,7 +283,7 @@ impl Workplace {
                     updates.push((AnyPath(path), Some(now)));
                     continue;
                 }
-                match self.open(&path, &now) {
+                match self.open(&path) {
                     Ok((file, stat)) => {
                         let put = Put { kept_bytes, ..Put::file(&path, &stat) };
                         let stamp = settled_stamp(&stat, TICK).unwrap_or(0);
@@ -305,11 +305,14 @@ impl Workplace {
         Ok(unreadable.iter().map(|path| self.parts.split(path).1.to_string_lossy().into_owned()).collect())
     }
 
-    fn open(&self, path: &Path, listed: &Mirrored) -> io::Result<(std::fs::File, Stat)> {
-        if listed.stamp == 0 && listed.size() >= WORTH_WAITING_BYTES && path.starts_with(FILES) {
+    fn open(&self, path: &Path) -> io::Result<(std::fs::File, Stat)> {
+        let parent = self.parts.open_directory(path.parent().unwrap_or(path))?;
+        let (file, mut stat) = sys::open_file(parent, path.file_name().unwrap_or_default())?;
+        if stat.size() >= WORTH_WAITING_BYTES && path.starts_with(FILES) && settled_stamp(&stat, TICK).is_none() {
             std::thread::sleep(TICK);
+            stat = sys::stat_open(&file)?;
         }
-        sys::open_file(self.parts.open_directory(path.parent().unwrap_or(path))?, path.file_name().unwrap_or_default())
+        Ok((file, stat))
     }
 }
 
