@@ -10,7 +10,7 @@ use crate::setup::status::{HookStatus, Status};
 
 /// Exits 1 if something that the settings ask for cannot work.
 pub async fn run(toolbox: &Toolbox, settings: &Settings) -> Result<ExitCode> {
-    let remote = crate::is_remote(toolbox);
+    let remote = crate::is_connected(toolbox);
     let mut findings = if remote {
         vec![far_end(toolbox).await]
     } else {

@@ -108,7 +108,9 @@ pub async fn run(command: Command, settings: Settings) -> Result<ExitCode> {
         Err(error) if error.code() != ErrorCode::BadArguments => {
             warn(visible(&error.to_string()));
             match (&command, error.code()) {
-                (Command::Merge { name }, ErrorCode::Conflict) => warn(format_args!("  toolcrib fork update {name}")),
+                (Command::Merge { name }, ErrorCode::Conflict) => warn(format_args!(
+                    "  toolcrib fork update {name}\n  toolcrib wrap --fork {name} -- bash    # a shell in the fork"
+                )),
                 (
                     Command::Drop { name, force: false },
                     ErrorCode::Conflict | ErrorCode::IoError | ErrorCode::GitFailed,

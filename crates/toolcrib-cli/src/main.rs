@@ -236,6 +236,12 @@ fn fork_flag(fork: Option<&str>) -> String {
     fork.map(|name| format!(" --fork {name}")).unwrap_or_default()
 }
 
-fn is_remote(toolbox: &Toolbox) -> bool {
+/// Whether the workspace is reached through a connection. A fork can be too.
+fn is_connected(toolbox: &Toolbox) -> bool {
     toolbox.config().get("backend_command").is_some_and(|command| command.get(0).is_some())
+}
+
+/// Whether the project itself is on another machine.
+fn is_remote(toolbox: &Toolbox) -> bool {
+    is_connected(toolbox) && toolbox.config().get("fork").is_none()
 }

@@ -1,6 +1,7 @@
 //! A model that follows a script, in any provider's wire format.
 
 use serde_json::{Value, json};
+use toolcrib::{Output, Tool, ToolSet};
 
 use crate::server::{Reply, Request, Server};
 use crate::{Tools, Workspace};
@@ -205,4 +206,13 @@ pub fn events(mut message: Value) -> String {
 
 pub fn go() -> Value {
     json!({"prompt": "go"})
+}
+
+/// A toolbox of `task` and one tool that returns `output`.
+pub fn with_tool(workspace: &Workspace, model: Value, name: &str, output: Output) -> Tools {
+    let run = move |_: serde_json::Map<String, Value>, (): ()| std::future::ready(Ok(output.clone()));
+    let task = ToolSet::All.tools().into_iter().find(|tool| tool.name() == "task").unwrap();
+    Tools::new(
+        workspace.builder().builtins(ToolSet::Empty).tool(task).tool(Tool::from_fn(name, run)).set("model", model),
+    )
 }

@@ -1,17 +1,8 @@
 use serde_json::{Value, json};
-use toolcrib::{Media, Output, Tool, ToolSet};
-use toolcrib_testing::models::{PROVIDERS, Provider, go};
+use toolcrib::{Media, Output};
+use toolcrib_testing::models::{PROVIDERS, Provider, go, with_tool};
 use toolcrib_testing::server::{Reply, Server};
-use toolcrib_testing::{Tools, Workspace, assert_contains};
-
-/// A toolbox of `task` and one tool that returns `output`.
-fn with_tool(workspace: &Workspace, model: Value, name: &str, output: Output) -> Tools {
-    let run = move |_: serde_json::Map<String, Value>, (): ()| std::future::ready(Ok(output.clone()));
-    let task = ToolSet::All.tools().into_iter().find(|tool| tool.name() == "task").unwrap();
-    Tools::new(
-        workspace.builder().builtins(ToolSet::Empty).tool(task).tool(Tool::from_fn(name, run)).set("model", model),
-    )
-}
+use toolcrib_testing::{Workspace, assert_contains};
 
 #[test]
 fn a_model_name_is_sent_as_it_was_given() {

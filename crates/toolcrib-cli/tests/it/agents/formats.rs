@@ -1,17 +1,8 @@
-use serde_json::{Value, json};
-use toolcrib::{Output, Tool, ToolSet};
-use toolcrib_testing::models::{PROVIDERS, go};
+use serde_json::json;
+use toolcrib::Output;
+use toolcrib_testing::models::{PROVIDERS, go, with_tool};
 
-use crate::support::{Tools, Workspace, assert_contains};
-
-/// A toolbox of `task` and one tool that returns `output`.
-fn with_tool(workspace: &Workspace, model: Value, name: &str, output: Output) -> Tools {
-    let run = move |_: serde_json::Map<String, Value>, (): ()| std::future::ready(Ok(output.clone()));
-    let task = ToolSet::All.tools().into_iter().find(|tool| tool.name() == "task").unwrap();
-    Tools::new(
-        workspace.builder().builtins(ToolSet::Empty).tool(task).tool(Tool::from_fn(name, run)).set("model", model),
-    )
-}
+use crate::support::{Workspace, assert_contains};
 
 #[test]
 fn web_search_stays_our_own_tool() {

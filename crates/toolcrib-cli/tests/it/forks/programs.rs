@@ -63,3 +63,10 @@ async fn tasks_write_in_forks_of_their_own_and_their_parent_chooses() {
     let trespass = tools.call("task", json!({"prompt": "z", "fork": "persons"})).await;
     assert_eq!(trespass.unwrap_err().code(), ErrorCode::AlreadyExists);
 }
+
+#[test]
+fn a_client_that_is_set_up_for_a_fork_can_start_it_from_anywhere() {
+    let project = Project::new(Form::Overlay, &[("a", "a\n")]);
+    project.fork("f");
+    assert_contains(&project.ok("setup claude-code --fork f"), &format!("--root {} --fork f", project.root.display()));
+}
