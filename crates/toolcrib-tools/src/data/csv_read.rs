@@ -2,7 +2,7 @@ use std::sync::Arc;
 
 use crate::results;
 use serde_json::json;
-use toolcrib_core::files::{FileBytes, Files};
+use toolcrib_core::files::{FileBytes, Files, ReadBytes};
 use toolcrib_core::text::{counted, human_size};
 use toolcrib_core::worker::Worker;
 use toolcrib_core::{Config, ErrorCode, Output, Result, Tool, arguments, blocking};
@@ -55,7 +55,7 @@ pub(super) fn tool() -> Tool {
 async fn run(args: CsvRead, (files, worker, config): (Files, Worker, Arc<Config>)) -> Result<Output> {
     let window = args.query.is_empty().then(|| (args.offset, args.limit.unwrap_or(DEFAULT_LIMIT)));
     let selection = Selection { columns: args.columns.clone(), header_row: args.header_row, window };
-    let mut head = files.read_range(&args.path, 0, PIECE_BYTES).await?;
+    let mut head = files.read_bytes(ReadBytes::default().path(&args.path).length(PIECE_BYTES).remember(true)).await?;
     let (path, notes) = (head.path.clone(), std::mem::take(&mut head.notes));
     if window.is_none() && head.size > config.max_file_bytes.bytes() {
         let (size, most) = (human_size(head.size), human_size(config.max_file_bytes.bytes()));

@@ -1,7 +1,7 @@
 use std::collections::HashSet;
 
 use serde_json::{Map, Value, json};
-use toolcrib_core::files::{Changes, FileBytes};
+use toolcrib_core::files::{Changes, Expect, FileBytes, Operation, Write};
 use toolcrib_core::text::{Encoding, counted, shorten};
 use toolcrib_core::{ErrorCode, Output, Result, Tool, arguments, blocking};
 
@@ -42,12 +42,16 @@ async fn run(args: CsvWrite, changes: Changes) -> Result<Output> {
     if matches!(extension(&args.path).as_str(), "xlsx" | "xlsm" | "xls" | "ods") {
         return Err(ErrorCode::BadArguments.with("csv_write writes text, not workbooks; name a .csv or .tsv file"));
     }
-    let old = changes.load_if_present(&args.path).await?;
+    let old = match args.append {
+        true => changes.load_if_present(&args.path).await?,
+        false => changes.load_to_overwrite(&args.path).await?,
+    };
     blocking(move || {
-        let path = args.path.clone();
+        let write = Write::default().path(&args.path).remember(!args.append);
         old.iter().try_for_each(|old| crate::documents::check_replaceable(&old.path, &old.bytes))?;
         let (content, output) = compose(args, old.as_ref())?;
-        changes.write(&path, old.as_ref(), content);
+        let expect = old.map_or(Expect::StillAbsent, |old| Expect::Version(old.version));
+        changes.stage(Operation::Write(write.content(content).expect(expect)));
         Ok(output)
     })
     .await

@@ -126,7 +126,8 @@ pub fn bytes(jail: &Jail, request: &ReadBytes) -> Result<FileBytes> {
     }
     check_size(bytes.len() as u64)?;
 
-    let is_hashed = request.for_change || (request.remember && request.length.is_none() && !has_secrets);
+    let is_whole = request.offset == 0 && request.length.is_none_or(|length| length >= size);
+    let is_hashed = request.for_change || (request.remember && is_whole && !has_secrets);
     let version = if is_hashed { content_version(&bytes) } else { stat.content_version() };
     let reply = FileBytes::default().path(shown).size(size).mode(stat.permissions());
     Ok(reply.version(version).bytes(bytes).notes(notes))

@@ -1,4 +1,4 @@
-//! `write_file` does not overwrite what someone else has changed since the session read it.
+//! `write_file` and `csv_write` do not overwrite what someone else has changed since the session read it.
 
 use serde_json::{Value, json};
 use toolcrib::ErrorCode::Conflict;
@@ -66,4 +66,22 @@ fn another_session_counts_as_someone_else_and_a_mere_save_does_not() {
     tools.fails(Conflict, "write_file", overwrite("n.txt"));
     std::fs::remove_file(workspace.root.join("n.txt")).unwrap();
     tools.ok("write_file", overwrite("n.txt"));
+}
+
+#[test]
+fn a_row_added_in_a_spreadsheet_is_a_conflict_until_it_is_read() {
+    let workspace = Workspace::with(&[("a.csv", "n\n1\n")]);
+    let tools = workspace.tools();
+    let rewrite = json!({"path": "a.csv", "headers": ["n"], "rows": [["9"]]});
+    tools.ok("csv_read", json!({"path": "a.csv"}));
+    workspace.write("a.csv", "n\n1\n2\n");
+
+    tools.fails(Conflict, "csv_write", rewrite.clone());
+    tools.fails(Conflict, "write_file", overwrite("a.csv"));
+    assert_eq!(workspace.text("a.csv"), "n\n1\n2\n");
+
+    tools.ok("csv_read", json!({"path": "a.csv"}));
+    tools.ok("csv_write", json!({"path": "a.csv", "rows": [["3"]], "append": true}));
+    tools.ok("csv_write", rewrite);
+    assert_eq!(workspace.text("a.csv"), "n\n9\n");
 }
