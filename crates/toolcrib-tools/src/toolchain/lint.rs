@@ -53,7 +53,7 @@ async fn run(args: Lint, handles: Handles) -> Result<Output> {
     let mut notes = Vec::new();
     for (part, linter) in chosen {
         // One checker of Python's types is enough, and a project may keep the other's settings for editors.
-        if linter == Linter::Pyright && ran.contains(&Linter::Mypy) {
+        if linter == Linter::Pyright && report.ran.contains(&part.label(&word(Linter::Mypy), &project)) {
             let is_own = part.python_tool("pyright").await?.is_some();
             notes.extend(is_own.then(|| "not run: pyright; pass `linter`".to_owned()));
             continue;

@@ -52,18 +52,23 @@ impl Linter {
 /// Every linter and type checker that there is a sign of, each with the project or the part that it runs in.
 pub(super) async fn detect(project: &Project) -> Result<Vec<(Project, Linter)>> {
     let languages = languages(project).await?;
-    let mut parts = Vec::new();
-    for language in [Language::Rust, Language::Go, Language::JavaScript] {
-        if project.target.is_none() && !languages.is_empty() && !languages.contains(&language) {
-            parts.extend(project.parts(language).await?.into_iter().map(|part| (part, language)));
+    let mut found = Vec::new();
+    for linter in languages.iter().filter_map(|language| Linter::of(*language)) {
+        found.extend(with_checkers(project, linter).await.into_iter().map(|linter| (project.clone(), linter)));
+    }
+
+    let at_top: Vec<Linter> = found.iter().map(|(_, linter)| *linter).collect();
+    for language in Language::ALL {
+        let Some(main_linter) = Linter::of(language) else { continue };
+        for part in project.parts(language).await? {
+            let is_included = project.includes(&part, language).await;
+            // ESLint goes through every directory, whether or not that belongs to a workspace.
+            let is_covered = |linter: &Linter| at_top.contains(linter) && (is_included || *linter == Linter::Eslint);
+            let linters = with_checkers(&part, main_linter).await.into_iter().filter(|linter| !is_covered(linter));
+            found.extend(linters.map(|linter| (part.clone(), linter)));
         }
     }
 
-    let mut found = Vec::new();
-    for (part, language) in languages.iter().map(|language| (project.clone(), *language)).chain(parts) {
-        let Some(linter) = Linter::of(language) else { continue };
-        found.extend(with_checkers(&part, linter).await.into_iter().map(|linter| (part.clone(), linter)));
-    }
     // With nothing else to run, ESLint says best what it lacks.
     if found.is_empty() && languages.contains(&Language::JavaScript) {
         found.push((project.clone(), Linter::Eslint));

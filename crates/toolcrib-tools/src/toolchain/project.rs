@@ -4,6 +4,8 @@ use std::collections::BTreeSet;
 use std::path::Path;
 use std::sync::Arc;
 
+use futures::future::join_all;
+use serde_json::Value;
 use toolcrib_core::files::{Files, Selection, Walk};
 use toolcrib_core::process::{Finished, Programs, Run};
 use toolcrib_core::{Config, ErrorCode, Result};
@@ -96,6 +98,8 @@ pub(super) struct Project {
     names: BTreeSet<String>,
     /// `None` for the whole project.
     pub target: Option<Target>,
+    /// The directories, from this one, of parts that are tested by themselves.
+    pub separate_parts: Vec<String>,
 }
 
 impl Project {
@@ -125,14 +129,18 @@ impl Project {
             target.path = inside.ok_or_else(outside)?.to_string_lossy().into_owned();
         }
         let target = target.filter(|target| !target.path.is_empty());
-        Ok(Self { programs, files, config, timeout, directory, names, target })
+        Ok(Self { programs, files, config, timeout, directory, names, target, separate_parts: Vec::new() })
     }
 
-    /// The projects in `language` up to two directories below this one, such as `web/`, without those inside them.
+    /// The projects in `language` up to two directories below the target, such as `web/`, without those inside them.
     pub async fn parts(&self, language: Language) -> Result<Vec<Self>> {
+        if self.target.as_ref().is_some_and(|target| target.is_file) {
+            return Ok(Vec::new());
+        }
+
         let mut globs: Vec<String> = language.manifests().iter().map(|name| (*name).to_owned()).collect();
         globs.extend([NOT_OWN, NOT_PARTS].map(str::to_owned));
-        let selection = Selection::default().path(&self.directory).globs(globs).max_depth(3).skip_hidden(true);
+        let selection = Selection::default().path(self.start()).globs(globs).max_depth(3).skip_hidden(true);
         let manifests = self.files.walk(Walk::default().selection(selection).limit(usize::MAX)).await?.entries;
         let directories: BTreeSet<&Path> =
             manifests.iter().filter_map(|entry| Path::new(&entry.path).parent()).collect();
@@ -147,6 +155,37 @@ impl Project {
             }
         }
         Ok(parts)
+    }
+
+    /// Whether this project's own runner or compiler for `language` takes in `part` too, as a workspace's does.
+    pub async fn includes(&self, part: &Self, language: Language) -> bool {
+        let name = part.directory.rsplit('/').next().unwrap_or_default();
+        match language {
+            Language::Rust => self.text("Cargo.toml").await.contains("[workspace"),
+            Language::Go => self.has("go.work"),
+            Language::JavaScript => {
+                let manifest: Value = serde_json::from_str(&self.text("package.json").await).unwrap_or_default();
+                let script = manifest["scripts"]["test"].as_str().unwrap_or_default();
+                let is_workspace = self.has("pnpm-workspace.yaml") || self.has("lerna.json");
+                is_workspace || !manifest["workspaces"].is_null() || script.contains(name)
+            }
+            // A build names its modules.
+            Language::Java => {
+                let builds = ["pom.xml", "settings.gradle", "settings.gradle.kts"].map(|file| self.text(file));
+                join_all(builds).await.iter().any(|text| text.contains(name))
+            }
+            Language::Ruby | Language::Python => true,
+        }
+    }
+
+    /// Whether a path from the root lies in one of the [`separate_parts`](Self::separate_parts).
+    pub fn is_in_separate_part(&self, path: &str) -> bool {
+        self.separate_parts.iter().any(|part| Path::new(path).starts_with(self.in_root(part)))
+    }
+
+    /// The path from the root of the target, or else of the project's directory.
+    pub fn start(&self) -> String {
+        self.in_root(self.target.as_ref().map_or("", |target| &target.path))
     }
 
     /// The name of a runner or a linter, with this project's directory if it is only a part of `whole`.
@@ -180,8 +219,8 @@ impl Project {
 
     /// The files beneath the target that match one of `globs`, from the project's directory.
     pub async fn matching(&self, globs: &[&str], limit: usize) -> Result<Vec<String>> {
-        let start = self.in_root(self.target.as_ref().map_or("", |target| &target.path));
-        let selection = Selection::default().path(start).globs(Vec::from_iter(globs.iter().map(|g| (*g).to_owned())));
+        let selection =
+            Selection::default().path(self.start()).globs(Vec::from_iter(globs.iter().map(|g| (*g).to_owned())));
         let found = self.files.walk(Walk::default().selection(selection.skip_hidden(true)).limit(limit)).await?;
         let inside = found.entries.iter().filter_map(|entry| Path::new(&entry.path).strip_prefix(&self.directory).ok());
         Ok(inside.map(|path| path.to_string_lossy().into_owned()).collect())

@@ -3,10 +3,12 @@
 //! A file stands for its own language's framework. A directory or a whole project may have several: Python's and Ruby's
 //! are known by their test files, and the others by their manifests.
 
+use std::path::Path;
+
 use toolcrib_core::{ErrorCode, Result};
 
 use super::TestFramework::{self, Cargo, Go, Gradle, Maven, Minitest, Npm, Pytest, Rspec};
-use super::{Suite, npm};
+use super::{Suite, npm, python};
 use crate::toolchain::project::{Language, NOT_OWN, Project};
 
 const BY_MANIFEST: [Language; 4] = [Language::Rust, Language::Go, Language::JavaScript, Language::Java];
@@ -17,32 +19,48 @@ pub(in crate::toolchain) async fn detect(project: &Project) -> Result<Vec<Suite>
         return Ok(vec![Suite::detected(project, framework_of(project, language, &file.path))]);
     }
 
-    let mut suites: Vec<Suite> =
-        frameworks_in(project).await?.into_iter().map(|it| Suite::detected(project, it)).collect();
-    if suites.is_empty() {
-        // These runners say best why there is nothing to run.
-        let language = Language::ALL.into_iter().find(|it| *it != Language::Ruby && project.has_manifest(*it));
-        let framework = language.map(|language| framework_of(project, language, "")).ok_or_else(|| {
-            ErrorCode::NotFound.with(
-                "no tests found: there are no RSpec, Minitest or Python test files, and no Cargo.toml, go.mod, \
-                 package.json, pom.xml or build.gradle. For a project below the root pass `cwd`, or name the `framework`",
-            )
-        })?;
-        return Ok(vec![Suite::detected(project, framework)]);
-    }
+    let python_parts = python_parts(project).await?;
+    let mut top = project.clone();
+    let from_top = python_parts.iter().filter_map(|part| Path::new(&part.directory).strip_prefix(&top.directory).ok());
+    top.separate_parts = from_top.map(|path| path.to_string_lossy().into_owned()).collect();
 
-    // A runner at the top is taken to cover the parts in its own language, as a workspace's does.
-    for language in BY_MANIFEST.into_iter().filter(|_| project.target.is_none()) {
-        if has_suite(project, language).await {
-            continue;
-        }
+    let mut suites: Vec<Suite> = frameworks_in(&top).await?.into_iter().map(|it| Suite::detected(&top, it)).collect();
+    suites.extend(python_parts.iter().map(Suite::python));
+    for language in BY_MANIFEST {
+        let top_has_suite = has_suite(project, language).await;
         for part in project.parts(language).await? {
-            if has_suite(&part, language).await {
+            if has_suite(&part, language).await && !(top_has_suite && project.includes(&part, language).await) {
                 suites.push(Suite::detected(&part, framework_of(&part, language, "")));
             }
         }
     }
-    Ok(suites)
+    if !suites.is_empty() {
+        return Ok(suites);
+    }
+
+    // These runners say best why there is nothing to run.
+    let language = Language::ALL.into_iter().find(|it| *it != Language::Ruby && project.has_manifest(*it));
+    let framework = language.map(|language| framework_of(project, language, "")).ok_or_else(|| {
+        ErrorCode::NotFound.with(
+            "no tests found: there are no RSpec, Minitest or Python test files, and no Cargo.toml, go.mod, \
+             package.json, pom.xml or build.gradle. For a project below the root pass `cwd`, or name the `framework`",
+        )
+    })?;
+    Ok(vec![Suite::detected(project, framework)])
+}
+
+/// The Python projects below the top that pytest would not run rightly from there. Those of Django need their own
+/// runner. The others need their own settings and environment, unless the top is a Python project that has those.
+async fn python_parts(project: &Project) -> Result<Vec<Project>> {
+    let mut separate = Vec::new();
+    for part in project.parts(Language::Python).await? {
+        let is_separate = !project.has_manifest(Language::Python)
+            || (python::needs_django(&part).await && !python::sets_up_pytest_for_django(project).await);
+        if is_separate && !part.matching(&["test*.py", "*_test.py", NOT_OWN], 1).await?.is_empty() {
+            separate.push(part);
+        }
+    }
+    Ok(separate)
 }
 
 /// The frameworks that have tests in the project's own directory, or in the one that the call named.
@@ -51,7 +69,8 @@ async fn frameworks_in(project: &Project) -> Result<Vec<TestFramework>> {
     let mut found: Vec<(Language, TestFramework)> = Vec::new();
     if !is_file {
         let globs = ["*_spec.rb", "*_test.rb", "test_*.rb", "test*.py", "*_test.py", NOT_OWN];
-        let test_files = project.matching(&globs, 10_000).await?;
+        let mut test_files = project.matching(&globs, 10_000).await?;
+        test_files.retain(|path| !(path.ends_with(".py") && project.is_in_separate_part(&project.in_root(path))));
         let of_file = |path: &String| Language::of_file(path).map(|it| (it, framework_of(project, it, path)));
         let by_files: Vec<_> = test_files.iter().filter_map(of_file).collect();
         let known = [(Language::Ruby, Rspec), (Language::Ruby, Minitest), (Language::Python, Pytest)];

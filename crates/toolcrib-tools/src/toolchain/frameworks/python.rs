@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use futures::future::join_all;
 use toolcrib_core::files::{Search, Selection, Yield};
 use toolcrib_core::{ErrorCode, Result};
 
@@ -22,7 +23,7 @@ pub(super) async fn best(project: &Project, request: &Request) -> Result<Plan> {
             Err(error) if error.code() == ErrorCode::Unavailable => {
                 unittest(project, &python, request).await.noting(Some(error.message().to_owned()))
             }
-            plan => return Ok(plan?.lacking(python.gap())),
+            plan => return Ok(plan?.lacking(tests_unknown_to_pytest(project).await?).lacking(python.gap())),
         }
     };
     Ok(plan.lacking(tests_for_pytest(project).await?).lacking(python.gap()))
@@ -39,28 +40,51 @@ pub(super) async fn named(project: &Project, framework: TestFramework, request: 
 }
 
 /// Django's tests need its settings and a test database, which pytest has only if the project has arranged that.
-async fn needs_django(project: &Project) -> bool {
-    if !project.has("manage.py") || !project.text("manage.py").await.to_lowercase().contains("django") {
-        return false;
-    }
-    let sets_up_pytest = pattern!(r"DJANGO_SETTINGS_MODULE|--ds\b|pytest.django|django\.setup|django_db");
-    for name in
-        ["pytest.ini", "pytest.toml", "pyproject.toml", "setup.cfg", "tox.ini", "conftest.py", "tests/conftest.py"]
-    {
-        if sets_up_pytest.is_match(&project.text(name).await) {
-            return false;
-        }
-    }
-    true
+pub(super) async fn needs_django(project: &Project) -> bool {
+    project.has("manage.py")
+        && project.text("manage.py").await.to_lowercase().contains("django")
+        && !sets_up_pytest_for_django(project).await
+}
+
+pub(super) async fn sets_up_pytest_for_django(project: &Project) -> bool {
+    pattern!(r"DJANGO_SETTINGS_MODULE|--ds\b|pytest.django|django\.setup|django_db")
+        .is_match(&pytest_settings(project).await)
+}
+
+/// The text of each file in which pytest may be set up.
+async fn pytest_settings(project: &Project) -> String {
+    let names =
+        ["pytest.ini", "pytest.toml", "pyproject.toml", "setup.cfg", "tox.ini", "conftest.py", "tests/conftest.py"];
+    join_all(names.map(|name| project.text(name))).await.concat()
 }
 
 /// The other runners pass over a test that is a plain function without a word.
 async fn tests_for_pytest(project: &Project) -> Result<Option<String>> {
-    let start = project.in_root(project.target.as_ref().map_or("", |target| &target.path));
-    let selection = Selection::default().path(start).globs(["test_*.py", "*_test.py", NOT_OWN]).skip_hidden(true);
-    let search = Search::default().selection(selection).pattern(r"^(async )?def test_|^class Test\w*:");
-    let found = project.files.search(search.wanted(Yield::Paths).limit(1_usize)).await?;
-    Ok(found.files.first().map(|file| format!("not run: tests that need pytest, as in {}", file.path)))
+    let file =
+        first_with(project, &["test_*.py", "*_test.py", NOT_OWN], r"^(async )?def test_|^class Test\w*:").await?;
+    Ok(file.map(|file| format!("not run: tests that need pytest, as in {file}")))
+}
+
+/// unittest and Django find a `tests.py`, but pytest passes over it unless it is told of that name.
+async fn tests_unknown_to_pytest(project: &Project) -> Result<Option<String>> {
+    let is_named = project.target.as_ref().is_some_and(|target| target.is_file);
+    if is_named || pytest_settings(project).await.contains("python_files") {
+        return Ok(None);
+    }
+    let file =
+        first_with(project, &["tests.py", NOT_OWN], r"^class \w+\(.*TestCase\)|^\s*(async )?def test_\w+\((self)?\)")
+            .await?;
+    Ok(file.map(|file| format!("not run: {file}, since pytest does not collect that name; pass it as `path`")))
+}
+
+/// The first of this suite's files that matches one of `globs`, and has a line that matches `regex`.
+async fn first_with(project: &Project, globs: &[&str], regex: &str) -> Result<Option<String>> {
+    let globs: Vec<String> = globs.iter().map(|glob| (*glob).to_owned()).collect();
+    let selection = Selection::default().path(project.start()).globs(globs).skip_hidden(true);
+    let limit = if project.separate_parts.is_empty() { 1 } else { usize::MAX };
+    let search = Search::default().selection(selection).pattern(regex).wanted(Yield::Paths).limit(limit);
+    let found = project.files.search(search).await?;
+    Ok(found.files.into_iter().map(|file| file.path).find(|path| !project.is_in_separate_part(path)))
 }
 
 async fn pytest(project: &Project, python: &Python, request: &Request) -> Result<Plan> {
@@ -78,6 +102,7 @@ async fn pytest(project: &Project, python: &Python, request: &Request) -> Result
         target.argument() + selector
     });
     run.args.extend(["--tb=short", "--color=no", "-rN"].map(str::to_owned));
+    run.args.extend(project.separate_parts.iter().map(|part| format!("--ignore=./{part}")));
     if !request.wants_output() {
         run.args.push("--override-ini=verbosity_test_cases=1".to_owned());
     }
