@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 use std::process::Stdio;
 use std::sync::OnceLock;
 
+use toolcrib_core::{ErrorCode, Result};
 use toolcrib_sys::platform;
 use toolcrib_workspace::Site;
 
@@ -36,6 +37,16 @@ pub(crate) fn use_own_program() {
 pub fn program(site: &Site) -> Option<PathBuf> {
     let known = site.config.worker_program.as_ref().or(OWN_PROGRAM.get());
     known.cloned().or_else(|| Environment::new(site).trusted_program("toolcrib"))
+}
+
+/// As [`program`], with an error that says how to get one.
+pub fn program_for_forks(site: &Site) -> Result<PathBuf> {
+    program(site).ok_or_else(|| {
+        ErrorCode::Unavailable.with(
+            "forks need a helper process. Call `toolcrib::init()` first in `main`, set `worker_program`, or put \
+             `toolcrib` on the PATH",
+        )
+    })
 }
 
 /// A helper that has `socket` as its stdin, and no other stream.

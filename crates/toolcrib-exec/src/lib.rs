@@ -68,7 +68,7 @@ use toolcrib_workspace::Site;
 pub use command::Splitting;
 pub use diagnosis::{Finding, Health, diagnose, sandbox_advice};
 pub use dispatch::run_if_helper;
-pub use environment::Environment;
+pub use environment::{Environment, transport_variables};
 pub use git::{CommitImporter, Imported};
 pub use refusals::Refusals;
 pub use sandbox::{LASTING_HOME, MakeProxy, Proxy, Surroundings, registry_hosts};

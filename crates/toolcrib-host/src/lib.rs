@@ -2,8 +2,9 @@
 //!
 //! A tool reaches the outside world only through *ports*: traits in `toolcrib-core` for files, processes, git, HTTP and
 //! so on. This crate reads the operator's settings, and puts a backend behind each port. The large backends are crates
-//! of their own: `toolcrib-workspace` for files and undo, and `toolcrib-exec` for commands and git. The small ones are
-//! here. No call passes through this crate on its way to a local file or command; it only does the wiring.
+//! of their own: `toolcrib-workspace` for files and undo, `toolcrib-exec` for commands and git, and `toolcrib-pod` for
+//! Kubernetes. The small ones are here. No call passes through this crate on its way to a local file or command; it only
+//! does the wiring.
 //!
 //! Start at [`local_runtime`], which the builder calls at the start and at each reload:
 //!

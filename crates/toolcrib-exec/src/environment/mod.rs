@@ -25,6 +25,7 @@ use crate::command::Variables;
 pub(crate) use homes::Homes;
 pub(crate) use installation::{base_python, installations_reached_from};
 pub(crate) use programs::{avoids, path_directories};
+pub use variables::transport_variables;
 pub(crate) use variables::{add_java_options, unattended, use_proxy};
 
 /// The surroundings of commands, under one snapshot of the settings.

@@ -2,7 +2,8 @@
 
 use std::ffi::OsString;
 
-use toolcrib_core::config::Secret;
+use toolcrib_core::Config;
+use toolcrib_core::config::{Secret, key_schema};
 use toolcrib_sys::platform::IS_MACOS;
 
 use super::Environment;
@@ -11,6 +12,9 @@ use crate::command::{Command, Variables};
 const DEFAULT_PATH: &str = "/usr/local/bin:/usr/bin:/bin";
 
 const NO_PROXY: &str = "localhost,127.0.0.1,::1,0.0.0.0";
+
+/// Keys that are not settings.
+const OTHER_KEYS: [&str; 4] = ["OPENAI_API_KEY", "ANTHROPIC_API_KEY", "GEMINI_API_KEY", "TOOLCRIB_TOKEN"];
 
 const UNATTENDED: &[(&str, &str)] = &[
     ("PAGER", "cat"),
@@ -30,6 +34,21 @@ const UNATTENDED: &[(&str, &str)] = &[
 /// Tells programs that nobody is there to page, edit or type a password, and that output should come as it is printed.
 pub fn unattended() -> Variables {
     UNATTENDED.iter().map(|(name, value)| (name.into(), value.into())).collect()
+}
+
+/// For a program that carries a connection, such as `ssh` or `kubectl`. It gets all of toolcrib's own variables but the
+/// keys, since any of them may be how it finds its way.
+pub fn transport_variables(config: &Config) -> impl Iterator<Item = (String, Secret)> {
+    let keys = config.keys();
+    let model_key = config.model.as_ref().map(|model| model.key_variable());
+    let names_a_key = move |name: &String| {
+        let is_setting = name.ends_with("_API_KEY") && key_schema()["properties"].get(name.to_lowercase()).is_some();
+        is_setting || OTHER_KEYS.contains(&name.as_str()) || model_key.as_ref() == Some(name)
+    };
+    std::env::vars_os()
+        .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
+        .filter(move |(name, value)| !names_a_key(name) && !keys.are_in(value))
+        .map(|(name, value)| (name, Secret::new(value)))
 }
 
 /// Sends a command's HTTP and HTTPS to the proxy on `port` of its loopback.

@@ -19,11 +19,12 @@ use toolcrib_core::dispatch::Runtime;
 use toolcrib_core::files::{FileBackend, Operation, ReadBytes};
 use toolcrib_core::text::{counted, first_few};
 use toolcrib_core::{Bytes, Call, ErrorCode, Ports, Result, Session, blocking};
-use toolcrib_exec::CommitImporter;
+use toolcrib_exec::{CommitImporter, helper};
+use toolcrib_pod::{Plan, Pod};
 use toolcrib_workspace::Site;
 use toolcrib_workspace::fork::{Comparison, Content, Created, Direction, Exchange, Form, Store};
 
-use pod::{Plan, Pod};
+use crate::remote::wire::VERSION;
 
 pub use pod::WrappedInPod;
 pub use process::{enter, is_elsewhere, run_if_helper};
@@ -79,7 +80,7 @@ impl Forks {
         if let Some(image) = image.or(self.site.config.pod.image.as_deref()) {
             return self.create_in_pod(name, image).await;
         }
-        let program = process::program(&self.site)?;
+        let program = helper::program_for_forks(&self.site)?;
         Ok(report::created(&self.freeze(name, move |trial| process::local_form(&program, trial)).await?))
     }
 
@@ -95,7 +96,7 @@ impl Forks {
         let _hold = call.hold()?;
         let created = self.freeze(name, |_| Form::Pod).await?;
 
-        let mut pod = Pod::planned(&self.site, &created.fork, plan);
+        let mut pod = Pod::planned(&self.site, &created.fork, plan, VERSION);
         let started = async {
             let _lock = self.in_store(name, |store, name| store.get(name)?.lock_pod()).await?;
             pod.start(call).await
@@ -116,7 +117,7 @@ impl Forks {
     }
 
     fn pod_of(&self, name: &str) -> Result<Option<Pod>> {
-        Pod::of(&self.site, &self.store.get(name)?)
+        Pod::of(&self.site, &self.store.get(name)?, VERSION)
     }
 
     pub async fn diff(&self, name: &str) -> Result<Report> {

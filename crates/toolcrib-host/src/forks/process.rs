@@ -18,6 +18,7 @@ use tokio::signal::unix::{SignalKind, signal};
 use toolcrib_core::config::{Fact, Secret, Settings};
 use toolcrib_core::{Config, Error, ErrorCode, Ports, Result, Session};
 use toolcrib_exec::helper;
+use toolcrib_pod::layout::{SERVE_MARKER, UNPACK_MARKER};
 use toolcrib_workspace::Site;
 use toolcrib_workspace::fork::{Fork, Form, Presence, Store, python_path_for, try_overlay};
 
@@ -147,7 +148,7 @@ pub(crate) fn connect(mut config: Config, settings: &Settings, session: &Session
     if fork.is_in_pod() {
         return pod::connect(config, &fork, session, ports);
     }
-    let program = program(&site)?;
+    let program = helper::program_for_forks(&site)?;
 
     // Keys, models and mounted servers stay on this side, and so does the choice of tools.
     let is_for_this_side = |key: &str| {
@@ -183,15 +184,6 @@ pub(crate) fn connect(mut config: Config, settings: &Settings, session: &Session
     Ok(remote::client::install(config, session, ports)?.0)
 }
 
-pub(super) fn program(site: &Site) -> Result<PathBuf> {
-    helper::program(site).ok_or_else(|| {
-        ErrorCode::Unavailable.with(
-            "forks need a helper process. Call `toolcrib::init()` first in `main`, set `worker_program`, or put \
-             `toolcrib` on the PATH",
-        )
-    })
-}
-
 /// An overlay, if a helper can mount one in this empty directory.
 pub(super) fn local_form(program: &Path, directory: &Path) -> Form {
     let mut trial = Command::new(program);
@@ -206,8 +198,8 @@ pub fn run_if_helper() {
     let outcome = match marker.to_str() {
         Some(TRIAL_MARKER) => try_overlay(argument.as_ref()).map_err(failed),
         Some(BACKEND_MARKER) => serve(argument.as_ref()),
-        Some(pod::UNPACK_MARKER) => pod::unpack(argument.as_ref()),
-        Some(pod::SERVE_MARKER) => pod::serve(&argument.to_string_lossy()),
+        Some(UNPACK_MARKER) => pod::unpack(argument.as_ref()),
+        Some(SERVE_MARKER) => pod::serve(&argument.to_string_lossy()),
         _ => return,
     };
     let outcome = outcome.inspect_err(|error| _ = writeln!(std::io::stderr(), "{}", error.message()));

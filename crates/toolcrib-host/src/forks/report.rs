@@ -6,9 +6,8 @@ use serde::{Deserialize, Serialize};
 use toolcrib_core::text::{counted, first_few};
 use toolcrib_core::{Error, ErrorCode, Result};
 use toolcrib_exec::Imported;
+use toolcrib_pod::Pod;
 use toolcrib_workspace::fork::{Comparison, Created, Direction, Exchange, Fork};
-
-use super::pod::Pod;
 
 /// How many paths a sentence names.
 const NAMED: usize = 8;

@@ -36,7 +36,8 @@ fn only_the_system_crate_makes_system_calls() {
 
 #[test]
 fn the_lower_crates_and_their_tests_depend_only_on_those_below() {
-    let order = ["toolcrib-core", "toolcrib-sys", "toolcrib-workspace", "toolcrib-exec", "toolcrib-host"];
+    let order =
+        ["toolcrib-core", "toolcrib-sys", "toolcrib-workspace", "toolcrib-exec", "toolcrib-pod", "toolcrib-host"];
     let dependencies = dependencies();
     for (place, package) in order.iter().enumerate() {
         for name in dependencies[*package].iter().filter(|name| name.starts_with("toolcrib")) {
@@ -48,7 +49,7 @@ fn the_lower_crates_and_their_tests_depend_only_on_those_below() {
 #[test]
 fn top_level_modules_import_one_way_only() {
     let mut cycles = Vec::new();
-    for package in ["toolcrib-sys", "toolcrib-workspace", "toolcrib-exec", "toolcrib-host"] {
+    for package in ["toolcrib-sys", "toolcrib-workspace", "toolcrib-exec", "toolcrib-pod", "toolcrib-host"] {
         let imports = imports(&sources(&crates().join(package).join("src")));
         assert!(imports.values().any(|imported| !imported.is_empty()), "no import was found in {package}");
         cycles.extend(cycles_in(&imports).into_iter().map(|cycle| format!("{package}: {cycle}")));

@@ -11,18 +11,15 @@ use serde_json::{Value, json};
 use tokio::sync::{Mutex, mpsc};
 use toolcrib_core::config::Settings;
 use toolcrib_core::{Bytes, Call, Error, ErrorCode, Ports, Result, Session, blocking};
+use toolcrib_pod::Pieces;
+use toolcrib_pod::layout::TOP;
 use toolcrib_workspace::Site;
 use toolcrib_workspace::fork::pod::Workplace;
 
-use super::TOP;
 use super::settings::{drop_missing_paths, file_of, state_directory};
-use super::transfer::Pieces;
 use crate::forks::process::serve_on_stdio;
 use crate::remote::request::{CopyBack, Piece};
 use crate::remote::wire::VERSION;
-
-pub const UNPACK_MARKER: &str = "__toolcrib-pod-unpack";
-pub const SERVE_MARKER: &str = "__toolcrib-pod-serve";
 
 /// Other calls' changes wait while this much is packed, so that none is copied by halves. They do not wait for more.
 const MAX_BYTES_UNDER_LOCK: u64 = 4 << 20;

@@ -12,17 +12,16 @@ use parking_lot::Mutex;
 use toolcrib_core::report::{Cause, HostCause, HostNote, PossibleEffect, RemoteCause};
 use toolcrib_core::text::{first_few, human_size};
 use toolcrib_core::{Call, Config, Error, ErrorCode, Ports, Result, Session, blocking};
+use toolcrib_pod::layout::{LAUNCHER, SERVE_MARKER};
+use toolcrib_pod::{Kubectl, Pod, Progress};
 use toolcrib_workspace::Site;
 use toolcrib_workspace::fork::pod::Mirror;
 use toolcrib_workspace::fork::{Fork, Presence};
 
-use super::kubectl::Kubectl;
-use super::lifecycle::Pod;
-use super::transfer::Progress;
-use super::{LAUNCHER, SERVE_MARKER, settings};
+use super::settings;
 use crate::remote::client::{Client, Route, install_route};
 use crate::remote::request::{Piece, PortCall};
-use crate::remote::wire::Frame;
+use crate::remote::wire::{Frame, VERSION};
 
 /// A session's routes, by their fork and their settings. A reload that changes nothing keeps the pod's processes.
 #[derive(Default)]
@@ -317,7 +316,7 @@ impl Route for PodRoute {
 }
 
 fn read_pod(site: &Site, fork: &Fork) -> Result<Pod> {
-    Pod::of(site, fork)?.ok_or_else(|| {
+    Pod::of(site, fork, VERSION)?.ok_or_else(|| {
         ErrorCode::Unavailable
             .with(format!("`{}` has not been given a pod yet; if none is starting, drop it", fork.name()))
     })

@@ -6,8 +6,7 @@ use std::path::Path;
 use serde_json::{Map, Value, json};
 use toolcrib_core::Config;
 use toolcrib_core::config::{Fact, Grants, Secret};
-
-use super::{LAUNCHER, TOP};
+use toolcrib_pod::layout::{LAUNCHER, TOP};
 
 /// The settings that are about this machine, or about work that stays on it. Providers' keys and URLs are not sent either.
 const FOR_THIS_SIDE: &str = "fork pod ask audit_log backend_command disabled_tools mcp_servers model subagents \

@@ -9,11 +9,12 @@ use std::time::Duration;
 use tokio::process::Child;
 use toolcrib_core::report::RemoteCause;
 use toolcrib_core::{Call, Config, ErrorCode, Result, Session};
+use toolcrib_pod::Kubectl;
+use toolcrib_pod::layout::LAUNCHER;
 use toolcrib_workspace::Site;
 
-use super::kubectl::Kubectl;
 use super::route::{Link, PodRoute, remote_cause};
-use super::{LAUNCHER, settings};
+use super::settings;
 use crate::forks::process::find;
 
 /// A wrapped program makes no calls that a copy could follow.

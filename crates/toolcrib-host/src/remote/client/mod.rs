@@ -29,7 +29,6 @@ use super::wire::{Frame, Kind, UNNUMBERED};
 use connection::{Outgoing, SharedConnection};
 pub(crate) use ports::install as install_route;
 use transport::Transport;
-pub(crate) use transport::environment;
 use waiters::Waiter;
 
 /// Installs ports that forward to the server, and connect on first use. It returns this machine's own site, and

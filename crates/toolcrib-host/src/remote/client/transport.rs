@@ -8,11 +8,11 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 use std::time::Duration;
 
-use toolcrib_core::config::{McpServer, Secret, key_schema};
+use toolcrib_core::config::McpServer;
 use toolcrib_core::process::{Connection, Service, Services, clean};
 use toolcrib_core::text::{human_size, shorten};
 use toolcrib_core::{Config, ErrorCode, Ports, Result, Session};
-use toolcrib_exec::{Environment, helper};
+use toolcrib_exec::{Environment, helper, transport_variables};
 use toolcrib_workspace::Site;
 
 use crate::local::NO_PROXY;
@@ -23,8 +23,6 @@ const GREETING_TIMEOUT: Duration = Duration::from_secs(60);
 /// How much a login script may print before the greeting.
 const MAX_NOISE_BYTES: usize = 1 << 20;
 const KEPT_STDERR_BYTES: usize = 2048;
-/// Keys that are not settings.
-const OTHER_KEYS: [&str; 4] = ["OPENAI_API_KEY", "ANTHROPIC_API_KEY", "GEMINI_API_KEY", "TOOLCRIB_TOKEN"];
 
 /// How to start the command.
 #[derive(Clone)]
@@ -84,7 +82,7 @@ impl Transport {
         let mut command = McpServer::default();
         command.command = Some((!self.program.contains('/')).then(on_path).flatten().unwrap_or(self.program.clone()));
         command.args = self.args.clone();
-        command.env = environment(&self.config).collect();
+        command.env = transport_variables(&self.config).collect();
 
         config.worker_program = helper::program(&site);
         config.env_passthrough.clear();
@@ -94,20 +92,6 @@ impl Transport {
         toolcrib_exec::install(&Site::new(config, &Session::default())?, NO_PROXY, &mut ports)?;
         Services::new(&ports).open(Service::Mounted(SERVICE_NAME.to_owned())).await
     }
-}
-
-/// Our own variables, since any of them may be how the command finds its way, less the keys.
-pub(crate) fn environment(config: &Config) -> impl Iterator<Item = (String, Secret)> {
-    let keys = config.keys();
-    let model_key = config.model.as_ref().map(|model| model.key_variable());
-    let names_a_key = move |name: &String| {
-        let is_setting = name.ends_with("_API_KEY") && key_schema()["properties"].get(name.to_lowercase()).is_some();
-        is_setting || OTHER_KEYS.contains(&name.as_str()) || model_key.as_ref() == Some(name)
-    };
-    std::env::vars_os()
-        .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
-        .filter(move |(name, value)| !names_a_key(name) && !keys.are_in(value))
-        .map(|(name, value)| (name, Secret::new(value)))
 }
 
 /// What the command prints.

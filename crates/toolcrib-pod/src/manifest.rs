@@ -6,8 +6,8 @@ use serde_json::{Value, json};
 use toolcrib_core::config::PodSettings;
 use toolcrib_core::{ErrorCode, Result};
 
-use super::kubectl::Kubectl;
-use super::{CONTAINER, TOP};
+use crate::kubectl::Kubectl;
+use crate::layout::{CONTAINER, TOP};
 
 const VOLUME: &str = "toolcrib";
 const USER: u32 = 1000;

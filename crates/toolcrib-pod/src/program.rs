@@ -9,11 +9,11 @@ use std::path::{Path, PathBuf};
 
 use tokio::process::Command;
 use toolcrib_core::{Error, ErrorCode, Result};
+use toolcrib_exec::helper;
 use toolcrib_workspace::Site;
 
-use super::TOP;
-use super::kubectl::own_program;
-use crate::forks::process;
+use crate::kubectl::own_program;
+use crate::layout::TOP;
 
 /// The number in an ELF header, the name in `uname -m`, and the name in Kubernetes.
 const ARCHITECTURES: [(u16, &str, &str); 5] = [
@@ -35,7 +35,7 @@ pub struct Program {
 impl Program {
     /// `named` is the operator's `pod.binary`.
     pub async fn find(site: &Site, named: Option<&Path>) -> Result<Self> {
-        let binary = named.map_or_else(|| process::program(site), |named| Ok(named.to_owned()))?;
+        let binary = named.map_or_else(|| helper::program_for_forks(site), |named| Ok(named.to_owned()))?;
         let shown = if named.is_some() { binary.display().to_string() } else { "this toolcrib".to_owned() };
         let mut header = [0; 20];
         let read = File::open(&binary).and_then(|mut file| file.read_exact(&mut header));

@@ -12,11 +12,10 @@ use tokio::process::Command;
 use toolcrib_core::process::clean;
 use toolcrib_core::text::shorten;
 use toolcrib_core::{Config, Error, ErrorCode, Result, Session};
-use toolcrib_exec::Environment;
+use toolcrib_exec::{Environment, transport_variables};
 use toolcrib_workspace::Site;
 
-use super::CONTAINER;
-use crate::remote::client::environment;
+use crate::layout::CONTAINER;
 
 const TIMEOUT: Duration = Duration::from_secs(30);
 
@@ -104,7 +103,7 @@ impl Kubectl {
     pub fn command(&self, arguments: &[&str]) -> Command {
         let mut command = Command::new(&self.program);
         command.args(&self.words(arguments)[1..]).kill_on_drop(true).env_clear();
-        command.envs(environment(&self.config).map(|(name, value)| (name, value.expose().to_owned())));
+        command.envs(transport_variables(&self.config).map(|(name, value)| (name, value.expose().to_owned())));
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command
     }

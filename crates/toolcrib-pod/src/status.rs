@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::CONTAINER;
+use crate::layout::CONTAINER;
 
 /// The reasons for which a container waits and will go on waiting.
 const IMAGE_FAILURES: [&str; 5] =

@@ -20,11 +20,10 @@ use toolcrib_core::{Call, Error, ErrorCode, Result, blocking};
 use toolcrib_workspace::Site;
 use toolcrib_workspace::fork::Fork;
 
-use super::kubectl::{Kubectl, complaint, own_program};
-use super::program::{Program, needs_binary};
-use super::transfer::{Pieces, Progress};
-use super::{LAUNCHER, TOP, UNPACK_MARKER};
-use crate::remote::wire::VERSION;
+use crate::kubectl::{Kubectl, complaint, own_program};
+use crate::layout::{LAUNCHER, TOP, UNPACK_MARKER};
+use crate::program::{Program, needs_binary};
+use crate::transfer::{Pieces, Progress};
 
 /// `head` may read past its count, so nothing more is sent until it has answered.
 const RECEIVER: &str = r#"set -e; cd "$1"; shift; mkdir -p bin home; uname -m
@@ -40,6 +39,7 @@ pub struct Filling<'a> {
     pub kubectl: &'a Kubectl,
     pub pod: &'a str,
     pub program: &'a Program,
+    pub version: &'a str,
     pub call: &'a Call,
 }
 
@@ -63,9 +63,9 @@ impl Filling<'_> {
         let version = pipe.read_line().await;
         let version =
             version.map_err(|error| needs_binary(&format!("toolcrib does not run in the pod: {}", error.message())))?;
-        if version != VERSION {
+        if version != self.version {
             let version = shorten(&version, 60);
-            return Err(needs_binary(&format!("the pod's binary is toolcrib {version}, and this is {VERSION}")));
+            return Err(needs_binary(&format!("the pod's binary is toolcrib {version}, and this is {}", self.version)));
         }
         self.send_project(pipe).await.map_err(|error| error.context("cannot send the project to the pod"))
     }

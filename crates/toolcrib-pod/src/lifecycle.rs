@@ -13,12 +13,11 @@ use toolcrib_core::{Call, Error, ErrorCode, Result};
 use toolcrib_workspace::Site;
 use toolcrib_workspace::fork::Fork;
 
-use super::fill::Filling;
-use super::kubectl::{Cluster, Kubectl};
-use super::manifest::{self, Wanted, name_part};
-use super::program::Program;
-use super::status::Status;
-use crate::remote::wire::VERSION;
+use crate::fill::Filling;
+use crate::kubectl::{Cluster, Kubectl};
+use crate::manifest::{self, Wanted, name_part};
+use crate::program::Program;
+use crate::status::Status;
 
 /// It leaves time to pull a large image.
 const START_TIMEOUT: Duration = Duration::from_secs(900);
@@ -87,16 +86,18 @@ pub struct Pod {
     site: Site,
     pub fork: Fork,
     plan: Plan,
+    /// This toolcrib's version, which the one in the pod must share.
+    version: &'static str,
 }
 
 impl Pod {
-    pub fn planned(site: &Site, fork: &Fork, plan: Plan) -> Self {
-        Self { site: site.clone(), fork: fork.clone(), plan }
+    pub fn planned(site: &Site, fork: &Fork, plan: Plan, version: &'static str) -> Self {
+        Self { site: site.clone(), fork: fork.clone(), plan, version }
     }
 
     /// `None` for a fork on this machine, and for one whose `fork new` was killed before it asked for a pod.
-    pub fn of(site: &Site, fork: &Fork) -> Result<Option<Self>> {
-        Ok(fork.read_pod()?.map(|plan| Self::planned(site, fork, plan)))
+    pub fn of(site: &Site, fork: &Fork, version: &'static str) -> Result<Option<Self>> {
+        Ok(fork.read_pod()?.map(|plan| Self::planned(site, fork, plan, version)))
     }
 
     pub fn name(&self) -> &str {
@@ -113,7 +114,7 @@ impl Pod {
 
     /// Whether it was given the project, and a toolcrib that this one can talk to.
     pub fn is_filled(&self) -> bool {
-        self.plan.filled.as_ref().is_some_and(|filled| filled.version == VERSION)
+        self.plan.filled.as_ref().is_some_and(|filled| filled.version == self.version)
     }
 
     pub fn has_other_version(&self) -> bool {
@@ -180,8 +181,8 @@ impl Pod {
         let readying = async {
             let filled = created?;
             self.wait_until_running(&kubectl, call).await?;
-            let Self { site, fork, plan } = &*self;
-            let filling = Filling { site, fork, kubectl: &kubectl, pod: &plan.name, program: &program, call };
+            let Self { site, fork, plan, version } = &*self;
+            let filling = Filling { site, fork, kubectl: &kubectl, pod: &plan.name, program: &program, version, call };
             Ok((filled, filling.run().await?))
         };
         let outcome = tokio::select! {
@@ -221,7 +222,7 @@ impl Pod {
         let now = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
         Ok(Filled {
             uid: pod["metadata"]["uid"].as_str().unwrap_or_default().to_owned(),
-            version: VERSION.to_owned(),
+            version: self.version.to_owned(),
             ends: pod["spec"]["activeDeadlineSeconds"].as_u64().map(|seconds| now.saturating_add(seconds)),
         })
     }
