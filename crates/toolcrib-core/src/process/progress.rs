@@ -24,7 +24,7 @@ pub(super) fn redraws(old: &str, new: &str, is_led: bool) -> bool {
     }
 
     let (old, new) = (Frame::of(old), Frame::of(new));
-    let only_spins = old.words == new.words && old.text != new.text;
+    let only_spins = old.words == new.words && old.text != new.text && !old.has_sign && !new.has_sign;
     let only_counts = is_led && old.words.len() > 1 && fixed(&old.words).eq(fixed(&new.words));
     only_spins || only_counts || old.advances_to(&new)
 }
@@ -34,6 +34,8 @@ struct Frame<'a> {
     /// Without bars and spinners.
     words: Vec<&'a str>,
     has_bar: bool,
+    /// A lone `+` or `-` stands between a word and a number, where it is no spinner.
+    has_sign: bool,
 }
 
 /// How far something has got, such as `7%` or `7/100`, and which word says so.
@@ -53,7 +55,9 @@ impl<'a> Frame<'a> {
         let (bars, words): (Vec<&str>, Vec<&str>) = all.partition(is_decoration);
 
         let words = words.into_iter().map(|word| word.trim_end_matches('.')).collect();
-        Self { text, words, has_bar: text.contains("%|") || bars.iter().any(|bar| bar.len() > 2) }
+        let is_before_number = |sign: &str| text.split(sign).skip(1).any(|rest| rest.starts_with(char::is_numeric));
+        let has_sign = is_before_number(" + ") || is_before_number(" - ");
+        Self { text, words, has_bar: text.contains("%|") || bars.iter().any(|bar| bar.len() > 2), has_sign }
     }
 
     fn advances_to(&self, later: &Self) -> bool {
@@ -61,8 +65,9 @@ impl<'a> Frame<'a> {
         let has_grown = before.total == after.total && before.done <= after.done;
         let has_same_label = self.words[..before.at] == later.words[..after.at];
 
-        // With no label, it is what follows that tells `5% apples` from `7% pears`.
-        let is_same_thing = before.at > 0 || self.has_bar || fixed(&self.words).eq(fixed(&later.words));
+        // It is what follows that tells `Tax 5% food` from `Tax 7% toys`. A later state may add words, such as `done`.
+        let kept_words = fixed(&later.words).take(if before.at > 0 { fixed(&self.words).count() } else { usize::MAX });
+        let is_same_thing = self.has_bar || fixed(&self.words).eq(kept_words);
         has_grown && has_same_label && is_same_thing
     }
 
@@ -76,8 +81,14 @@ impl<'a> Frame<'a> {
     }
 }
 
-/// The words that are no figure, and no blank for one such as `--:--`.
+/// The words that are no figure, no blank for one such as `--:--`, and no unit of size, which changes as a figure grows.
 fn fixed<'a>(words: &'a [&'a str]) -> impl Iterator<Item = &'a str> {
-    let is_fixed = |word: &&str| word.contains(char::is_alphabetic) && !word.contains(|it: char| it.is_ascii_digit());
+    let is_unit = |word: &str| {
+        let unit = word.trim_end_matches(',').trim_end_matches("/s");
+        unit == "bytes" || (unit.len() <= 3 && unit.ends_with('B'))
+    };
+    let is_fixed = move |word: &&str| {
+        word.contains(char::is_alphabetic) && !word.contains(|it: char| it.is_ascii_digit()) && !is_unit(word)
+    };
     words.iter().copied().filter(is_fixed)
 }

@@ -126,6 +126,12 @@ impl Encoding {
         self.codec.is_single_byte()
     }
 
+    /// Whether `bytes`, which were guessed to have one byte for each character, also have lines of UTF-8.
+    pub fn is_mixed_with_utf8(self, bytes: &[u8]) -> bool {
+        let is_wide_utf8 = |line: &[u8]| !line.is_ascii() && str::from_utf8(line).is_ok();
+        self.is_guess() && self.is_single_byte() && bytes.split(|byte| *byte == b'\n').any(is_wide_utf8)
+    }
+
     pub fn name(self) -> &'static str {
         self.codec.name()
     }

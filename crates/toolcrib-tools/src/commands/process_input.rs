@@ -37,6 +37,7 @@ pub(super) fn tool() -> Tool {
 async fn run(args: ProcessInput, (commands, processes, config): (Commands, Processes, Arc<Config>)) -> Result<Output> {
     let is_unfinished =
         !args.close && args.text.ends_with(|last: char| !last.is_control()) && !args.text.contains('\x1b');
+    let may_be_cut = super::request::long_line_note(&args.text);
     commands.write(Input::default().id(&args.id).bytes(args.text.into_bytes()).close(args.close)).await?;
 
     let wait = ANSWER_SECONDS.min(config.command_timeout);
@@ -44,5 +45,6 @@ async fn run(args: ProcessInput, (commands, processes, config): (Commands, Proce
     let is_left_waiting = is_unfinished && polled.process.exit.is_none();
     Ok(render_polled(polled)
         .await?
+        .notes(may_be_cut)
         .notes(is_left_waiting.then_some("no line break was sent, and most programs wait for one")))
 }

@@ -44,3 +44,13 @@ pub(super) fn a_process_can_start(config: &Config) -> Result<()> {
         false => Ok(()),
     }
 }
+
+/// Linux drops the rest of a longer line, unless the program on the terminal reads single keys.
+const MAX_TYPED_LINE_BYTES: usize = 4095;
+
+/// The note for `input` that a terminal may have cut without a sign.
+pub(super) fn long_line_note(input: &str) -> Option<&'static str> {
+    let has_long_line = input.split(['\n', '\r']).any(|line| line.len() > MAX_TYPED_LINE_BYTES);
+    has_long_line
+        .then_some("with `pty`, most programs get only the first 4,095 bytes of a line; put long input in a file")
+}

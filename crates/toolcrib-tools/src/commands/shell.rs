@@ -62,6 +62,7 @@ async fn run(args: Shell, (commands, processes, config): (Commands, Processes, A
     let timeout = Timeout::new(args.timeout, config.command_timeout, &config)?;
     let holder = holder_in(&args.command);
     let handover = handover(&args, &config);
+    let may_be_cut = request::long_line_note(&args.stdin).filter(|_| args.pty);
     let request = Run::default().program(args.command).cwd(args.cwd).stdin(args.stdin.into_bytes()).pty(args.pty);
 
     if args.background {
@@ -69,7 +70,11 @@ async fn run(args: Shell, (commands, processes, config): (Commands, Processes, A
         return Ok(render_early_end(&id, &processes).await?.unwrap_or_else(|| {
             let output =
                 Output::new(format!("Started {id}.")).suggest("process_output", Some("read it with process_output"));
-            output.with_data(|| results::Run { process: Some(id), ..Default::default() })
+            let ignored = args.timeout.map(|_| "`timeout` does not end a background process; process_kill does");
+            output
+                .notes(ignored)
+                .notes(may_be_cut)
+                .with_data(|| results::Run { process: Some(id), ..Default::default() })
         }));
     }
 
@@ -78,7 +83,7 @@ async fn run(args: Shell, (commands, processes, config): (Commands, Processes, A
         let note = format!("`{holder}` holds its input back until the end, so there may be more than this shows");
         finished.exit.notes.push(note.into());
     }
-    render(finished, &timeout).await
+    Ok(render(finished, &timeout).await?.notes(may_be_cut))
 }
 
 fn handover(args: &Shell, config: &Config) -> Handover {

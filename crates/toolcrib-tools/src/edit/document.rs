@@ -121,10 +121,7 @@ impl<'a> Document<'a> {
 
     /// Whether a file that was guessed to have one byte for each character also has lines of UTF-8.
     pub fn mixes_encodings(&self) -> bool {
-        let is_wide_utf8 = |line: &[u8]| !line.is_ascii() && str::from_utf8(line).is_ok();
-        self.encoding.is_guess()
-            && self.encoding.is_single_byte()
-            && self.bytes.split(|byte| *byte == b'\n').any(is_wide_utf8)
+        self.encoding.is_mixed_with_utf8(self.bytes)
     }
 
     /// Leaves out what a splice repeats, so that those bytes stay exactly as they are.

@@ -24,6 +24,8 @@ static PLACEHOLDER: LazyLock<Option<Regex>> = LazyLock::new(|| {
     let which = "rest|remainder|remaining|existing|other|previous|original";
     let phrases = [
         format!(r"{dots}.*\b(?:{which}|{kept})\b"),
+        format!(r"{dots}.*\b(?:more (?:lines|{thing})|snip|truncated)\b"),
+        r"^\W*(?:snip|truncated)\W*$|^\W*(?:[a-z0-9_()]+,? ){1,4}unchanged\W*$".to_owned(),
         format!(r"\b(?:{which})\b.*(?:{dots}|\b(?:{kept})\b)"),
         format!(r"\b(?:{thing})\b.{{0,20}}\b(?:{kept})\W*$"),
         format!(r"^\W*(?:(?:keep |the )?(?:rest of|existing|remaining) (?:the )?(?:{thing})(?: here)?|{kept})\W*$"),
@@ -32,6 +34,8 @@ static PLACEHOLDER: LazyLock<Option<Regex>> = LazyLock::new(|| {
 });
 const MAX_WARNINGS: usize = 5;
 const COMMENT_STARTS: [&str; 12] = ["//", "#", "/*", "{/*", "<!--", "--", ";", "%", "...", "…", "[", "("];
+/// How a placeholder starts in a docstring, or in a file that has no comments.
+const PROSE_STARTS: [&str; 7] = ["\"\"\"", "'''", "*(", "_(", "<rest ", "Rest of ", "The rest of the file "];
 
 /// The unlisted argument that has a change made at the first asking.
 pub(super) const INSIST: &str = "insist";
@@ -151,8 +155,10 @@ fn is_comment(line: &str) -> bool {
 fn is_placeholder(line: &str) -> bool {
     let line = line.trim();
     // A line of code may end in the remark: `def f(): ...  # unchanged`, `fn f() { /* ... as before */ }`.
-    let inline = ["/* ...", "// ...", "# ...", "...  #"].iter().find_map(|start| line.find(start));
-    let remark = if COMMENT_STARTS.iter().any(|start| line.starts_with(start)) { Some(0) } else { inline };
+    let inline = ["/* ...", "// ...", "# ...", "...  #", "pass  #"].iter().find_map(|start| line.find(start));
+    let inline = inline.map(|at| if line[at..].starts_with("pass") { at + "pass".len() } else { at });
+    let is_remark = COMMENT_STARTS.iter().chain(&PROSE_STARTS).any(|start| line.starts_with(start));
+    let remark = if is_remark { Some(0) } else { inline };
     let Some(remark) = remark.map(|at| &line[at..]).filter(|remark| remark.len() <= 160) else { return false };
     let only_dots = is_comment(remark) && matches!(remark.trim_matches(|c| "/#*<!->{} ".contains(c)), "..." | "…");
     // In `[...rest]` and `...other,` the dots are code.

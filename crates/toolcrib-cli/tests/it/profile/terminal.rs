@@ -195,3 +195,16 @@ fn output_is_shown_whole_or_says_what_was_guessed() {
         "très bon\n[not UTF-8: read as windows-1252",
     );
 }
+
+#[test]
+fn a_line_that_the_terminal_cuts_and_a_timeout_that_does_not_apply_are_pointed_out() {
+    let Some(user) = User::new(&[], &[]) else { return };
+    let mut agent = user.serve(&[]);
+    let long_line = "x".repeat(5000) + "\n";
+    let typed = agent.ok("shell", json!({"command": "read line", "pty": true, "stdin": long_line}));
+    assert_contains(&typed, "only the first 4,095 bytes of a line");
+    assert_eq!(agent.ok("shell", json!({"command": "wc -c", "stdin": long_line})), "exit code 0\nstdout:\n5001");
+
+    let started = agent.ok("shell", json!({"command": "sleep 200", "background": true, "timeout": 5}));
+    assert_contains(&started, "`timeout` does not end a background process");
+}

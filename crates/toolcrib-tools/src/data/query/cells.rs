@@ -23,6 +23,9 @@ pub(super) fn equal(left: &Val, right: &Val) -> bool {
 /// `None` if a cell without a value meets a number: it is neither less nor more.
 pub(super) fn order(left: Val, right: Val) -> Result<Option<Ordering>, Error<Val>> {
     if !matches!(left, Val::Num(_)) && !matches!(right, Val::Num(_)) {
+        // Columns stay text for the sake of one odd cell, and then their other cells are still numbers.
+        let read = |value: &Val| matches!(value, Val::TStr(_)).then(|| number(value.clone()).ok()).flatten();
+        let (left, right) = read(&left).zip(read(&right)).unwrap_or((left, right));
         return Ok(Some(left.cmp(&right)));
     }
     let (left, right) = (as_number(left)?, as_number(right)?);

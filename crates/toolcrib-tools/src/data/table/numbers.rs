@@ -3,6 +3,8 @@
 //! A column is numbers only if every cell that has a value is one, written in the same way. A single `007` keeps the
 //! whole column as text, since it is then a column of codes.
 
+use std::collections::HashSet;
+
 use serde::{Deserialize, Serialize};
 
 /// What people and programs write in a column of numbers where there is no value.
@@ -28,6 +30,8 @@ pub(crate) enum Kind {
     Numbers {
         notation: Notation,
         missing: usize,
+        /// Every point in it could also part thousands, as in `1.200`.
+        has_ambiguous_points: bool,
     },
     /// Text that could be taken for numbers, with a cell that shows why it is not.
     AlmostNumbers {
@@ -44,6 +48,9 @@ impl Kind {
         let notation = if count == 0 {
             None
         } else if fits(Notation::Plain) {
+            if let Some(version) = same_but_for_zeros(values()) {
+                return Self::AlmostNumbers { example: version.chars().take(40).collect() };
+            }
             Some(Notation::Plain)
         } else {
             match (fits(Notation::Grouped), fits(Notation::DecimalComma)) {
@@ -55,7 +62,9 @@ impl Kind {
             }
         };
         if let Some(notation) = notation {
-            return Self::Numbers { notation, missing: cells.clone().count() - count };
+            let has_points = notation == Notation::Plain && values().any(|cell| cell.contains('.'));
+            let has_ambiguous_points = has_points && fits(Notation::DecimalComma);
+            return Self::Numbers { notation, missing: cells.clone().count() - count, has_ambiguous_points };
         }
 
         // Codes of one length, such as postcodes, sort the same either way.
@@ -73,6 +82,16 @@ impl Kind {
 
 fn is_missing(cell: &str) -> bool {
     MISSING.iter().any(|word| word.eq_ignore_ascii_case(cell))
+}
+
+/// A value such as `3.10` in a column that also has `3.1`. Those are versions or sections, which numbers would merge.
+fn same_but_for_zeros<'a>(values: impl Iterator<Item = &'a str> + Clone) -> Option<&'a str> {
+    let decimals = values.filter(|cell| cell.contains('.') && !cell.contains(['e', 'E']));
+    let mut padded = decimals.clone().filter(|cell| cell.ends_with('0') && !cell.ends_with(".0")).peekable();
+    padded.peek()?;
+
+    let unpadded: HashSet<&str> = decimals.filter(|cell| !cell.ends_with('0')).collect();
+    padded.find(|cell| unpadded.contains(cell.trim_end_matches('0')))
 }
 
 /// Such as `$5`, `12 kg` or `(30)`. Dates and times are not, since they sort well as text.

@@ -12,7 +12,7 @@ const KEY: &str = r#"\.(?<bare>[\pL_]\w*)|\.\[?(?<quoted>"(?:[^"\\]|\\.)*")\]?|"
 /// Functions that make keys which the query does not spell out.
 const KEY_MAKERS: &str = r"_entries|fromjson|INDEX|match|capture|\(.*\)\s*:";
 /// Functions and operators that work on text too, with another result than on numbers.
-const ARITHMETIC: &str = r"(^|[^.\w])(add|(sort|min|max)(_by)?)\b|[+*]";
+const ARITHMETIC: &str = r"(^|[^.\w])(add|(sort|min|max)(_by)?)\b|[+*<>]";
 
 fn matches(pattern: &str, text: &str) -> bool {
     Regex::new(pattern).is_ok_and(|pattern| pattern.is_match(text))
@@ -53,10 +53,11 @@ fn on_column(name: &str, kind: &Kind, query: &str, after: &str) -> Option<String
         Kind::Numbers { .. } if matches(r"^\s*\|\s*length\b", after) => {
             Some(format!("`{name}` is numbers, whose `length` is their value; `tostring | length` counts characters"))
         }
-        Kind::Numbers { notation, missing } => {
+        Kind::Numbers { notation, missing, has_ambiguous_points } => {
             let commas = (*notation == Notation::DecimalComma).then(|| "was read with decimal commas".to_owned());
             let nulls = (*missing > 0).then(|| format!("has no value (null) in {}", counted(*missing, "row")));
-            let facts: Vec<String> = commas.into_iter().chain(nulls).collect();
+            let points = has_ambiguous_points.then(|| "was read with decimal points, so 1.200 is not 1200".to_owned());
+            let facts: Vec<String> = commas.into_iter().chain(points).chain(nulls).collect();
             (!facts.is_empty()).then(|| format!("`{name}` {}", facts.join(", and ")))
         }
         Kind::AlmostNumbers { example } if !query.contains("tonumber") && matches(ARITHMETIC, query) => Some(format!(

@@ -208,8 +208,12 @@ fn is_regular(rows: &[&Row], columns: &[Column]) -> bool {
         let is_bracket = cell.glyphs.iter().all(Glyph::is_tall);
         !is_bracket && overlapped.next().is_some_and(|column| lines_up(cell, column)) && overlapped.next().is_none()
     };
-    // A cell that is alone in its column lines up with it by chance.
-    let is_shared = |column: &&Column| cells().filter(|cell| overlaps(cell, column)).count() > 1;
+    // A cell that is alone in its column lines up with it by chance. A word in the first row may head an empty column.
+    let is_heading = |cell: &Cell| !cell.is_figure() && cell.glyphs.len() > 2;
+    let is_shared = |column: &&Column| {
+        cells().filter(|cell| overlaps(cell, column)).count() > 1
+            || (rows.len() > 2 && rows[0].cells.iter().any(|cell| overlaps(cell, column) && is_heading(cell)))
+    };
     cells().filter(is_in_place).count() * 5 >= cells().count() * 4
         && columns.iter().filter(is_shared).count() * 3 >= columns.len() * 2
 }

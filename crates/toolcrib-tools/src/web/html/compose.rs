@@ -15,13 +15,15 @@ use super::tree::{Element, MAX_DEPTH, Node, is_used};
 
 /// The document, and whether its style sheets were applied to all of it before `deadline`.
 pub(super) fn document(root: NodeRef, deadline: Instant) -> (Element, bool) {
-    let has_unseen_styles = root.descendants_it().any(|node| {
+    let scope = Scope::of(root, None);
+    let has_other_sources = root.descendants_it().any(|node| {
         let is_sheet = || node.attr("rel").is_some_and(|rel| rel.to_ascii_lowercase().contains("stylesheet"));
         let imports = || node.text().contains("@import");
         node.has_name("script") || (node.has_name("link") && is_sheet()) || (node.has_name("style") && imports())
     });
+    let has_unseen_styles = has_other_sources || scope.sheet.may_reveal_more;
     let page = Page { has_unseen_styles, deadline, is_late: Cell::new(false) };
-    let element = page.element(root, &Scope::of(root, None), Look::of_page(has_unseen_styles), 0);
+    let element = page.element(root, &scope, Look::of_page(has_unseen_styles), 0);
     (element, !page.is_late.get())
 }
 

@@ -39,6 +39,8 @@ pub(super) struct Sheet {
     /// By what an element must have to match: `#id`, `.class`, a tag's name, or else the empty text.
     rules: HashMap<String, Vec<Rule>>,
     count: usize,
+    /// A rule that could not be followed may show what the others hide.
+    pub may_reveal_more: bool,
 }
 
 impl Sheet {
@@ -59,13 +61,23 @@ impl Sheet {
             // The parser bounds the depth of blocks, and so of this recursion.
             let _ = parser.parse_nested_block(|block| {
                 match at_rule {
-                    None => self.add_rule(&prelude, declarations(block, false), is_layered),
+                    None => {
+                        let (declarations, has_nested_rule) = declarations(block, false);
+                        self.may_reveal_more |= has_nested_rule;
+                        self.add_rule(&prelude, declarations, is_layered);
+                    }
                     Some(rule) if rule.starts_with("layer") => self.add_rules(block, true),
                     Some(rule) if rule.starts_with("supports") && !rule.starts_with("supports not") => {
                         self.add_rules(block, is_layered);
                     }
                     Some(rule) if rule.strip_prefix("media").is_some_and(media_applies) => {
                         self.add_rules(block, is_layered);
+                    }
+                    Some(rule) if is_undecided(&rule) => {
+                        let mut inner = Self::default();
+                        inner.add_rules(block, is_layered);
+                        let mut declared = inner.rules.values().flatten().flat_map(|rule| rule.declarations.iter());
+                        self.may_reveal_more |= inner.may_reveal_more || declared.any(look::unhides);
                     }
                     Some(_) => {}
                 }
@@ -87,6 +99,7 @@ impl Sheet {
             let _ = parser.next();
             // These search a whole subtree for each element.
             if written.len() > MAX_SELECTOR_BYTES || written.contains(":has") || written.contains(":contains") {
+                self.may_reveal_more |= all.iter().any(look::unhides);
                 continue;
             }
 
@@ -116,20 +129,29 @@ impl Sheet {
 
         let mut all: Vec<Declaration> = matching.iter().flat_map(|rule| rule.declarations.iter().cloned()).collect();
         if let Some(style) = element.attr("style") {
-            all.extend(declarations(&mut Parser::new(&style), true));
+            all.extend(declarations(&mut Parser::new(&style), true).0);
         }
         all.sort_by_key(|declaration| declaration.is_important);
         all
     }
 }
 
-/// The declarations of a block that bear on what text means. Of a repeated one, only the last is kept.
-fn declarations(parser: &mut Parser, is_inline: bool) -> Vec<Declaration> {
+/// Whether an at-rule's condition depends on more than the window's width.
+fn is_undecided(rule: &str) -> bool {
+    let asks_for_more = rule.split('(').skip(1).any(|feature| !feature.contains("width"));
+    rule.starts_with("container") || rule.starts_with("scope") || (rule.starts_with("media") && asks_for_more)
+}
+
+/// The declarations of a block that bear on what text means, and whether it also has a nested rule. Of a repeated
+/// declaration, only the last is kept.
+fn declarations(parser: &mut Parser, is_inline: bool) -> (Vec<Declaration>, bool) {
     let mut found: Vec<Declaration> = Vec::new();
+    let mut has_nested_rule = false;
     while !parser.is_exhausted() {
         let text = text_before(parser, Delimiter::Semicolon | Delimiter::CurlyBracketBlock).to_ascii_lowercase();
         // A block here is a nested rule, which is not followed.
         let is_nested_rule = matches!(parser.next(), Ok(Token::CurlyBracketBlock));
+        has_nested_rule |= is_nested_rule;
         let Some((property, value)) = text.split_once(':').filter(|_| !is_nested_rule) else { continue };
 
         let (value, priority) = value.split_once('!').unwrap_or((value, ""));
@@ -141,7 +163,7 @@ fn declarations(parser: &mut Parser, is_inline: bool) -> Vec<Declaration> {
             found.push(Declaration { property: property.to_owned(), value, is_inline, is_important });
         }
     }
-    found
+    (found, has_nested_rule)
 }
 
 /// The text up to one of `delimiters` outside any brackets, without comments and with single spaces.

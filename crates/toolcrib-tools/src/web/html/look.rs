@@ -6,7 +6,7 @@
 use super::css::Declaration;
 use crate::markup::{Mark, Numerals, Script};
 
-pub(super) const PROPERTIES: [&str; 24] = [
+pub(super) const PROPERTIES: [&str; 26] = [
     "display",
     "visibility",
     "content-visibility",
@@ -25,6 +25,8 @@ pub(super) const PROPERTIES: [&str; 24] = [
     "animation",
     "transition",
     "transform",
+    "width",
+    "max-width",
     "height",
     "max-height",
     "overflow",
@@ -93,11 +95,17 @@ impl Look {
                 Some(("visible", _)) => look.is_invisible = false,
                 _ => {}
             }
-            let is_collapsed = is_zero(&["height", "max-height"]) && value(&["overflow"]) == Some("hidden");
+            let has_no_room = is_zero(&["height", "max-height"]) || is_zero(&["width", "max-width"]);
+            let is_collapsed = has_no_room && value(&["overflow"]) == Some("hidden");
+            let is_shrunk =
+                value(&["transform"]).is_some_and(|it| matches!(it, "scale(0)" | "scalex(0)" | "scaley(0)"));
             let is_far_out = |side: &&str| value(&[side]).and_then(pixels).is_some_and(|offset| offset <= OFF_SCREEN);
             let is_off_screen = ["left", "top", "text-indent"].iter().any(is_far_out);
-            let will_appear = value(&["animation", "transition", "transform"]).is_some();
-            look.is_faint |= (is_zero(&["opacity"]) || is_collapsed || is_off_screen) && !will_appear;
+            // An animation runs by itself, but a transition needs a script or a rule to start it.
+            let will_appear = value(&["animation"]).is_some()
+                || (value(&["transition"]).is_some() && has_unseen_styles)
+                || (value(&["transform"]).is_some() && !is_shrunk);
+            look.is_faint |= (is_zero(&["opacity"]) || is_collapsed || is_shrunk || is_off_screen) && !will_appear;
         }
 
         let struck_by_tag = matches!(tag, "del" | "s" | "strike");
@@ -123,7 +131,7 @@ impl Look {
         look.background = background.map(colour).or(inherited.background);
         let blends_in = look.colour.is_some_and(|colour| colour != UNKNOWN && Some(colour) == look.background);
         // Text is also made transparent so that a gradient shows through it.
-        let is_transparent = value(&["color"]) == Some("transparent") && background.is_none();
+        let is_transparent = value(&["color"]).is_some_and(is_clear) && background.is_none();
         look.is_unreadable = blends_in || is_transparent || is_zero(&["font-size"]);
         look
     }
@@ -135,9 +143,17 @@ pub(super) fn reveals(declaration: &Declaration) -> bool {
         "display" => declaration.value != "none",
         "left" | "top" => pixels(&declaration.value).is_none_or(|offset| offset > OFF_SCREEN),
         "visibility" => declaration.value == "visible",
-        "opacity" | "height" | "max-height" => pixels(&declaration.value).is_none_or(|amount| amount > 0.0),
+        "opacity" | "width" | "max-width" | "height" | "max-height" => {
+            pixels(&declaration.value).is_none_or(|amount| amount > 0.0)
+        }
+        "transform" => !declaration.value.ends_with("(0)"),
         _ => false,
     }
+}
+
+/// Whether it shows what would otherwise be left out, and not merely marked.
+pub(super) fn unhides(declaration: &Declaration) -> bool {
+    matches!(declaration.property.as_str(), "display" | "visibility") && reveals(declaration)
 }
 
 /// A length in CSS pixels, or a bare number.
@@ -145,6 +161,12 @@ pub(super) fn pixels(length: &str) -> Option<f64> {
     let number = length.trim_end_matches(|c: char| c.is_ascii_alphabetic() || c == '%');
     let scale = if length.ends_with("em") { 16.0 } else { 1.0 };
     number.parse::<f64>().ok().map(|number| number * scale)
+}
+
+/// Whether a colour is wholly transparent.
+fn is_clear(colour: &str) -> bool {
+    let alpha = colour.strip_suffix(')').and_then(|list| list.split(',').nth(3).or(list.split('/').nth(1)));
+    colour == "transparent" || alpha.is_some_and(|alpha| pixels(alpha.trim()) == Some(0.0))
 }
 
 fn colour(value: &str) -> u32 {

@@ -35,6 +35,14 @@ fn an_empty_cell_keeps_the_next_one_in_its_column() {
 }
 
 #[test]
+fn columns_that_have_only_a_heading_are_kept() {
+    let header = [(72, 700, "Item"), (172, 700, "Debit"), (272, 700, "Credit"), (372, 700, "Fee")];
+    let body = [(72, 680, "Refund"), (272, 680, "80"), (72, 660, "Interest"), (272, 660, "12")];
+    let expected = "| Item | Debit | Credit | Fee |\n| Refund |  | 80 |  |\n| Interest |  | 12 |  |";
+    assert_eq!(page(&(placed(&header) + &placed(&body))), expected);
+}
+
+#[test]
 fn a_row_whose_cells_wrap_stays_one_row() {
     let cells = placed(&[
         (72, 700, "Item"),

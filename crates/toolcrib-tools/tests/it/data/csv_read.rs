@@ -228,6 +228,8 @@ fn only_a_column_whose_every_value_is_a_number_becomes_numbers() {
         ("1.50| -2 |.5|1e3|−4", "[1.50,-2,0.5,1e3,-4]"),
         ("1,200.5|3", "[1200.5,3]"),
         ("1.200,5|3,25", "[1200.5,3.25]\n[`v` was read with decimal commas]"),
+        ("1.200|950", "[1.200,950]\n[`v` was read with decimal points, so 1.200 is not 1200]"),
+        ("3.1|3.9|3.10", r#"["3.1","3.9","3.10"]"#),
         ("5||n/a", "[5,null,null]\n[`v` has no value (null) in 2 rows]"),
         ("02134|90210", r#"["02134","90210"]"#),
         ("12345678901234567890|1", r#"["12345678901234567890","1"]"#),
@@ -251,6 +253,7 @@ fn a_cell_that_is_no_number_never_passes_a_comparison_with_one() {
         ("map(.gaps) | min", "9"),
         ("min_by(.gaps).k", r#""a""#),
         ("map(select(.zip >= 9).k)", r#"["b","c"]"#),
+        (r#"map(select(.zip > "10").k)"#, r#"["b"]"#),
         ("map(select(.zip != 12).k)", r#"["a","c"]"#),
     ] {
         assert_eq!(ask(query).unwrap().lines().next(), Some(expected), "{query}");

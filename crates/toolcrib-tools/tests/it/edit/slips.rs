@@ -36,6 +36,16 @@ fn a_placeholder_in_place_of_code_is_refused() {
         "{/* ... */}",
         "[previous code omitted for brevity]",
         "function f1() { /* ... as before */ }",
+        "# ... (200 more lines)",
+        "# ... more code ...",
+        "# ... snip ...",
+        "# [truncated]",
+        "# b and c unchanged",
+        r#""""... rest unchanged ...""""#,
+        "def b(): pass  # unchanged",
+        "*(rest unchanged)*",
+        "<rest of file unchanged>",
+        "Rest of the file unchanged.",
     ] {
         let error = tools.fails(BadArguments, "write_file", ending_in(placeholder));
         assert_contains(&error, &format!("nothing was written: line 2 of a.txt, `{placeholder}`, is a placeholder"));
@@ -49,6 +59,8 @@ fn a_placeholder_in_place_of_code_is_refused() {
         "...rest,",
         "[first, ...other]",
         "# Close the existing file",
+        "# The name is truncated to fit",
+        r#""""Returns the rest of the list.""""#,
         loses_nothing,
     ] {
         assert!(!workspace.tools().ok("write_file", ending_in(honest)).contains("warning"), "{honest}");

@@ -48,6 +48,14 @@ fn a_guess_that_may_hide_a_match_is_named_even_beside_other_matches() {
 }
 
 #[test]
+fn a_match_in_one_of_a_files_two_encodings_does_not_vouch_for_the_other() {
+    let workspace = Workspace::new();
+    workspace.write("f", b"un caf\xC3\xA9 noir\nun caf\xE9 cr\xE8me\n");
+    let found = workspace.tools().ok("grep_files", json!({"pattern": "café"}));
+    assert_contains(&found, "may hide a match in f (");
+}
+
+#[test]
 fn a_file_of_two_encodings_never_gets_more_of_the_wrong_one() {
     let workspace = Workspace::new();
     let tools = workspace.tools();

@@ -53,6 +53,71 @@ fn a_part_in_another_language_is_run_and_samples_are_not() {
 }
 
 #[test]
+fn a_part_that_the_top_runner_leaves_out_is_run_too() {
+    if !have(&["node", "npm"]) {
+        return;
+    }
+    let workspace = Workspace::with(&[
+        ("package.json", r#"{"scripts": {"test": "node --test a.test.js"}}"#),
+        ("a.test.js", PASSING_NODE),
+        ("apps/client/package.json", NODE_MANIFEST),
+        ("apps/client/a.test.js", FAILING_NODE),
+    ]);
+    let tools = workspace.tools();
+    assert_starts_with(
+        &tools.ok("run_tests", json!({})),
+        "FAILED: 1 failed, 1 passed (npm test, npm test in apps/client)",
+    );
+    assert_contains(&tools.ok("run_tests", json!({"path": "apps"})), "apps/client/a.test.js:1: bad: ");
+}
+
+#[test]
+fn a_python_part_is_tested_once_and_with_its_own_settings() {
+    if !have(&["pytest"]) {
+        return;
+    }
+    let workspace = Workspace::with(&[
+        ("test_top.py", PASSING_PYTHON),
+        ("backend/pyproject.toml", "[tool.pytest.ini_options]\npython_functions = ['test_', 'check_']\n"),
+        ("backend/test_b.py", "def test_b(): pass\ndef check_c(): assert False\n"),
+    ]);
+    assert_starts_with(
+        &workspace.tools().ok("run_tests", json!({})),
+        "FAILED: 1 failed, 2 passed (pytest, pytest in backend)",
+    );
+}
+
+#[test]
+fn a_file_of_tests_that_pytest_passes_over_is_named() {
+    if !have(&["pytest"]) {
+        return;
+    }
+    let workspace =
+        Workspace::with(&[("test_a.py", PASSING_PYTHON), ("shop/tests.py", "def test_b(): assert False\n")]);
+    let tools = workspace.tools();
+    assert_starts_with(&tools.ok("run_tests", json!({})), "INCOMPLETE: 1 passed (pytest)\nnot run: shop/tests.py");
+    assert_starts_with(&tools.ok("run_tests", json!({"path": "shop/tests.py"})), "FAILED: 1 failed");
+}
+
+#[test]
+fn the_members_of_a_workspace_and_a_python_part_are_linted() {
+    if !have(&["ruff", "tsc"]) {
+        return;
+    }
+    let workspace = Workspace::with(&[
+        ("package.json", r#"{"workspaces": ["web"]}"#),
+        ("web/package.json", "{}"),
+        ("web/tsconfig.json", "{}"),
+        ("web/b.ts", "const n: number = 'a';\n"),
+        ("backend/pyproject.toml", ""),
+        ("backend/a.py", "import os\n"),
+    ]);
+    let result = workspace.tools().ok("lint", json!({}));
+    assert_contains(&result, "\nweb/b.ts:1:7: error TS2322");
+    assert_contains(&result, "\nbackend/a.py:1:8: ");
+}
+
+#[test]
 fn every_language_of_a_project_is_linted() {
     if !have(&["ruff", "tsc"]) {
         return;

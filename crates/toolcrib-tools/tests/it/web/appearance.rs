@@ -95,6 +95,13 @@ fn text_that_is_struck_out_or_probably_hidden_is_marked() {
         ("<span style='position:absolute;left:-9999px'>99</span> 10", "[hidden: 99] 10"),
         ("<span style='color:#FFF'>99</span> 10", "[hidden: 99] 10"),
         ("<div style='background:navy'><span style='color:#fff'>10</span></div>", "10"),
+        ("<span style='opacity:0;transition:1s'>99</span> 10", "[hidden: 99] 10"),
+        ("<span style='transform:scale(0)'>99</span> 10", "[hidden: 99] 10"),
+        ("<span style='width:0;overflow:hidden'>99</span> 10", "[hidden: 99] 10"),
+        ("<span style='color:rgba(0, 0, 0, 0)'>99</span> 10", "[hidden: 99] 10"),
+        ("<style>u { display: none } p { & u { display: inline } }</style><p><u>99</u> 10", "[hidden: 99] 10"),
+        ("<style>u { display: none } p:has(u) u { display: inline }</style><p><u>99</u> 10", "[hidden: 99] 10"),
+        ("<style>u { display: none } @media (hover) { u { display: inline } }</style><u>99</u> 10", "[hidden: 99] 10"),
         ("<p style='opacity:0;transform:translateY(9px)'>10", "10"),
     ]);
     assert_eq!(fetch_as("text", Reply::html("<s>99</s> <b>10</b><sup>2</sup>")), "~~99~~ 10^2");

@@ -95,7 +95,7 @@ impl<'a> Collector<'a> {
         }
     }
 
-    /// Counts a file in which no match was found, but `encoding` may have hidden one.
+    /// Counts a file in which `encoding` may have hidden a match.
     pub fn add_doubtful(&self, path: &str, encoding: Encoding) {
         let reading = if encoding.is_guess() { "read as" } else { "not all valid" };
         let example = format!("{path} ({reading} {})", encoding.name());

@@ -149,7 +149,7 @@ impl<'a> Scanner<'a> {
                 text = Box::new(without_crlf(text));
             }
             let found = self.search_stream(subject, text)?;
-            self.hand_in(found, doubt.get().filter(|_| self.pattern.leaves_ascii));
+            self.hand_in(found, doubt.get().filter(|_| self.pattern.leaves_ascii), sample);
             return Ok(());
         }
 
@@ -185,7 +185,7 @@ impl<'a> Scanner<'a> {
             for line in &mut found.lines {
                 line.number = cells.numbers.get(line.number as usize - 1).copied().unwrap_or(line.number);
             }
-            self.hand_in(found, None);
+            self.collector.add(found);
         } else if !self.is_ruled_out_undecoded(bytes) {
             let shown = hidden_in(subject.absolute, bytes);
             if matches!(shown, Cow::Owned(_)) && self.request.wanted == Yield::Contents {
@@ -212,7 +212,7 @@ impl<'a> Scanner<'a> {
         // An encoding such as GBK, wrongly guessed, takes an ASCII letter for the second half of a character.
         let may_hide_ascii = || !encoding.is_single_byte() && self.pattern.matcher.is_match(bytes) == Ok(true);
         let may_hide = is_doubtful && (self.pattern.leaves_ascii || may_hide_ascii());
-        self.hand_in(found, may_hide.then_some(encoding));
+        self.hand_in(found, may_hide.then_some(encoding), bytes);
         Ok(())
     }
 
@@ -231,12 +231,14 @@ impl<'a> Scanner<'a> {
         outcome.map(|()| found).map_err(|error| self.unreadable(subject.absolute, error))
     }
 
-    /// `doubtful` is an encoding that may have hidden a match. One that gave a match is taken to be right.
-    fn hand_in(&self, found: FileMatches, doubtful: Option<Encoding>) {
-        match doubtful {
-            Some(encoding) if found.count == 0 => self.collector.add_doubtful(&found.path, encoding),
-            _ => self.collector.add(found),
+    /// `doubtful` is an encoding that may have hidden a match. One that gave a match is taken to be right, unless some
+    /// of the file is plainly in another.
+    fn hand_in(&self, found: FileMatches, doubtful: Option<Encoding>, bytes: &[u8]) {
+        let is_mixed = |encoding: &Encoding| encoding.is_utf8() || encoding.is_mixed_with_utf8(bytes);
+        if let Some(encoding) = doubtful.filter(|encoding| found.count == 0 || is_mixed(encoding)) {
+            self.collector.add_doubtful(&found.path, encoding);
         }
+        self.collector.add(found);
     }
 
     /// Most files do not match, and most are plain enough to show that without being decoded.
