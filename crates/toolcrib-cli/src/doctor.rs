@@ -6,7 +6,7 @@ use toolcrib_core::report::Cause;
 use toolcrib_exec::{Finding, Health, diagnose};
 
 use crate::client::{Client, Home};
-use crate::setup::status::{HookStatus, Status};
+use crate::setup::status::{HookStatus, Status, other_root};
 
 /// Exits 1 if something that the settings ask for cannot work.
 pub async fn run(toolbox: &Toolbox, settings: &Settings) -> Result<ExitCode> {
@@ -81,16 +81,13 @@ fn describe_client(client: Client, status: Status, root: &Path) -> Finding {
 
     finding = match status.hooks {
         HookStatus::Skipped(why) => finding.detail("hooks", format_args!("not run. {why}")),
+        HookStatus::Elsewhere(other) => {
+            finding.detail("hooks", format_args!("they work on {other}, and not on this project. Run setup again"))
+        }
         HookStatus::Running if !status.own_tools.is_empty() => finding.detail("hooks", "undo covers its own tools"),
         HookStatus::Running | HookStatus::Missing => finding,
     };
     if finding.health == Health::Works { finding } else { finding.detail("fix", setup) }
-}
-
-/// The `--root` among a server's words, unless it is `root`.
-fn other_root<'a>(words: &'a [String], root: &Path) -> Option<&'a String> {
-    let named = words.iter().skip_while(|word| *word != "--root").nth(1)?;
-    root.join(named).canonicalize().map_or(true, |real| real != root).then_some(named)
 }
 
 /// `program` is a name on the PATH, or an absolute path.

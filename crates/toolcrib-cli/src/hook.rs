@@ -77,6 +77,10 @@ pub async fn run(Arguments { client, moment }: Arguments, settings: Settings) ->
     }
 
     if matches!(moment, Moment::After | Moment::Idle) {
+        if let Some(warning) = warn_of_lost_settings(&kept, &root, client) {
+            crate::warn(&warning);
+            answer["systemMessage"] = warning.into();
+        }
         files::remove(&kept)?;
     }
     crate::print(&answer.to_string());
@@ -124,13 +128,27 @@ fn keep_settings(kept: &Path, root: &Path, client: Client) -> Result<()> {
     files::write(kept, &json!(ours).to_string())
 }
 
+fn kept_settings(kept: &Path) -> BTreeMap<String, String> {
+    std::fs::read(kept).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok()).unwrap_or_default()
+}
+
+/// A tracked file loses toolcrib's part to `git reset` or `git stash`. Putting that back would make `git stash pop` fail.
+fn warn_of_lost_settings(kept: &Path, root: &Path, client: Client) -> Option<String> {
+    let has_lost =
+        |file: &String| std::fs::read_to_string(root.join(file)).is_ok_and(|text| !text.contains("toolcrib"));
+    let file = kept_settings(kept).into_keys().find(has_lost)?;
+    Some(format!(
+        "That command took toolcrib's settings out of {file}, so undo may not cover what {} does next. `toolcrib undo` \
+         takes the command back, and `toolcrib setup {} --write` with your earlier flags adds the settings again.",
+        client.title(),
+        client.name()
+    ))
+}
+
 /// Says whether any file had gone.
 fn restore_settings(kept: &Path, root: &Path) -> Result<bool> {
-    let texts: BTreeMap<String, String> =
-        std::fs::read(kept).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok()).unwrap_or_default();
-
     let mut has_restored = false;
-    for (file, text) in texts {
+    for (file, text) in kept_settings(kept) {
         let path = root.join(file);
         if path.symlink_metadata().is_err() {
             files::check_in_project(&path, root)?;

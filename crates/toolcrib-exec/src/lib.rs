@@ -71,7 +71,7 @@ pub use dispatch::run_if_helper;
 pub use environment::{Environment, transport_variables};
 pub use git::{CommitImporter, Imported};
 pub use refusals::Refusals;
-pub use sandbox::{LASTING_HOME, MakeProxy, Proxy, Surroundings, registry_hosts};
+pub use sandbox::{FileCopy, LASTING_HOME, MakeProxy, Proxy, Surroundings, registry_hosts};
 pub use wrap::{Wrap, Wrapped};
 
 /// What the targets in `fuzz/` call.

@@ -119,7 +119,13 @@ fn find_project(settings: &Settings, config: &Config) -> Option<Subdirectory> {
     let here = std::env::current_dir().ok()?.canonicalize().ok()?;
     let configured = local_root(config)?;
     let root = if configured == here {
-        here.ancestors().find(|directory| StateDir::new(config, Some(directory)).has_history())?.to_owned()
+        let mut roots = here.ancestors().filter(|directory| StateDir::new(config, Some(directory)).has_history());
+        let nearest = roots.next()?.to_owned();
+        if let Some(outer) = roots.next() {
+            let outer = outer.display();
+            warn(visible(&format!("{outer} has a history too, which is a separate one. Pass --root to use that.")));
+        }
+        nearest
     } else {
         configured
     };

@@ -6,12 +6,14 @@
 //! document.set(&["features", "shell_tool"], &json!(false));
 //! ```
 
+use std::collections::HashSet;
 use std::path::Path;
 
 use jsonc_parser::ParseOptions;
-use jsonc_parser::cst::{CstInputValue, CstObject, CstRootNode};
+use jsonc_parser::cst::{CstInputValue, CstNode, CstObject, CstRootNode};
 use serde_json::{Value, json};
 use toml_edit::{DocumentMut, Item, TableLike};
+use toml_parser::lexer::TokenKind;
 use toolcrib::{ErrorCode, Result};
 
 const BOM: char = '\u{feff}';
@@ -34,11 +36,34 @@ pub struct Document {
     syntax: Syntax,
     has_bom: bool,
     has_crlf: bool,
+    /// Those that it had before any edit.
+    comments: Vec<String>,
 }
 
 enum Syntax {
     Json(CstRootNode),
     Toml(Box<DocumentMut>),
+}
+
+impl Syntax {
+    fn comments(&self) -> Vec<String> {
+        fn beneath(node: CstNode) -> Vec<String> {
+            match node.as_comment() {
+                Some(comment) => vec![comment.raw_value().trim_end().to_owned()],
+                None => node.children().into_iter().flat_map(beneath).collect(),
+            }
+        }
+
+        match self {
+            Self::Json(root) => root.children().into_iter().flat_map(beneath).collect(),
+            Self::Toml(document) => {
+                let text = document.to_string();
+                let source = toml_parser::Source::new(&text);
+                let comments = source.lex().filter(|token| token.kind() == TokenKind::Comment);
+                comments.filter_map(|token| source.get(token)).map(|raw| raw.as_str().trim_end().to_owned()).collect()
+            }
+        }
+    }
 }
 
 /// A file's text, or `None` if there is no such file.
@@ -82,16 +107,35 @@ impl Document {
             }
             Syntax::Json(root)
         };
-        Ok(Self { syntax, has_bom: text.starts_with(BOM), has_crlf: text.contains("\r\n") })
+        Ok(Self {
+            comments: syntax.comments(),
+            syntax,
+            has_bom: text.starts_with(BOM),
+            has_crlf: text.contains("\r\n"),
+        })
     }
 
+    /// A comment whose setting has been replaced or removed goes at the end.
     pub fn text(&self) -> String {
-        let body = match &self.syntax {
+        let mut body = match &self.syntax {
             Syntax::Json(root) => root.to_string(),
             Syntax::Toml(document) if self.has_crlf => document.to_string().replace("\r\n", "\n").replace('\n', "\r\n"),
             Syntax::Toml(document) => document.to_string(),
         };
+
+        let line_end = if self.has_crlf { "\r\n" } else { "\n" };
+        for comment in self.displaced_comments() {
+            if !body.is_empty() && !body.ends_with('\n') {
+                body += line_end;
+            }
+            body = body + comment + line_end;
+        }
         if self.has_bom { format!("{BOM}{body}") } else { body }
+    }
+
+    fn displaced_comments(&self) -> Vec<&str> {
+        let in_place: HashSet<String> = self.syntax.comments().into_iter().collect();
+        self.comments.iter().filter(|comment| !in_place.contains(*comment)).map(String::as_str).collect()
     }
 
     pub fn value(&self) -> Value {

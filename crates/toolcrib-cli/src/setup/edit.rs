@@ -25,7 +25,7 @@ enum Action {
     Override(Value),
     /// Adds an item to a list.
     Add(Value),
-    /// Adds a hook to an event's list, in place of any of toolcrib's that is there with other flags.
+    /// Adds a hook or a plugin to a list, in place of any of toolcrib's that is there with other flags.
     Hook(Value),
     /// Writes opencode's short form `"allow"` as `{"*": "allow"}`, so that more rules can follow.
     Expand,
@@ -37,6 +37,8 @@ pub struct Made {
     previous: Option<Value>,
     /// How many of the keys led to something beforehand. The tables beyond those were made for this edit.
     existing_keys: usize,
+    /// Nobody saw it made, so the user may have set the same value.
+    is_assumed: bool,
 }
 
 /// A setting that has no room for an edit, such as a list where a table should be.
@@ -61,6 +63,10 @@ impl Edit {
 
     pub fn hook(event: &str, item: Value) -> Self {
         Self::new(&["hooks", event], Action::Hook(item))
+    }
+
+    pub fn plugin(path: String) -> Self {
+        Self::new(&["plugin"], Action::Hook(path.into()))
     }
 
     pub fn expand(keys: &[&str]) -> Self {
@@ -101,7 +107,7 @@ impl Edit {
             return Err(InTheWay);
         }
         let previous = previous.filter(|_| !matches!(self.action, Action::Add(_) | Action::Hook(_)));
-        Ok(Some(Made { edit: self.clone(), previous, existing_keys }))
+        Ok(Some(Made { edit: self.clone(), previous, existing_keys, is_assumed: false }))
     }
 
     fn holds_in(&self, document: &Document) -> bool {
@@ -142,13 +148,15 @@ fn pull_own_hooks(document: &mut Document, keys: &[String]) {
 impl Made {
     /// For an edit of which there is no record: it is taken to have replaced nothing.
     pub fn assumed(edit: Edit) -> Self {
-        Self { edit, previous: None, existing_keys: 0 }
+        Self { edit, previous: None, existing_keys: 0, is_assumed: true }
     }
 
     pub fn take_back(&self, document: &mut Document) {
         let keys = &self.edit.keys[..];
         let Some(found) = document.get(keys) else { return };
         let is_still_ours = match &self.edit.action {
+            // The rest of the file may need it.
+            Action::Default(value) if self.is_assumed => document.value() == json!({keys.concat(): value}),
             Action::Set(value) | Action::Default(value) | Action::Override(value) => {
                 found == *value || self.edit.is_the_server()
             }

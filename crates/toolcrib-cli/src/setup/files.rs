@@ -4,6 +4,7 @@ use std::io::{self, Write};
 use std::path::Path;
 
 use toolcrib::{ErrorCode, Result};
+use toolcrib_workspace::git::Layout;
 
 use super::document::read_text;
 
@@ -53,14 +54,15 @@ pub fn check_in_project(path: &Path, root: &Path) -> Result<()> {
 
 /// Has git ignore a file of the project, or no longer. It says whether that changed `.git/info/exclude`.
 pub fn set_ignored(root: &Path, file: &Path, is_ignored: bool) -> Result<bool> {
-    if !root.join(".git").is_dir() {
-        return Ok(false);
-    }
-    let exclude = root.join(".git/info/exclude");
+    let Some(repository) = Layout::of(root, root) else { return Ok(false) };
+    let exclude = repository.common_dir.join("info/exclude");
     let Ok(old) = read_text(&exclude).map(Option::unwrap_or_default) else { return Ok(false) };
 
+    // Worktrees share this file, so each has entries of its own.
+    let worktree = repository.git_dir.file_name().filter(|_| repository.is_linked_worktree());
+    let whose = worktree.map(|name| format!(" (worktree {})", name.display())).unwrap_or_default();
     // It begins with a line break, so that it needs none before it and taking it out leaves the file as it was.
-    let entry = format!("\n{EXCLUDE_COMMENT}\n/{}\n", file.display());
+    let entry = format!("\n{EXCLUDE_COMMENT}{whose}\n/{}\n", file.display());
     let new = match (is_ignored, old.contains(&entry)) {
         (true, false) => old + &entry,
         (false, true) => old.replace(&entry, ""),

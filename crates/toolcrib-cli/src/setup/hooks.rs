@@ -74,13 +74,27 @@ impl Hooks {
     }
 }
 
-/// Whether a hook in a client's settings is one that `setup` made, with whatever flags.
+/// Whether a hook or a plugin in a client's settings is one that `setup` made, with whatever flags.
 pub fn is_own_hook(hook: &Value) -> bool {
-    let words = hook["command"].as_str().and_then(shlex::split).unwrap_or_default();
+    if let Some(plugin) = hook.as_str() {
+        return plugin.ends_with("/toolcrib.js");
+    }
+
+    let words = words_of_hook(hook);
     // A downloaded binary often keeps a name such as `toolcrib-linux-x64`.
     let is_toolcrib = |path: &str| path.rsplit_once('/').is_some_and(|(_, name)| name.starts_with("toolcrib"));
     let runs_toolcrib = |pair: &[String]| is_toolcrib(&pair[0]) && ["hook", "checkpoint"].contains(&&*pair[1]);
     words.first().is_some_and(|first| first == "env") && words.windows(2).any(runs_toolcrib)
+}
+
+pub fn words_of_hook(hook: &Value) -> Vec<String> {
+    hook["command"].as_str().and_then(shlex::split).unwrap_or_default()
+}
+
+/// The command in a plugin that [`Hooks::opencode_plugin`] wrote.
+pub fn words_of_plugin(text: &str) -> Vec<String> {
+    let list = text.lines().find_map(|line| line.strip_prefix("const [program, ...words] = ")?.strip_suffix(';'));
+    list.and_then(|list| serde_json::from_str(list).ok()).unwrap_or_default()
 }
 
 /// The client's names for the moments at which `toolcrib hook` runs.

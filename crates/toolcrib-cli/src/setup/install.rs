@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 use toolcrib::{ErrorCode, Result};
 
 use super::document::{Document, read_text};
@@ -14,7 +15,10 @@ use super::edit::{InTheWay, Made};
 use super::files;
 use super::plan::{Part, Planned};
 
-#[derive(Default, Serialize, Deserialize)]
+/// The version of the receipt's format.
+const FORMAT: u64 = 1;
+
+#[derive(Default, Deserialize)]
 pub struct Receipt {
     /// By the file's path, which starts from the root unless it is absolute.
     files: BTreeMap<PathBuf, FileReceipt>,
@@ -40,6 +44,8 @@ pub struct Change {
     /// As in the receipt.
     pub file: PathBuf,
     pub is_new: bool,
+    /// Nothing of toolcrib's is left in it.
+    pub is_handed_back: bool,
     /// `None` if it is to go.
     pub text: Option<String>,
     created_directories: usize,
@@ -50,7 +56,13 @@ impl Receipt {
         let damaged = |error| {
             ErrorCode::BadJson.with(format!("cannot parse {}: {error}. Delete it, and try again", path.display()))
         };
-        read_text(path)?.map(|text| serde_json::from_str(&text).map_err(damaged)).transpose()
+        let Some(text) = read_text(path)? else { return Ok(None) };
+        let stored: Value = serde_json::from_str(&text).map_err(damaged)?;
+        if stored["format"].as_u64() > Some(FORMAT) {
+            let reason = format!("{} was written by a newer toolcrib. Run setup with that version", path.display());
+            return Err(ErrorCode::Unavailable.with(reason));
+        }
+        serde_json::from_value(stored).map(Some).map_err(damaged)
     }
 
     /// Stands in for a receipt that is lost: whatever `plan` would write in the project is taken to be toolcrib's.
@@ -73,7 +85,7 @@ impl Receipt {
         if self.files.is_empty() {
             return files::remove(path);
         }
-        files::write(path, &serde_json::json!(self).to_string())
+        files::write(path, &json!({"format": FORMAT, "files": self.files}).to_string())
     }
 
     /// Works out how to make `plan` all that toolcrib has written of `parts`, and notes it. No file changes yet.
@@ -136,8 +148,9 @@ impl FileReceipt {
         self.texts = original.zip(text.clone()).map(|(original, written)| Texts { original, written });
 
         let Self { created_directories, .. } = *self;
-        let is_new = old_text.is_none();
-        Ok((text != old_text).then(|| Change { file: file.to_owned(), is_new, text, created_directories }))
+        let (is_new, is_handed_back) = (old_text.is_none(), self.edits.is_empty());
+        let file = file.to_owned();
+        Ok((text != old_text).then_some(Change { file, is_new, is_handed_back, text, created_directories }))
     }
 
     fn take_back_unwanted(&mut self, document: &mut Document, parts: &[Part], wanted: &[&Planned]) {
@@ -168,7 +181,7 @@ impl FileReceipt {
 impl Change {
     /// For a file that is all toolcrib's, and so needs no receipt.
     pub fn whole(file: PathBuf, old_text: Option<String>, text: String) -> Self {
-        Self { file, is_new: old_text.is_none(), text: Some(text), created_directories: 0 }
+        Self { file, is_new: old_text.is_none(), is_handed_back: false, text: Some(text), created_directories: 0 }
     }
 
     pub fn carry_out(&self, root: &Path) -> Result<()> {

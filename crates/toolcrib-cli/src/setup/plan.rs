@@ -12,7 +12,7 @@ use toolcrib::{ErrorCode, Result};
 use super::document::read_value;
 use super::edit::Edit;
 use super::hooks::Hooks;
-use super::server::{Server, text};
+use super::server::{STATE_VARIABLES, Server, text};
 use crate::client::{Client, Home};
 
 /// Claude Code's tools that read, write or run things.
@@ -67,6 +67,9 @@ impl<'a> Plan<'a> {
     /// Adds the server, approves its tools and sets the timeout.
     pub fn add_server(&mut self, server: &Server, own_tools: OwnTools) -> Result<()> {
         let mut entry = server.entry(self.client);
+        let settings = read_value(&self.root.join(self.main_file()))?;
+        keep_additions(&mut entry, &settings[Server::table(self.client)]["toolcrib"]);
+
         let milliseconds = server.call_seconds.saturating_mul(1000);
         match self.client {
             Client::ClaudeCode => {
@@ -172,7 +175,7 @@ impl<'a> Plan<'a> {
     pub fn add_hooks(&mut self, hooks: &Hooks, plugin: &Path) -> Result<()> {
         match self.client {
             Client::Opencode => {
-                self.add(Part::Hooks, self.main_file(), [opencode_schema(), Edit::add(&["plugin"], text(plugin)?)]);
+                self.add(Part::Hooks, self.main_file(), [opencode_schema(), Edit::plugin(text(plugin)?)]);
             }
             Client::Cursor => self.add(Part::Hooks, hooks.file(), [Edit::default(&["version"], 1)]),
             _ => {}
@@ -210,6 +213,26 @@ impl<'a> Plan<'a> {
         }
         self.add(Part::Trust, file, [Edit::default(&keys, trusted)]);
         Ok(())
+    }
+}
+
+/// Carries over the variables and options that the user has added to the server's `earlier` entry.
+fn keep_additions(entry: &mut Value, earlier: &Value) {
+    // The options of a server that was reached by its URL would not suit.
+    let Some(earlier) = earlier.as_object().filter(|earlier| earlier.contains_key("command")) else { return };
+
+    for (key, value) in earlier {
+        match (key.as_str(), value) {
+            ("env" | "environment", Value::Object(variables)) if entry[key].is_object() => {
+                let is_added = |name: &str| name != "PATH" && !STATE_VARIABLES.contains(&name);
+                for (name, value) in variables.iter().filter(|(name, _)| is_added(name)) {
+                    entry[key][name] = value.clone();
+                }
+            }
+            ("enabled", _) => {}
+            _ if entry.get(key).is_none() => entry[key] = value.clone(),
+            _ => {}
+        }
     }
 }
 

@@ -7,7 +7,7 @@ use sha2::{Digest, Sha256};
 use toolcrib::Result;
 
 use super::document::read_value;
-use super::hooks::is_own_hook;
+use super::hooks::{is_own_hook, words_of_hook, words_of_plugin};
 use super::plan::{CLAUDE_TOOLS, CODEX_FEATURES, OPENCODE_PERMISSIONS};
 use super::server::Server;
 use crate::client::{Client, Home};
@@ -17,6 +17,8 @@ pub const HOW_TO_TRUST_CODEX_HOOKS: &str = "Codex skips a hook until you trust i
 pub struct Status {
     /// The server's program and arguments, if the client's settings name it.
     pub server: Option<Vec<String>>,
+    /// Whether the project's own files name toolcrib.
+    pub is_in_project: bool,
     /// Why the client takes no notice of the project's settings.
     pub ignores_project: Option<String>,
     /// The client's own tools that are on, and read, write or run things.
@@ -27,6 +29,8 @@ pub struct Status {
 pub enum HookStatus {
     Missing,
     Running,
+    /// They were made for this other root, as after the project was copied or moved.
+    Elsewhere(String),
     /// With the reason and the fix.
     Skipped(String),
 }
@@ -64,16 +68,23 @@ impl Status {
         let entry = if added_to_claude.is_object() { added_to_claude } else { listed };
         let is_switched_off = entry["enabled"] == false || layers.lists("/disabledMcpjsonServers", "toolcrib");
 
-        let is_in_project =
-            |(file, settings): &(PathBuf, Value)| file.starts_with(root) && settings.to_string().contains("toolcrib");
-        let ignores_project = distrust(client, root, home, &layers)?.filter(|_| layers.0.iter().any(is_in_project));
+        let mut in_project = layers.0.iter().filter(|(file, _)| file.starts_with(root));
+        let is_in_project = in_project.any(|(_, settings)| settings.to_string().contains("toolcrib"));
+        let ignores_project = distrust(client, root, home, &layers)?.filter(|_| is_in_project);
         Ok(Self {
+            is_in_project,
             server: (entry.is_object() && !is_switched_off).then(|| words_of(entry)),
             ignores_project,
             own_tools: own_tools(client, &layers),
             hooks: hooks(client, root, &layers),
         })
     }
+}
+
+/// The `--root` among a command's words, unless it is `root`.
+pub fn other_root(words: &[String], root: &Path) -> Option<String> {
+    let named = words.iter().skip_while(|word| *word != "--root").nth(1)?;
+    root.join(named).canonicalize().map_or(true, |real| real != root).then(|| named.clone())
 }
 
 fn words_of(entry: &Value) -> Vec<String> {
@@ -159,15 +170,16 @@ struct Hook<'a> {
 fn hooks(client: Client, root: &Path, layers: &Layers) -> HookStatus {
     if client == Client::Opencode {
         let listed = layers.all("/plugin").into_iter().filter_map(Value::as_array).flatten().filter_map(Value::as_str);
-        let mut plugins = listed.map(PathBuf::from).chain([root.join(".opencode/plugins/toolcrib.js")]);
-        let is_installed = plugins.any(|plugin| plugin.ends_with("toolcrib.js") && plugin.exists());
-        return if is_installed { HookStatus::Running } else { HookStatus::Missing };
+        let plugins = listed.map(PathBuf::from).chain([root.join(".opencode/plugins/toolcrib.js")]);
+        let texts = plugins.filter(|plugin| plugin.ends_with("toolcrib.js")).flat_map(std::fs::read_to_string);
+        return status_of_commands(texts.map(|text| words_of_plugin(&text)), root);
     }
 
     let hooks = own_hooks(layers);
+    let status = status_of_commands(hooks.iter().map(|hook| words_of_hook(hook.settings)), root);
     let switched_off = |key: &str| HookStatus::Skipped(format!("`{key}` in its settings switches hooks off"));
     match client {
-        _ if hooks.is_empty() => HookStatus::Missing,
+        _ if !matches!(status, HookStatus::Running) => status,
         Client::ClaudeCode if layers.last("/disableAllHooks") == true => switched_off("disableAllHooks"),
         Client::Gemini if layers.last("/hooksConfig/enabled") == false => switched_off("hooksConfig.enabled"),
         Client::Codex if layers.last("/features/hooks") == false => switched_off("features.hooks"),
@@ -176,6 +188,12 @@ fn hooks(client: Client, root: &Path, layers: &Layers) -> HookStatus {
         }
         _ => HookStatus::Running,
     }
+}
+
+/// Whether any of the hooks' commands works on `root`.
+fn status_of_commands(commands: impl Iterator<Item = Vec<String>>, root: &Path) -> HookStatus {
+    let other_roots: Option<Vec<String>> = commands.map(|words| other_root(&words, root)).collect();
+    other_roots.map_or(HookStatus::Running, |mut roots| roots.pop().map_or(HookStatus::Missing, HookStatus::Elsewhere))
 }
 
 fn own_hooks(layers: &Layers) -> Vec<Hook<'_>> {

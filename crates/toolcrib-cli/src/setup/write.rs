@@ -11,7 +11,7 @@ use super::hooks::Hooks;
 use super::install::{Change, Receipt};
 use super::plan::{OwnTools, Part, Plan};
 use super::server::{Server, no_root};
-use super::status::{HookStatus, Status};
+use super::status::{HookStatus, Status, other_root};
 use super::{STATE_PART, files};
 use crate::client::{Client, Home};
 
@@ -48,7 +48,14 @@ impl Installation {
 
     /// Returns advice for the user.
     pub fn write(&self, offer: &Offer, own_tools: OwnTools) -> Result<Vec<String>> {
-        let mut receipt = Receipt::read(&self.receipt_path()?)?.unwrap_or_default();
+        let mut receipt = match Receipt::read(&self.receipt_path()?)? {
+            Some(receipt) => receipt,
+            // What came with a copied project is toolcrib's too, and `--remove` must not bring it back.
+            None => match Status::of(self.client, &self.root, &self.home) {
+                Ok(status) if self.is_copied(&status) => self.assume_receipt(offer, &status)?,
+                _ => Receipt::default(),
+            },
+        };
         let parts: &[Part] = if offer.server.is_some() { &[Part::Server, Part::Hooks] } else { &[Part::Hooks] };
         let prepare = |receipt: &mut Receipt| -> Result<_> {
             let mut plan = self.plan(offer, own_tools)?;
@@ -74,8 +81,7 @@ impl Installation {
     pub fn remove(&self, offer: &Offer) -> Result<()> {
         let mut receipt = match Receipt::read(&self.receipt_path()?)? {
             Some(receipt) => receipt,
-            None if self.names_toolcrib()? => Receipt::assumed(self.plan(offer, OwnTools::SwitchOff)?.edits),
-            None => Receipt::default(),
+            None => self.assume_receipt(offer, &Status::of(self.client, &self.root, &self.home)?)?,
         };
         let keeps_server = offer.server.is_none() && receipt.has(Part::Server);
         let parts: &[Part] = if keeps_server { &[Part::Hooks] } else { &[Part::Server, Part::Hooks, Part::Trust] };
@@ -99,9 +105,27 @@ impl Installation {
         Ok(plan)
     }
 
-    fn names_toolcrib(&self) -> Result<bool> {
-        let status = Status::of(self.client, &self.root, &self.home)?;
-        Ok(status.server.is_some() || !matches!(status.hooks, HookStatus::Missing))
+    fn is_copied(&self, status: &Status) -> bool {
+        let serves_another = status.server.as_ref().is_some_and(|words| other_root(words, &self.root).is_some());
+        status.is_in_project && (serves_another || matches!(status.hooks, HookStatus::Elsewhere(_)))
+    }
+
+    /// Stands in for a receipt that is lost. A tool that is off counts as toolcrib's doing only if all of them are off.
+    fn assume_receipt(&self, offer: &Offer, status: &Status) -> Result<Receipt> {
+        if !status.is_in_project && status.server.is_none() {
+            return Ok(Receipt::default());
+        }
+
+        let has_switched_off = offer.server.is_some() && status.server.is_some() && status.own_tools.is_empty();
+        if has_switched_off && Client::AGENTS.contains(&self.client) {
+            crate::warn(format_args!(
+                "toolcrib has no record of setting {} up here, so --remove switches all its own tools back on. If you \
+                 had switched one off yourself, do that again afterwards.",
+                self.client.title()
+            ));
+        }
+        let own_tools = if has_switched_off { OwnTools::SwitchOff } else { OwnTools::Keep };
+        Ok(Receipt::assumed(self.plan(offer, own_tools)?.edits))
     }
 
     fn carry_out(&self, changes: &[Change], if_none: &str) -> Result<()> {
@@ -115,7 +139,7 @@ impl Installation {
             };
             crate::print(&format!("{verb} {}", change.file.display()));
 
-            if change.file.is_relative() && (change.is_new || change.text.is_none()) {
+            if change.file.is_relative() && (change.is_new || change.is_handed_back) {
                 has_changed_exclude |= files::set_ignored(&self.root, &change.file, change.is_new)?;
             }
         }

@@ -25,9 +25,10 @@ use toolcrib_sys::process;
 use toolcrib_tools::history::{Reader, describe};
 use toolcrib_workspace::Site;
 use toolcrib_workspace::recording::WRAP;
+use toolcrib_workspace::state::StateDir;
 
 use crate::client::{Client, Home};
-use crate::setup::status::Status;
+use crate::setup::status::{HookStatus, Status};
 use crate::signals::Signals;
 use crate::warn;
 use needs::Needs;
@@ -79,7 +80,7 @@ async fn run_in(session: &Session, arguments: Arguments, settings: Settings) -> 
     let named_client = Client::AGENTS.into_iter().find(|client| client.program() == name);
     let client = client.or(named_client).filter(|client| Client::AGENTS.contains(client));
 
-    let mut config = load_settings(settings)?;
+    let mut config = load_settings(settings.clone())?;
     let here = std::env::current_dir().and_then(|here| here.canonicalize()).unwrap_or_default();
     let root = config.fs_root.as_ref().and_then(|root| root.canonicalize().ok());
     let root =
@@ -97,7 +98,7 @@ async fn run_in(session: &Session, arguments: Arguments, settings: Settings) -> 
         if is_found_from_cwd { program } else { Path::new(&program).canonicalize().map_or(program, Into::into) };
 
     client.map_or(Ok(()), |client| check_has_own_tools(client, &root))?;
-    let needs = client.map(|client| Needs::of(client, &Home::find()?, &cwd)).transpose()?.unwrap_or_default();
+    let needs = client.map(|client| Needs::of(client, &Home::find()?, &root, &cwd)).transpose()?.unwrap_or_default();
     if named_client.is_some() {
         words.splice(..0, needs.arguments.iter().map(OsString::from));
     }
@@ -136,10 +137,9 @@ async fn run_in(session: &Session, arguments: Arguments, settings: Settings) -> 
     match changes {
         Ok(_) if !site.config.undo_commands => warn("toolcrib: nothing was recorded, since `undo_commands` is off"),
         Ok(changes) => {
-            let quoted_root = shlex::try_quote(root.to_str().unwrap_or_default()).unwrap_or_default();
-            let root_flag = if is_in_project { String::new() } else { format!(" --root {quoted_root}") };
             let fork_flag = crate::fork_flag(in_fork.as_deref().or(site.config.fork.as_deref()));
-            warn(visible(&summary(&agent, &changes, &(root_flag + &fork_flag))));
+            let flags = history_flags(&settings, &site.config, &root, &here) + &fork_flag;
+            warn(visible(&summary(&agent, &changes, &flags)));
         }
         Err(error) => warn(error),
     }
@@ -162,16 +162,22 @@ fn load_settings(settings: Settings) -> Result<Config> {
 
 /// After `setup --write` an agent has only toolcrib's tools, and those cannot start a sandbox inside this one.
 fn check_has_own_tools(client: Client, root: &Path) -> Result<()> {
-    let status = Status::of(client, root, &Home::find()?);
-    if !status.is_ok_and(|status| status.server.is_some() && status.own_tools.is_empty()) {
-        return Ok(());
+    let Ok(status) = Status::of(client, root, &Home::find()?) else { return Ok(()) };
+    let (title, remove) = (client.title(), format!("toolcrib setup {} --remove", client.name()));
+    if status.server.is_some() && status.own_tools.is_empty() {
+        return Err(ErrorCode::BadArguments.with(format!(
+            "{title} uses toolcrib's tools in this project, so it has the sandbox and undo already. Start it without \
+             wrap, or first run `{remove}`"
+        )));
     }
-    Err(ErrorCode::BadArguments.with(format!(
-        "{} uses toolcrib's tools in this project, so it has the sandbox and undo already. Start it without wrap, or \
-         first run `toolcrib setup {} --remove`",
-        client.title(),
-        client.name()
-    )))
+
+    if status.is_in_project && (status.server.is_some() || !matches!(status.hooks, HookStatus::Missing)) {
+        warn(format_args!(
+            "toolcrib: {title} may report that toolcrib's server or hooks fail, since they cannot run inside wrap. The \
+             sandbox and undo work without them, and `{remove}` takes them out"
+        ));
+    }
+    Ok(())
 }
 
 /// Adds to the settings what they can hold of an agent's needs, and returns the rest.
@@ -206,6 +212,7 @@ fn provide(needs: Needs, client: Option<Client>, config: &mut Config) -> Surroun
         home: client.map(Client::name),
         links,
         copies: needs.copies,
+        hidden: needs.hidden,
         variables: inherited.chain(paths).chain(overrides).collect(),
         derived_variables: needs.derived_variables,
     }
@@ -258,6 +265,22 @@ async fn attend(wrapped: &mut Wrapped, relay: &mut Option<Relay>, signals: &mut 
             (Some(kind), _) => process::kill(program, kind.as_raw_value()),
         };
     }
+}
+
+/// The flags without which the suggested `undo` could meet another history, whose changes have the same numbers.
+fn history_flags(settings: &Settings, config: &Config, root: &Path, here: &Path) -> String {
+    let is_project =
+        |directory: &Path| directory.join(".git").exists() || StateDir::new(config, Some(directory)).has_history();
+    let is_unclear = here != root || root.ancestors().skip(1).any(is_project);
+    let state_dir = config.state_dir.as_ref().filter(|_| settings.values().iter().any(|(key, _)| key == "state_dir"));
+
+    let flags = [
+        ("--root", is_unclear.then(|| root.display().to_string())),
+        ("--config", settings.named_file().and_then(|file| Some(file.canonicalize().ok()?.display().to_string()))),
+        ("--set", state_dir.map(|directory| format!("state_dir={}", directory.display()))),
+    ];
+    let spell = |(flag, value): (&str, Option<String>)| Some(format!(" {flag} {}", shlex::try_quote(&value?).ok()?));
+    flags.into_iter().filter_map(spell).collect()
 }
 
 /// `flags` are those that `undo` needs in order to find the history.

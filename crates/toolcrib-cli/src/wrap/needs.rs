@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 use serde_json::Value;
 use toolcrib::Result;
 use toolcrib_core::config::AgentDirectory;
+use toolcrib_exec::FileCopy;
 
 use crate::client::{Client, Home};
 use crate::setup::document::{Document, read_value};
@@ -19,7 +20,9 @@ pub struct Needs {
     /// Each with the place in a home directory where the agent looks for it.
     pub directories: Vec<(&'static str, AgentDirectory)>,
     /// Files that it rewrites although they hold settings. It gets copies, which no run outside the sandbox reads.
-    pub copies: Vec<(&'static str, PathBuf)>,
+    pub copies: Vec<FileCopy>,
+    /// What it must not see in its directories.
+    pub hidden: Vec<PathBuf>,
     pub hosts: Vec<String>,
     /// The user's variables that it gets. A `*` ends the start of a name.
     pub variables: Vec<String>,
@@ -35,12 +38,12 @@ pub struct Needs {
 
 impl Needs {
     /// For an agent that starts in `cwd`.
-    pub fn of(client: Client, home: &Home, cwd: &Path) -> Result<Self> {
+    pub fn of(client: Client, home: &Home, root: &Path, cwd: &Path) -> Result<Self> {
         let mut needs = Self::default();
         match client {
-            Client::ClaudeCode => needs.add_claude_code(home)?,
+            Client::ClaudeCode => needs.add_claude_code(home, root)?,
             Client::Codex => needs.add_codex(home, cwd)?,
-            Client::Gemini => needs.add_gemini(home),
+            Client::Gemini => needs.add_gemini(home)?,
             Client::Opencode => needs.add_opencode(home)?,
             Client::ClaudeDesktop | Client::Cursor | Client::Vscode => {}
         }
@@ -48,12 +51,14 @@ impl Needs {
         Ok(needs)
     }
 
-    fn add_claude_code(&mut self, home: &Home) -> Result<()> {
+    fn add_claude_code(&mut self, home: &Home, root: &Path) -> Result<()> {
         let data = "projects sessions todos tasks plans file-history paste-cache image-cache history.jsonl* debug statsig \
                     telemetry stats-cache.json* .credentials.json* .oauth_refresh.lock* .storage-write* \
                     session-env/ session-env/*/ shell-snapshots/";
         self.add_directory(".claude", home.claude(), data);
-        self.copies.push((".claude.json", home.claude_json()));
+        self.add_copy(".claude.json", home.claude_json(), |settings| forget_other_projects(settings, root))?;
+        // These are earlier versions of that file.
+        self.hidden.push(home.claude().join("backups"));
         // Without user namespaces, its usual directory in /tmp may be that of a run outside the sandbox.
         self.derived_variables.push(("CLAUDE_CODE_TMPDIR", "TMPDIR", ""));
 
@@ -88,18 +93,19 @@ impl Needs {
         Ok(())
     }
 
-    fn add_gemini(&mut self, home: &Home) {
+    fn add_gemini(&mut self, home: &Home) -> Result<()> {
         // It would run a `tmp/bin/rg`.
         let data = "history projects.json* oauth_creds.json* google_accounts.json* installation_id state.json* \
                     tmp/ tmp/* !tmp/bin";
         self.add_directory(".gemini", home.gemini(), data);
-        self.copies.push(("trustedFolders.json", home.gemini_trust()));
+        self.add_copy("trustedFolders.json", home.gemini_trust(), |_| {})?;
         self.derived_variables.push(("GEMINI_CLI_TRUSTED_FOLDERS_PATH", "HOME", "/trustedFolders.json"));
 
         self.add_variables("GEMINI_* GOOGLE_API_KEY GOOGLE_CLOUD_* GOOGLE_GEMINI_* GOOGLE_GENAI_* GOOGLE_VERTEX_*");
         self.add_hosts("generativelanguage.googleapis.com cloudcode-pa.googleapis.com oauth2.googleapis.com");
         self.add_host_in_variable("GOOGLE_GEMINI_BASE_URL");
         self.add_host_in_variable("GOOGLE_VERTEX_BASE_URL");
+        Ok(())
     }
 
     fn add_opencode(&mut self, home: &Home) -> Result<()> {
@@ -156,6 +162,13 @@ impl Needs {
         self.directories.push((in_home, AgentDirectory { path, data: words(data).collect() }));
     }
 
+    fn add_copy(&mut self, in_home: &'static str, original: PathBuf, trim: impl Fn(&mut Value)) -> Result<()> {
+        let mut settings = read_value(&original)?;
+        trim(&mut settings);
+        self.copies.push(FileCopy { in_home, original, text: settings.to_string() });
+        Ok(())
+    }
+
     fn add_variables(&mut self, names: &str) {
         self.variables.extend(words(names));
     }
@@ -171,6 +184,16 @@ impl Needs {
     fn add_host_of(&mut self, address: &Value) {
         let Some(url) = address.as_str().and_then(|text| url::Url::parse(text).ok()) else { return };
         self.hosts.extend(url.host_str().zip(url.port_or_known_default()).map(|(host, port)| format!("{host}:{port}")));
+    }
+}
+
+/// `~/.claude.json` has the servers of every project, with their keys. Of the others, only whether they are trusted is
+/// kept, since a subdirectory or a worktree inherits that.
+fn forget_other_projects(settings: &mut Value, root: &Path) {
+    let projects = settings.get_mut("projects").and_then(Value::as_object_mut).into_iter().flatten();
+    let others = projects.filter(|(path, _)| !Path::new(path).starts_with(root));
+    for project in others.filter_map(|(_, project)| project.as_object_mut()) {
+        project.retain(|key, _| key == "hasTrustDialogAccepted");
     }
 }
 

@@ -30,14 +30,7 @@ impl Sandbox {
             // The guard masks these too, and says so. With them ignored, `git add -A` passes over the secrets.
             let own =
                 draft.policy.files.own.iter().filter_map(|path| path.strip_prefix(self.jail.root_path().ok()?).ok());
-            let mut ignored = self
-                .config
-                .deny_paths
-                .join(
-                    "
-",
-                )
-                .into_bytes();
+            let mut ignored = self.config.deny_paths.join("\n").into_bytes();
             ignored.extend(own.flat_map(ignore_line));
             return self.add_git_settings(draft, &ignored).await;
         }

@@ -48,7 +48,7 @@ pub use snippets::LASTING_HOME;
 #[cfg(fuzzing)]
 pub use toolchains::carried_in_each_format;
 pub use toolchains::registry_hosts;
-pub use wrapped::Surroundings;
+pub use wrapped::{FileCopy, Surroundings};
 
 use crate::environment::Environment;
 use crate::keeper::{Keeper, Keepers, Setup};

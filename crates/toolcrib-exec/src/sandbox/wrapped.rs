@@ -25,11 +25,19 @@ pub struct Surroundings {
     pub home: Option<&'static str>,
     /// Links to make in that home, each with its target.
     pub links: Vec<(&'static str, PathBuf)>,
-    /// Files to put in that home, each with its original. A copy is kept until its original changes.
-    pub copies: Vec<(&'static str, PathBuf)>,
+    pub copies: Vec<FileCopy>,
+    /// Paths that it cannot see, although they lie in one of its directories.
+    pub hidden: Vec<PathBuf>,
     pub variables: Variables,
     /// Variables whose value starts with that of another in the sandbox: the name, that other, and the rest.
     pub derived_variables: Vec<(&'static str, &'static str, &'static str)>,
+}
+
+/// A file to put in a wrapped program's home. It is kept, with the program's changes, until its original changes.
+pub struct FileCopy {
+    pub in_home: &'static str,
+    pub original: PathBuf,
+    pub text: String,
 }
 
 impl Sandbox {
@@ -51,6 +59,7 @@ impl Sandbox {
         let mut draft = self.draft_confined(command, call).await?;
         draft.policy.files.install(Reach::of(&self.config).beyond(named_files));
         self.add_agent_directories(&mut draft);
+        draft.policy.files.own.extend(surroundings.hidden.iter().filter_map(|path| path.canonicalize().ok()));
 
         let home = self.state.make(&self.home)?;
         furnish(&home, surroundings).map_err(|error| state_error(&home, &error))?;
@@ -88,9 +97,9 @@ fn furnish(home: &Path, surroundings: &Surroundings) -> io::Result<()> {
     for (place, target) in &surroundings.links {
         home.force_link(place.as_ref(), target)?;
     }
-    for (place, original) in &surroundings.copies {
+    for FileCopy { in_home, original, text } in &surroundings.copies {
         if let Ok(original) = original.canonicalize() {
-            home.copy(place.as_ref(), &original)?;
+            home.renew(in_home.as_ref(), &original, text.as_bytes())?;
         }
     }
     Ok(())

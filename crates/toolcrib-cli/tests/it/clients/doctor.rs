@@ -54,3 +54,13 @@ fn it_notices_settings_and_hooks_that_a_client_will_not_run() {
         assert_contains(&doctor(&workspace, &["claude", "codex", "gemini", "opencode"]).stdout, expected);
     }
 }
+
+#[test]
+fn it_notices_hooks_that_came_with_a_copied_project() {
+    for (client, program) in [("claude-code", "claude"), ("opencode", "opencode")] {
+        let workspace = Workspace::with(&[("../original/a", "")]);
+        setup(&workspace, &[client, "--hooks", "--write", "--root", "../original"]).ok();
+        Ran::of(std::process::Command::new("cp").args(["-a", "original/.", "root"]).current_dir(&workspace.base)).ok();
+        assert_contains(&doctor(&workspace, &[program]).stdout, "/original, and not on this project");
+    }
+}

@@ -121,6 +121,17 @@ fn the_hooks_outlive_a_command_that_deletes_their_file() {
 }
 
 #[test]
+fn the_person_is_told_when_a_command_takes_the_hooks_out_of_their_file() {
+    let claude = ClaudeCode::with(&[]);
+    claude.begin(&format!("echo {{}} > {}", ClaudeCode::FILE));
+    let answer = claude.fire("PostToolUse", "");
+    assert_contains(answer["systemMessage"].as_str().unwrap(), "out of .claude/settings.local.json");
+
+    claude.workspace.cli(&["undo"]).ok();
+    assert_eq!(settings(&claude.workspace, ClaudeCode::FILE)["hooks"], claude.hooks);
+}
+
+#[test]
 fn an_odd_event_costs_only_the_name_and_a_patch_is_never_the_name() {
     for (event, label) in [
         (json!("not an event"), " tool: a [by claude-code]"),

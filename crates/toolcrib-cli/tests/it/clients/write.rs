@@ -152,6 +152,79 @@ fn without_its_receipt_it_still_removes_what_it_wrote() {
 }
 
 #[test]
+fn without_its_receipt_it_leaves_the_users_own_settings() {
+    let files = [
+        (".claude/settings.local.json", r#"{"permissions": {"deny": ["WebFetch"]}}"#),
+        (".codex/config.toml", "sandbox_mode = 'read-only'\n"),
+        ("opencode.json", r#"{"$schema": "https://opencode.ai/config.json", "permission": {"bash": "deny"}}"#),
+    ];
+    for (client, (file, text)) in ["claude-code", "codex", "opencode"].into_iter().zip(files) {
+        let workspace = Workspace::with(&[(file, text)]);
+        let before = settings(&workspace, file);
+        setup(&workspace, &[client, "--write", "--keep-tools"]).ok();
+        std::fs::remove_dir_all(workspace.base.join("state")).unwrap();
+        setup(&workspace, &[client, "--remove"]).ok();
+        assert_eq!(settings(&workspace, file), before);
+    }
+}
+
+#[test]
+fn what_came_with_a_copied_project_is_replaced_and_then_removed() {
+    for client in CLIENTS {
+        let workspace = Workspace::new();
+        setup(&workspace, &[client, "--write"]).ok();
+        Ran::of(std::process::Command::new("cp").args(["-a", "root", "copy"]).current_dir(&workspace.base)).ok();
+
+        setup(&workspace, &[client, "--write", "--root", "../copy"]).ok();
+        setup(&workspace, &[client, "--remove", "--root", "../copy"]).ok();
+        let left =
+            Ran::of(std::process::Command::new("find").args(["copy", "-type", "f"]).current_dir(&workspace.base));
+        assert_eq!(left.ok(), "", "{client}");
+    }
+}
+
+#[test]
+fn no_comment_is_lost_with_a_setting_and_the_servers_own_additions_stay() {
+    for (client, file, entry, before, comment) in [
+        ("codex", ".codex/config.toml", "/mcp_servers/toolcrib", "command =", "# my note\n"),
+        ("gemini", ".gemini/settings.json", "/mcpServers/toolcrib", "\"command\"", "// my note\n"),
+    ] {
+        let workspace = Workspace::new();
+        setup(&workspace, &[client, "--write"]).ok();
+        let (path, added) =
+            if client == "codex" { ("PATH =", "MINE = 'x', ") } else { ("\"PATH\"", "\"MINE\": \"x\", ") };
+        let text = workspace.text(file).replace(path, &format!("{added}{path}"));
+        workspace.write(file, text.replacen(before, &format!("{comment}{before}"), 1));
+
+        setup(&workspace, &[client, "--write", "--exec"]).ok();
+        assert_eq!(settings(&workspace, file).pointer(entry).unwrap()["env"]["MINE"], "x");
+        assert_contains(&workspace.text(file), comment);
+        setup(&workspace, &[client, "--remove"]).ok();
+        assert_contains(&workspace.text(file), comment);
+        assert_eq!(settings(&workspace, file), json!({}));
+    }
+}
+
+#[test]
+fn a_receipt_of_format_1_is_read_and_a_newer_one_is_left_alone() {
+    let workspace = Workspace::with(&[(".codex/config.toml", "sandbox_mode = 'read-only'\n")]);
+    setup(&workspace, &["codex", "--write"]).ok();
+    let found =
+        Ran::of(std::process::Command::new("find").arg(workspace.base.join("state")).args(["-name", "codex.json"]));
+    let receipt = PathBuf::from(found.ok().trim());
+
+    std::fs::write(&receipt, r#"{"format": 2}"#).unwrap();
+    let before = everything(&workspace);
+    assert_contains(&setup(&workspace, &["codex", "--remove"]).stderr, "a newer toolcrib");
+    assert_eq!(everything(&workspace), before);
+    assert_eq!(std::fs::read_to_string(&receipt).unwrap(), r#"{"format": 2}"#);
+
+    std::fs::write(&receipt, include_str!("../stored_state/setup_receipt1.json")).unwrap();
+    setup(&workspace, &["codex", "--remove"]).ok();
+    assert_eq!(settings(&workspace, ".codex/config.toml")["sandbox_mode"], "workspace-write");
+}
+
+#[test]
 fn hooks_that_name_a_renamed_binary_are_removed_too() {
     let command = "env /opt/toolcrib-linux-x64 hook claude-code before || exit 1";
     let settings = json!({"hooks": {"PreToolUse": [{"hooks": [{"type": "command", "command": command}]}]}});
@@ -248,4 +321,20 @@ fn git_ignores_the_files_that_it_creates() {
     assert_eq!(repo.git(&["--no-optional-locks", "status", "--porcelain"]), "");
     setup(&repo, &["claude-code", "--remove"]).ok();
     assert_eq!(everything(&repo), before);
+}
+
+#[test]
+fn a_worktree_ignores_them_too_and_a_file_that_stays_is_no_longer_ignored() {
+    let repo = Repo::with(&[("a", "")]);
+    repo.git(&["worktree", "add", "-q", "../other"]);
+    let status = |directory: &str| repo.git(&["-C", directory, "status", "--porcelain", "-uall"]);
+    setup(&repo, &["gemini", "--write"]).ok();
+    setup(&repo, &["gemini", "--write", "--root", "../other"]).ok();
+    setup(&repo, &["gemini", "--remove"]).ok();
+    assert_eq!(status("../other"), "");
+
+    let file = "../other/.gemini/settings.json";
+    repo.write(file, repo.text(file).replacen('{', "{\"mine\": 1,", 1));
+    setup(&repo, &["gemini", "--remove", "--root", "../other"]).ok();
+    assert_contains(&status("../other"), "?? .gemini/settings.json");
 }

@@ -8,7 +8,10 @@ use crate::support::assert_contains;
 
 const HOOK: &str = "#!/bin/sh\ntouch ../marker\n";
 
-const CLIENT_SETTINGS: [&str; 9] = [
+const CLIENT_SETTINGS: [&str; 12] = [
+    ".agents/skills/a/SKILL.md",
+    ".gemini/agents/a.md",
+    ".gemini/policies/a.toml",
     ".claude/settings.json",
     ".mcp.json",
     ".codex/config.toml",

@@ -70,10 +70,11 @@ impl PrivateHome {
         self.link(relative, target)
     }
 
-    /// Copies a file, unless the copy is newer. What commands change in it lasts until the user changes the original.
-    pub fn copy(&self, relative: &Path, source: &Path) -> io::Result<()> {
+    /// Writes a file, unless it is newer than `source`. What commands change in it lasts until the user changes that.
+    pub fn renew(&self, relative: &Path, source: &Path, content: &[u8]) -> io::Result<()> {
         let (parent, name) = split(relative);
-        copy_if_newer(source, &self.directory(parent)?, name)
+        let parent = self.directory(parent)?;
+        if is_outdated(source, &parent, name)? { replace_file(&parent, name, content) } else { Ok(()) }
     }
 
     /// Removes a file or a link.
@@ -173,12 +174,14 @@ fn replace_file(parent: &OwnedFd, name: &OsStr, content: &[u8]) -> io::Result<()
 }
 
 fn copy_if_newer(source: &Path, parent: &OwnedFd, name: &OsStr) -> io::Result<()> {
+    if is_outdated(source, parent, name)? { replace_file(parent, name, &std::fs::read(source)?) } else { Ok(()) }
+}
+
+/// Whether `source` is a file, and its copy is missing or older.
+fn is_outdated(source: &Path, parent: &OwnedFd, name: &OsStr) -> io::Result<bool> {
     let theirs = fs::stat_link(source)?;
     let is_current = fs::stat(parent, name)?.is_some_and(|ours| ours.modified() > theirs.modified());
-    if is_current || theirs.kind() != Kind::File {
-        return Ok(());
-    }
-    replace_file(parent, name, &std::fs::read(source)?)
+    Ok(!is_current && theirs.kind() == Kind::File)
 }
 
 #[cfg(test)]

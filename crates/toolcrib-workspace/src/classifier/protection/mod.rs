@@ -30,22 +30,29 @@ pub use agent_directories::AgentData;
 use places::Place;
 
 /// The files and directories in which each client finds hooks, servers and tasks to run.
-pub const CLIENT_SETTINGS: [&str; 23] = [
+pub const CLIENT_SETTINGS: [&str; 30] = [
     ".mcp.json",
+    ".agents/skills",
     ".claude/settings.json",
     ".claude/settings.local.json",
     ".claude/hooks",
     ".claude/agents",
     ".claude/commands",
     ".claude/skills",
+    ".claude/workflows",
     ".codex",
     ".cursor/cli.json",
     ".cursor/hooks",
     ".cursor/hooks.json",
     ".cursor/mcp.json",
+    ".gemini/agents",
     ".gemini/commands",
+    ".gemini/extensions",
     ".gemini/hooks",
+    ".gemini/policies",
+    ".gemini/sandbox.bashrc",
     ".gemini/settings.json",
+    ".gemini/skills",
     ".github/hooks",
     ".opencode",
     "opencode.json",

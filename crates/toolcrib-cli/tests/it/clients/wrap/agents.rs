@@ -111,6 +111,31 @@ fn an_agent_gets_its_own_key_and_host_and_no_others() {
 }
 
 #[test]
+fn an_agent_sees_no_keys_of_other_projects_servers() {
+    for machine in Machine::all() {
+        let workspace = Workspace::with(&[("../home/.claude/backups/.claude.json.backup.1", "hush")]);
+        let server = |key: &str| serde_json::json!({"mcpServers": {"a": {"env": {"KEY": key}}}});
+        let projects = serde_json::json!({"/other": server("hush"), workspace.root.to_str().unwrap(): server("own")});
+        workspace.write("../home/.claude.json", serde_json::json!({"projects": projects}).to_string());
+
+        let script = "cat ~/.claude.json ~/.claude/backups/.claude.json.backup.1; exit 0";
+        let printed = Ran::of(&mut as_agent(machine, &workspace, "claude-code", script)).ok();
+        assert!(printed.contains("own") && !printed.contains("hush"), "{machine:?}: {printed}");
+    }
+}
+
+#[test]
+fn an_agent_with_toolcribs_hooks_is_wrapped_with_a_warning() {
+    for machine in Machine::all() {
+        let workspace = Workspace::new();
+        crate::clients::setup(&workspace, &["gemini", "--hooks", "--write"]).ok();
+        let ran = Ran::of(&mut as_agent(machine, &workspace, "gemini", "touch ran"));
+        assert_contains(&ran.stderr, "cannot run inside wrap");
+        assert!(workspace.path("ran").exists());
+    }
+}
+
+#[test]
 fn an_agent_that_has_only_toolcribs_tools_is_not_wrapped() {
     let workspace = Workspace::new();
     crate::clients::setup(&workspace, &["codex", "--write"]).ok();

@@ -167,3 +167,16 @@ fn it_starts_where_the_user_stands_and_says_why_it_cannot() {
         }
     }
 }
+
+#[test]
+fn the_suggested_undo_names_its_root_inside_another_project() {
+    for machine in Machine::all() {
+        let workspace = Workspace::with(&[("inner/a", "")]);
+        machine.run(&workspace, "touch outer");
+
+        let inner = workspace.path("inner");
+        let ran = Ran::of(machine.wrap(&workspace, &["--", "touch", "b"]).current_dir(&inner));
+        assert_contains(&ran.stderr, &format!("toolcrib undo --since chg_1 --root {}", inner.display()));
+        assert_contains(&Ran::of(workspace.command(&["changes"]).current_dir(&inner)).stderr, "has a history too");
+    }
+}
