@@ -115,13 +115,14 @@ fn cargo_reports_a_compile_error_in_a_workspace_member() {
 
 #[test]
 fn bad_requests_run_nothing() {
-    let workspace = Workspace::with(&[("README", ""), ("web/package.json", "{}"), ("rust/Cargo.toml", "")]);
+    let workspace = Workspace::with(&[("docs/README", ""), ("web/package.json", "{}"), ("rust/Cargo.toml", "")]);
     workspace.write("../decoy_test.py", "");
     let tools = workspace.tools_with(json!({"blocked_commands": ["cargo test"]}));
-    assert_contains(&tools.fails(NotFound, "run_tests", json!({})), "no tests found");
+    assert_contains(&tools.fails(NotFound, "run_tests", json!({"cwd": "docs"})), "no tests found");
+    assert_contains(&tools.fails(CommandDenied, "run_tests", json!({})), "cargo test");
     assert_contains(&tools.fails(NotFound, "run_tests", json!({"cwd": "web"})), "no `test` script");
     tools.fails(NotFound, "run_tests", json!({"path": "absent.py"}));
-    tools.fails(NotFound, "lint", json!({}));
+    tools.fails(NotFound, "lint", json!({"path": "docs"}));
     tools.fails(PathDenied, "run_tests", json!({"path": "../decoy_test.py"}));
     tools.fails(PathDenied, "lint", json!({"path": ".."}));
     tools.fails(BadArguments, "run_tests", json!({"cwd": "rust", "filter": "--config=x"}));
