@@ -22,7 +22,7 @@ use toolcrib_core::{Bytes, Call, ErrorCode, Ports, Result, Session, blocking};
 use toolcrib_exec::{CommitImporter, helper};
 use toolcrib_pod::{Plan, Pod};
 use toolcrib_workspace::Site;
-use toolcrib_workspace::fork::{Comparison, Content, Created, Direction, Exchange, Form, Store};
+use toolcrib_workspace::fork::{Commits, Comparison, Content, Created, Direction, Exchange, Form, Store};
 
 use crate::remote::wire::VERSION;
 
@@ -251,7 +251,11 @@ impl Forks {
     async fn import_commits(&self, name: &str, comparison: Comparison, report: &mut Report) -> Result<()> {
         let importer = self.ports.get::<CommitImporter>()?;
         let mut homeless = Vec::new();
-        for commits in blocking(move || comparison.commits()).await? {
+        let find = move || {
+            let found = comparison.commits()?;
+            found.iter().try_for_each(Commits::keep_large_files).map(|()| found)
+        };
+        for commits in blocking(find).await? {
             let Some(git_dir) = &commits.git_dir else {
                 homeless.push(commits.shown);
                 continue;

@@ -70,12 +70,10 @@ impl Lookup {
 
         let if_untracked = if self.directories[nearest].rebuildable_top.is_some() {
             Class::Rebuildable
-        } else {
-            let Ignores { rules, is_ignored } = self.ignores(nearest);
-            if !(is_ignored || (!is_directory && rules.git_ignores(absolute, false))) {
-                return Class::Work;
-            }
+        } else if self.rules_ignore(nearest, absolute, is_directory) {
             Class::Ignored
+        } else {
+            return Class::Work;
         };
         if self.is_tracked(nearest, absolute, is_directory) { Class::Work } else { if_untracked }
     }
@@ -99,6 +97,17 @@ impl Lookup {
     pub fn holds_tracked(&mut self, directory: &Path) -> bool {
         let nearest = self.nearest_directory(directory, true);
         self.is_tracked(nearest, directory, true)
+    }
+
+    /// Whether git's ignore rules cover a file, be it tracked or not.
+    pub fn matches_ignore_rule(&mut self, file: &Path) -> bool {
+        let nearest = self.nearest_directory(file, false);
+        self.rules_ignore(nearest, file, false)
+    }
+
+    fn rules_ignore(&mut self, nearest: usize, absolute: &Path, is_directory: bool) -> bool {
+        let Ignores { rules, is_ignored } = self.ignores(nearest);
+        is_ignored || (!is_directory && rules.git_ignores(absolute, false))
     }
 
     fn is_git(&self, nearest: usize, absolute: &Path) -> bool {

@@ -1,20 +1,22 @@
 //! What a fork and its parent last had in common, which a three-way merge starts from.
 //!
 //! At first that is the fork's base. Each merge or update lays a *sync* over it: a layer of what it carried across.
-//! A sync counts only while its change stands in the history of the side that received it. So after `undo` takes a
-//! merge back, the work is the fork's again, and after a kill the history decides whether the merge was made.
+//! A sync counts only for the paths at which its change stands, in the history of the side that received it. So after
+//! `undo` takes a merge back, the work is the fork's again, and after a kill the history decides whether it was made.
 
+use std::collections::HashSet;
 use std::io;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use toolcrib_core::{Config, Result};
 use toolcrib_sys::fs::remove_tree;
 
-use super::tree::Tree;
+use super::layer::Row;
+use super::tree::{Node, Tree};
 use super::{Direction, Fork, layer};
-use crate::history::{History, Listing};
+use crate::history::{History, Undos};
 use crate::state::StateDir;
 use crate::store::Objects;
 
@@ -24,6 +26,8 @@ pub(super) struct Sync {
     pub number: u64,
     pub direction: Direction,
     pub outcome: Outcome,
+    /// The number that the next change of the side that gave the work was to have.
+    pub source_next_change: u64,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -78,31 +82,40 @@ impl Fork {
         Ok(self.history(direction)?.map_or(1, |history| history.next_number()))
     }
 
-    /// The number of a sync's change if the history has it, and whether the sync counts.
-    fn look_up(&self, sync: &Sync) -> Result<(Option<u64>, bool)> {
-        let (Outcome::Begun(first) | Outcome::Made(first)) = sync.outcome else { return Ok((None, true)) };
-        // A change that has been evicted from the history can no longer be undone.
-        let if_missing = (None, matches!(sync.outcome, Outcome::Made(_)));
-        let Some(history) = self.history(sync.direction)? else { return Ok(if_missing) };
-
+    /// The number of a sync's change. It has none if it needed none, or if a kill kept it from being made.
+    fn change_of(&self, sync: &Sync) -> Result<Option<u64>> {
+        let first = match sync.outcome {
+            Outcome::Needless => return Ok(None),
+            Outcome::Made(number) => return Ok(Some(number)),
+            Outcome::Begun(first) => first,
+        };
+        let Some(history) = self.history(sync.direction)? else { return Ok(None) };
         let label = self.label(sync.direction);
-        let listing = Listing { history: &history, jail: &self.site().jail, session: "" };
-        let since = history.numbers().rev().take_while(|number| *number >= first).zip(listing.changes());
-        let own = since.filter(|(number, listed)| match sync.outcome {
-            Outcome::Made(made) => *number == made,
-            _ => listed.change.tool == label,
-        });
+        let own = history.records_from(first).find(|record| record.header.author.tool == label);
         // A recovery that met someone's edits has left only a part of the change.
-        let stands = |change: &toolcrib_core::files::Change| !change.undone && change.conflicts.is_empty();
-        Ok(own.last().map_or(if_missing, |(number, listed)| (Some(number), stands(&listed.change))))
+        Ok(own.map(|record| record.number).filter(|number| history.conflicts(*number).is_empty()))
     }
 
     pub(super) fn ancestor(&self, base: &Tree) -> Result<Tree> {
         let mut tree = base.clone();
+        let mut undone_syncs: Vec<UndoneSync> = Vec::new();
         for sync in &self.record.syncs {
-            if self.look_up(sync)?.1 {
-                layer::apply(&self.sync_layer(sync.number), &mut tree).map_err(|error| self.failure(error))?;
+            let undos = match (self.change_of(sync)?, self.history(sync.direction)?) {
+                (Some(change), Some(history)) => Some(history.undos_of(change)?).filter(|undos| !undos.is_empty()),
+                (None, _) if matches!(sync.outcome, Outcome::Begun(_)) => continue,
+                _ => None,
+            };
+
+            let layer = self.sync_layer(sync.number);
+            let mut rows = layer::read_manifest(&layer).map_err(|error| self.failure(error))?;
+            if let Some(undos) = undos {
+                let paths = rows.iter().map(|row| row.0.0.clone()).collect();
+                undone_syncs.push(UndoneSync { number: sync.number, direction: sync.direction, paths, undos });
             }
+            if !undone_syncs.is_empty() {
+                retain_with_directories(&mut rows, |path| !undone_syncs.iter().any(|it| it.voids(sync, path)));
+            }
+            layer::apply_rows(&layer, rows, &mut tree).map_err(|error| self.failure(error))?;
         }
         Ok(tree)
     }
@@ -110,7 +123,7 @@ impl Fork {
     /// Settles a sync that a kill left open, and returns the number for the next. Both sides must have recovered.
     pub(super) fn settle_syncs(&mut self) -> Result<u64> {
         if let Some(mut sync) = self.record.syncs.pop_if(|sync| matches!(sync.outcome, Outcome::Begun(_))) {
-            if let Some(change) = self.look_up(&sync)?.0 {
+            if let Some(change) = self.change_of(&sync)? {
                 sync.outcome = Outcome::Made(change);
                 self.record.syncs.push(sync);
             }
@@ -128,4 +141,34 @@ impl Fork {
         self.record.syncs.push(sync);
         self.save()
     }
+}
+
+/// A sync that has been undone at some time, in whole or in part.
+struct UndoneSync {
+    number: u64,
+    direction: Direction,
+    paths: HashSet<PathBuf>,
+    undos: Undos,
+}
+
+impl UndoneSync {
+    /// Whether the two sides no longer share what `sync`, which is this one or a later one, carried at `path`.
+    fn voids(&self, sync: &Sync, path: &Path) -> bool {
+        if !self.paths.contains(path) || !self.undos.took_back(path, u64::MAX) {
+            return false;
+        }
+        // A sync the other way carried this one's work back along with its own, unless the undo came first.
+        sync.number == self.number
+            || (sync.direction != self.direction && !self.undos.took_back(path, sync.source_next_change))
+    }
+}
+
+/// Keeps the rows whose paths are wanted, and those of the directories above them.
+fn retain_with_directories(rows: &mut Vec<Row>, is_wanted: impl Fn(&Path) -> bool) {
+    let wanted: HashSet<&Path> = rows.iter().map(|row| &*row.0.0).filter(|path| is_wanted(path)).collect();
+    let above: HashSet<&Path> = wanted.iter().flat_map(|path| path.ancestors()).collect();
+    let is_kept = |Row(path, node, _): &&Row| {
+        wanted.contains(&*path.0) || (above.contains(&*path.0) && node.as_ref().is_some_and(Node::is_directory))
+    };
+    *rows = rows.iter().filter(is_kept).cloned().collect();
 }

@@ -6,11 +6,11 @@ use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use toolcrib_core::Result;
 use toolcrib_core::files::Kind;
+use toolcrib_core::{ErrorCode, Result};
 
 use super::tree::{Entry, Node, Tree};
-use super::{Comparison, with_upper};
+use super::{Comparison, large_files, with_upper};
 use crate::git::{self, Files, Layout};
 
 /// What was committed in one repository of a fork.
@@ -23,6 +23,18 @@ pub struct Commits {
     pub objects: Vec<PathBuf>,
     /// The ids that its refs have gained, each with a name: `HEAD`, which comes first, or a branch's.
     pub tips: Vec<(String, String)>,
+    /// What Git LFS has stored since the fork was made.
+    large_files: Vec<(OsString, Entry)>,
+}
+
+impl Commits {
+    /// Gives the parent's repository the contents that these commits point to with Git LFS.
+    pub fn keep_large_files(&self) -> Result<()> {
+        let Some(git_dir) = &self.git_dir else { return Ok(()) };
+        self.large_files.iter().try_for_each(|(path, entry)| large_files::keep(path, entry, git_dir)).map_err(|error| {
+            ErrorCode::IoError.with(format!("cannot copy the fork's Git LFS files into {}: {error}", self.shown))
+        })
+    }
 }
 
 impl Comparison {
@@ -64,22 +76,27 @@ fn gained(git_dir: &Path, common_dir: &Path, [before, now]: [View; 2], shown: St
     let in_order = all.remove_entry("HEAD").into_iter().chain(all);
     let tips = in_order.filter(|(_, id)| known.insert(id.clone())).collect();
 
-    let objects = common_dir.join("objects");
-    let objects = objects.strip_prefix(now.top).unwrap_or(&objects);
+    let in_tree = common_dir.strip_prefix(now.top).unwrap_or(common_dir);
+    let stored = now.tree.beneath(in_tree.join(large_files::DIRECTORY).as_os_str());
+    let is_new_file = |(path, entry): &(&OsString, &Entry)| entry.size().is_some() && before.tree.get(path).is_none();
+    let large_files = stored.filter(is_new_file).map(|(path, entry)| (path.clone(), entry.clone())).collect();
+
+    let objects = in_tree.join("objects");
     let places: BTreeSet<&Path> = now.tree.beneath(objects.as_os_str()).map(|(_, it)| &*it.place.path).collect();
     let is_parents = common_dir.canonicalize().is_ok_and(|real| real == common_dir && real.join("HEAD").exists());
     Ok(Commits {
         git_dir: is_parents.then(|| common_dir.to_owned()),
         shown,
-        objects: places.into_iter().map(|place| place.join(objects)).collect(),
+        objects: places.into_iter().map(|place| place.join(&objects)).collect(),
         tips,
+        large_files,
     })
 }
 
 /// A tree as it would be seen at `top`.
-struct View<'a> {
-    top: &'a Path,
-    tree: &'a Tree,
+pub(super) struct View<'a> {
+    pub top: &'a Path,
+    pub tree: &'a Tree,
 }
 
 impl View<'_> {

@@ -1,5 +1,6 @@
 //! What one side has changed since the ancestor, sorted into work and the rest.
 
+use std::cell::OnceCell;
 use std::collections::{BTreeSet, HashMap};
 use std::ffi::{OsStr, OsString};
 use std::io;
@@ -9,9 +10,11 @@ use toolcrib_core::Result;
 use toolcrib_sys::fs as sys;
 
 use super::Fork;
+use super::commits::View;
 use super::tree::{Entry, Node, Tree, are_equal};
 use crate::change::{Context, diff};
 use crate::classifier::{Class, Lookup};
+use crate::git::Tracked;
 use crate::history::Step;
 use crate::store::{Rights, State};
 
@@ -185,12 +188,15 @@ struct Rebuildable<'a> {
     comparison: &'a Comparison,
     side: &'a Tree,
     lookup: Lookup,
+    /// The lookup knows only the parent's index.
+    tracked_by_side: OnceCell<Tracked>,
     verdicts: HashMap<OsString, bool>,
 }
 
 impl<'a> Rebuildable<'a> {
     fn new(comparison: &'a Comparison, side: &'a Tree) -> Self {
-        Self { comparison, side, lookup: comparison.fork.site().jail.classifier().lookup(), verdicts: HashMap::new() }
+        let lookup = comparison.fork.site().jail.classifier().lookup();
+        Self { comparison, side, lookup, tracked_by_side: OnceCell::new(), verdicts: HashMap::new() }
     }
 
     /// The outermost rebuildable directory that is or holds `path`, unless git tracks that.
@@ -199,11 +205,16 @@ impl<'a> Rebuildable<'a> {
         let top = above.into_iter().rev().find(|directory| self.is_rebuildable(directory))?;
 
         let root = self.comparison.fork.root();
-        let is_tracked = top != path
+        let absolute = root.join(path);
+        // In a directory that is checked in, a new file is work too, unless git would ignore it.
+        let is_checked_in = top != path
             && self.lookup.rebuildable_top(&root.join(top), true).is_some()
             && self.lookup.holds_tracked(&root.join(top))
-            && self.lookup.class_of(&root.join(path), false) == Class::Work;
-        (!is_tracked).then_some(top)
+            && (self.lookup.class_of(&absolute, false) == Class::Work || !self.lookup.matches_ignore_rule(&absolute));
+
+        let read_index = || Tracked::in_view(&root.join(".git"), &View { top: root, tree: self.side });
+        let is_work = is_checked_in || self.tracked_by_side.get_or_init(read_index).contains(path.as_ref());
+        (!is_work).then_some(top)
     }
 
     fn describes_environment(&mut self, path: &Path) -> bool {

@@ -24,6 +24,7 @@ use toolcrib_sys::fs::remove_tree;
 use super::ancestor::{Outcome, Sync};
 use super::comparison::lists_dependencies;
 use super::merge::{Conflict, Edit, LABELS, Merge, New, PARENT_SUFFIX};
+use super::moves::Moves;
 use super::tree::{Entry, Node, Place, Tree, at};
 use super::{Comparison, Direction, Fork, layer};
 use crate::change::diff::MAX_COMPARED_BYTES;
@@ -113,8 +114,8 @@ impl Exchange {
             ancestor,
             source: &source,
             target,
-            added_in_source: self.move_destinations(&paths, ancestor, target),
-            added_in_target: self.move_destinations(&comparison.changes_in(target)?.work, ancestor, &source),
+            source_moves: self.moves(&paths, ancestor, &source, target),
+            target_moves: self.moves(&comparison.changes_in(target)?.work, ancestor, target, &source),
             edits: Default::default(),
             conflicts: Default::default(),
         };
@@ -167,9 +168,9 @@ impl Exchange {
         Ok(())
     }
 
-    /// Those of one side's changed paths to which an edit by the `other` side may follow a file. An edit must not end
-    /// up in an ignored backup, or where it cannot be written.
-    fn move_destinations(&self, changed: &[OsString], ancestor: &Tree, other: &Tree) -> Vec<OsString> {
+    /// The moves among one side's changed paths that an edit by the `other` side may follow. An edit must not end up
+    /// in an ignored backup, or where it cannot be written.
+    fn moves<'a>(&self, changed: &[OsString], ancestor: &'a Tree, side: &'a Tree, other: &Tree) -> Moves<'a> {
         let mut lookup = self.fork.site().jail.classifier().lookup();
         let mut is_destination = |path: &OsString| {
             ancestor.get(path).is_none()
@@ -177,7 +178,9 @@ impl Exchange {
                 && Path::new(path).ancestors().all(|above| other.get(above).is_none_or(Entry::is_directory))
                 && lookup.class_of(&self.fork.root().join(path), false) == Class::Work
         };
-        changed.iter().filter(|path| is_destination(path)).cloned().collect()
+        let added = changed.iter().filter(|path| is_destination(path)).cloned().collect();
+        let deleted = changed.iter().filter(|path| side.get(path).is_none_or(Entry::is_directory)).cloned().collect();
+        Moves { ancestor, side, deleted, added }
     }
 
     /// Leaves out the paths that no tool could write either, and notes which of the rest git ignores.
@@ -264,13 +267,15 @@ impl Exchange {
                 Conflict::Lines => "both have changed the same lines".to_owned(),
                 Conflict::Whole => "both have changed it, and it cannot be merged by lines".to_owned(),
                 Conflict::DeletedInSource => format!("{source} deleted or moved it, and {target} changed it"),
-                Conflict::DeletedInTarget => format!("{target} deleted it, and {source} changed it"),
+                Conflict::DeletedInTarget => format!("{target} deleted or moved it, and {source} changed it"),
+                Conflict::Moved => "one moved it, and the other deleted it or moved it elsewhere".to_owned(),
                 Conflict::Shape => "one has a file where the other has a directory".to_owned(),
             };
             if self.direction == Direction::Update {
                 reason += &match conflict {
                     Conflict::Lines => "; edit between the markers".to_owned(),
                     Conflict::DeletedInSource => "; it was kept, so delete it if it should go".to_owned(),
+                    Conflict::Moved => "; it was kept under each new name, so delete what should go".to_owned(),
                     Conflict::Shape => "; move the fork's out of the way, and update again".to_owned(),
                     _ => format!("; the parent's is beside it as *{PARENT_SUFFIX}, which must go before a merge"),
                 };
@@ -382,7 +387,8 @@ impl Exchange {
             } else {
                 Outcome::Begun(self.fork.next_change(self.direction)?)
             };
-            self.fork.add_sync(Sync { number: self.sync, direction: self.direction, outcome })?;
+            let source_next_change = self.fork.next_change(self.direction.opposite())?;
+            self.fork.add_sync(Sync { number: self.sync, direction: self.direction, outcome, source_next_change })?;
         }
         Ok((std::mem::take(&mut self.change), std::mem::take(&mut self.contents)))
     }

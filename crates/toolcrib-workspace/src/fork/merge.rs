@@ -4,20 +4,19 @@
 //! source has changed, the outcome is an [`Edit`] to the target, a [`Conflict`], or both if the conflict can be marked.
 //! Where one side has moved a file that the other has edited, the edit follows the file.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};
 use std::io;
 use std::path::Path;
 
 use toolcrib_core::text::merge::{self as text, Sides};
 
+use super::moves::{Fate, Moves};
 use super::tree::{Entry, Node, Tree, are_equal};
 use crate::read::content_version;
 
 /// A larger file is merged as a binary one is.
-const MAX_MERGED_BYTES: u64 = 32 << 20;
-/// How many new files are read in search of one that was moved and edited.
-const MAX_MOVE_CANDIDATES: usize = 200;
+pub const MAX_MERGED_BYTES: u64 = 32 << 20;
 /// Ends the name under which an update leaves the parent's version of a file that can hold no markers.
 pub const PARENT_SUFFIX: &str = ".from-parent";
 pub const LABELS: Sides<&str> = Sides { ours: "fork", theirs: "parent" };
@@ -47,6 +46,8 @@ pub enum Conflict {
     Whole,
     DeletedInSource,
     DeletedInTarget,
+    /// One moved it, and the other deleted it or moved it elsewhere.
+    Moved,
     /// One has a directory where the other has a file. This cannot be marked.
     Shape,
 }
@@ -55,9 +56,8 @@ pub struct Merge<'a> {
     pub ancestor: &'a Tree,
     pub source: &'a Tree,
     pub target: &'a Tree,
-    /// The new files that each side may have moved an old one to.
-    pub added_in_source: Vec<OsString>,
-    pub added_in_target: Vec<OsString>,
+    pub source_moves: Moves<'a>,
+    pub target_moves: Moves<'a>,
     pub edits: BTreeMap<OsString, Edit>,
     pub conflicts: BTreeMap<OsString, Conflict>,
 }
@@ -73,6 +73,9 @@ impl Merge<'_> {
         let (ancestor, source, target) = (self.ancestor, self.source, self.target);
         for path in paths {
             let (before, theirs, ours) = (leaf(ancestor, path), leaf(source, path), leaf(target, path));
+            if theirs.is_none() && ours.is_none() && self.was_moved(path) {
+                self.conflict(path, Conflict::Moved);
+            }
             if self.edits.contains_key(path) || are_equal(path, theirs, ours)? || are_equal(path, theirs, before)? {
                 continue;
             }
@@ -84,13 +87,17 @@ impl Merge<'_> {
                 continue;
             }
             match (theirs, ours) {
-                (None, _) => match moved_to(ancestor, path, source, &mut self.added_in_source)? {
-                    Some(new_path) => self.merge_file(path, Sides { ours: path, theirs: &new_path }, &new_path)?,
-                    None => self.conflict(path, Conflict::DeletedInSource),
+                (None, _) => match self.source_moves.fate_of(path) {
+                    Fate::MovedTo(new_path) => {
+                        self.merge_file(path, Sides { ours: path, theirs: &new_path }, &new_path)?
+                    }
+                    _ => self.conflict(path, Conflict::DeletedInSource),
                 },
-                (_, None) => match moved_to(ancestor, path, target, &mut self.added_in_target)? {
-                    Some(new_path) => self.merge_file(path, Sides { ours: &new_path, theirs: path }, &new_path)?,
-                    None => self.keep_both(path, path, Conflict::DeletedInTarget),
+                (_, None) => match self.target_moves.fate_of(path) {
+                    Fate::MovedTo(new_path) => {
+                        self.merge_file(path, Sides { ours: &new_path, theirs: path }, &new_path)?
+                    }
+                    _ => self.keep_both(path, path, Conflict::DeletedInTarget),
                 },
                 _ => self.merge_file(path, Sides { ours: path, theirs: path }, path)?,
             }
@@ -98,6 +105,11 @@ impl Merge<'_> {
         self.merge_directories(paths);
         self.find_clashes();
         Ok(())
+    }
+
+    /// A move that both have made does not count, since its new name is new to neither.
+    fn was_moved(&self, path: &OsStr) -> bool {
+        [&self.source_moves, &self.target_moves].iter().any(|moves| moves.fate_of(path) != Fate::Deleted)
     }
 
     fn conflict(&mut self, path: &OsStr, conflict: Conflict) {
@@ -217,30 +229,4 @@ fn version(entry: &Entry, path: &OsStr) -> io::Result<String> {
         Node::Link { target } => Ok(content_version(target.0.as_os_str().as_encoded_bytes())),
         _ => entry.hash(path),
     }
-}
-
-/// Takes from `added` the file of `side` that is most like the ancestor's at `path`, if they share half of their lines.
-fn moved_to(ancestor: &Tree, path: &OsStr, side: &Tree, added: &mut Vec<OsString>) -> io::Result<Option<OsString>> {
-    let size_of =
-        |tree: &Tree, path: &OsStr| tree.get(path)?.size().filter(|size| (1..=MAX_MERGED_BYTES).contains(size));
-    let (Some(entry), Some(size)) = (ancestor.get(path), size_of(ancestor, path)) else { return Ok(None) };
-    let original = entry.read(path)?;
-    let lines: HashSet<&[u8]> = original.split_inclusive(|byte| *byte == b'\n').collect();
-
-    let sized = added.iter().enumerate().filter_map(|(index, other)| Some((index, other, size_of(side, other)?)));
-    let mut candidates: Vec<_> = sized.filter(|(_, _, other)| size / 2 <= *other && *other <= size * 2).collect();
-    let name = Path::new(path).file_name();
-    candidates.sort_by_key(|(_, other, other_size)| (Path::new(other).file_name() != name, other_size.abs_diff(size)));
-
-    let mut best = None;
-    let mut best_share = 0.5;
-    for (index, other, other_size) in candidates.into_iter().take(MAX_MOVE_CANDIDATES) {
-        let Some(Ok(bytes)) = side.get(other).map(|entry| entry.read(other)) else { continue };
-        let shared = bytes.split_inclusive(|byte| *byte == b'\n').filter(|line| lines.contains(line));
-        let share = shared.map(<[u8]>::len).sum::<usize>() as f64 / size.max(other_size) as f64;
-        if share > best_share {
-            (best, best_share) = (Some(index), share);
-        }
-    }
-    Ok(best.map(|index| added.remove(index)))
 }

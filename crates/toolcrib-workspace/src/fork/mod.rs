@@ -27,16 +27,18 @@
 //! | `pod` | Sends a fork's files to a pod, and takes its changes back |
 //! | `entering` | Puts a process in a fork |
 //! | `ancestor` | Knows what the fork and its parent last had in common |
-//! | `comparison`, `commits` | Say what the fork has changed and committed |
-//! | `merge`, `exchange` | Work out a three-way merge, and turn it into one ordinary change |
+//! | `comparison`, `commits`, `large_files` | Say what the fork has changed and committed |
+//! | `merge`, `moves`, `exchange` | Work out a three-way merge, and turn it into one ordinary change |
 
 mod ancestor;
 mod commits;
 mod comparison;
 mod entering;
 mod exchange;
+mod large_files;
 mod layer;
 mod merge;
+mod moves;
 pub mod pod;
 mod relocation;
 mod store;
@@ -80,6 +82,15 @@ pub enum Direction {
     Merge,
     /// From the parent into the fork.
     Update,
+}
+
+impl Direction {
+    fn opposite(self) -> Self {
+        match self {
+            Self::Merge => Self::Update,
+            Self::Update => Self::Merge,
+        }
+    }
 }
 
 #[derive(Clone, Serialize, Deserialize)]

@@ -4,12 +4,14 @@ use std::collections::BTreeMap;
 use std::io;
 use std::path::Path;
 
+use super::bytes::unless_malformed;
 use super::directory::GitDir;
 use super::files::Files;
 use super::refs::log::LogEntry;
 use super::refs::{STASH, Target};
 
-/// The id of `HEAD`, of each branch and tag, and of each stash, by a short name such as `main` or `stash-1`.
+/// The id of `HEAD`, of each branch, tag and stash, and of each worktree that is on no branch. Each has a short name,
+/// such as `main` or `stash-1`.
 pub fn tips(git_dir: &Path, files: &dyn Files) -> io::Result<BTreeMap<String, String>> {
     let directory = GitDir::open(git_dir, files)?;
     let shared = GitDir::open(&directory.common, files)?.refs()?;
@@ -24,6 +26,12 @@ pub fn tips(git_dir: &Path, files: &dyn Files) -> io::Result<BTreeMap<String, St
     }
     for (index, line) in shared.log(STASH)?.iter().enumerate() {
         tips.extend(LogEntry::parse(line).map(|entry| (format!("stash-{}", index + 1), entry.new.to_string())));
+    }
+    for worktree in directory.worktrees()?.iter().skip(1).filter(|worktree| *worktree != git_dir) {
+        let head = unless_malformed(GitDir::open(worktree, files).and_then(|it| it.refs()?.target(b"HEAD")))?;
+        if let (Some(Target::Object(id)), Some(name)) = (head.flatten(), worktree.file_name()) {
+            tips.insert(format!("worktree-{}", name.to_string_lossy()), id.to_string());
+        }
     }
 
     let head = match directory.refs()?.target(b"HEAD")? {

@@ -3,7 +3,8 @@
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
-use super::files::Disk;
+use super::directory::GitDir;
+use super::files::{Disk, Files};
 use super::id::HashKind;
 use super::index::{Index, Names, read_names};
 use super::layout::Layout;
@@ -41,6 +42,12 @@ impl Tracked {
     /// Reads the index. One that is missing, or that git could not read either, tracks nothing.
     pub fn of(layout: &Layout) -> Self {
         let names = layout.hash_kind().and_then(|hash| read_names(&layout.git_dir, hash, &Disk));
+        Self { names: names.unwrap_or_default() }
+    }
+
+    /// The same for a repository that is not at its place on disk, such as a fork's.
+    pub fn in_view(git_dir: &Path, files: &dyn Files) -> Self {
+        let names = GitDir::open(git_dir, files).and_then(|directory| read_names(git_dir, directory.hash, files));
         Self { names: names.unwrap_or_default() }
     }
 

@@ -45,6 +45,9 @@ impl History {
 
         while self.tally.bytes > wanted_bytes && self.tally.oldest < candidates.end {
             let number = self.tally.oldest;
+            if self.remember_if_undo(number).is_err() {
+                break;
+            }
             self.tally.bytes = self.tally.bytes.saturating_sub(self.room_of(number));
             let _ = fs::remove_file(self.record_path(number));
             let _ = fs::remove_file(self.conflicts_path(number));

@@ -11,6 +11,7 @@ pub mod lock;
 mod overlay;
 mod record;
 mod step;
+mod undos;
 
 use std::fs;
 use std::io;
@@ -26,6 +27,7 @@ pub use listing::{Listed, Listing, is_git_state, shown_paths};
 pub use overlay::{ItemId, Overlay, Sides, TracedStep};
 pub use record::{Author, Contents, Header, OUTSIDE, Record};
 pub use step::{Effect, Step, is_parking_place};
+pub use undos::Undos;
 
 use crate::state::state_error;
 use crate::store::format::{check_version, version_line};

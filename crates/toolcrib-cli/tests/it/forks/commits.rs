@@ -1,7 +1,7 @@
 //! Commits that are made in a fork.
 
 use super::{Form, Project, in_each_form};
-use crate::support::{Ran, assert_contains};
+use crate::support::{Ran, assert_contains, have};
 
 #[test]
 fn commits_arrive_on_a_branch_at_a_merge_and_at_a_forced_drop() {
@@ -77,4 +77,34 @@ fn a_repository_that_only_the_fork_has_keeps_it_from_being_dropped() {
     project.in_fork("one", "git init -q inner; cd inner; echo i > i; git add i; git commit -qm inner");
     assert_contains(&project.ok("fork merge one"), "still only in the fork");
     assert_contains(&project.fails("fork drop one"), "no repository at inner/.git");
+}
+
+#[test]
+fn commits_in_a_detached_worktree_of_the_fork_are_kept() {
+    let project = Project::new(Form::Overlay, &[("a", "a\n")]);
+    if !project.init_git() {
+        return;
+    }
+    project.fork("one");
+    project.in_fork("one", "git worktree add -q --detach side; git -C side commit -q --allow-empty -m aside");
+    project.ok("fork drop one --force");
+    assert_eq!(project.in_parent("git log --format=%s fork/one-worktree-side"), "aside\nstart\n");
+}
+
+#[test]
+fn what_git_lfs_stored_for_a_forks_commits_is_kept() {
+    let project = Project::new(Form::Overlay, &[("a", "a\n")]);
+    if !have(&["git-lfs"]) || !project.init_git() {
+        return;
+    }
+    project.in_parent("git lfs install --local --skip-repo; git lfs track '*.bin'; git add -A; git commit -qm lfs");
+    project.fork("one");
+    project.in_fork("one", "echo weights > model.bin; git add -A; git commit -qm model");
+    let misnamed = format!(".git/lfs/objects/00/00/{}", "0".repeat(64));
+    project.in_fork("one", &format!("mkdir -p .git/lfs/objects/00/00; echo other > {misnamed}"));
+
+    project.ok("fork drop one --force");
+    assert_contains(&project.in_parent("git show fork/one:model.bin"), "oid sha256:");
+    assert_eq!(project.in_parent("git switch -q fork/one; cat model.bin"), "weights\n");
+    assert!(!project.path(&misnamed).exists());
 }

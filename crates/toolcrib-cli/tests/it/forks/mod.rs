@@ -4,10 +4,12 @@ mod commits;
 mod format;
 mod lives;
 mod merging;
+mod moves;
 mod pods;
 mod programs;
 mod projects;
 mod property;
+mod undoing;
 
 use std::ops::Deref;
 use std::path::PathBuf;
