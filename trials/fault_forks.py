@@ -119,7 +119,7 @@ def helper_of(update: subprocess.Popen[bytes], fork: Path) -> int:
         update.stdin.write(b"\n")
         update.stdin.flush()
         os.waitid(os.P_PID, update.pid, os.WSTOPPED)
-    return int(next((fork / "users").iterdir()).name)
+    return int(next((fork / "users").iterdir()).stem)
 
 
 def kills(_random: Random, figures: Counter[str], rounds: int) -> None:

@@ -4,21 +4,20 @@
 //! A sync counts only for the paths at which its change stands, in the history of the side that received it. So after
 //! `undo` takes a merge back, the work is the fork's again, and after a kill the history decides whether it was made.
 
-use std::collections::HashSet;
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use toolcrib_core::{Config, Result};
 use toolcrib_sys::fs::remove_tree;
 
-use super::layer::Row;
-use super::tree::{Node, Tree};
+use super::tree::Tree;
+use super::undone::UndoneSync;
 use super::{Direction, Fork, layer};
 use crate::history::{History, Undos};
 use crate::state::StateDir;
-use crate::store::Objects;
+use crate::store::{AnyPath, Objects};
 
 #[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Sync {
@@ -28,6 +27,9 @@ pub(super) struct Sync {
     pub outcome: Outcome,
     /// The number that the next change of the side that gave the work was to have.
     pub source_next_change: u64,
+    /// The files that the receiving side had moved, each with the path at which it received the edit.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub followed: Vec<(AnyPath, AnyPath)>,
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -96,24 +98,33 @@ impl Fork {
         Ok(own.map(|record| record.number).filter(|number| history.conflicts(*number).is_empty()))
     }
 
+    /// The undos that one side has made since it first received work.
+    fn undos(&self, direction: Direction) -> Result<Undos> {
+        let mut received = self.record.syncs.iter().filter(|sync| sync.direction == direction);
+        let first = received.find_map(|sync| match sync.outcome {
+            Outcome::Begun(number) | Outcome::Made(number) => Some(number),
+            Outcome::Needless => None,
+        });
+        let Some(first) = first else { return Ok(Undos::default()) };
+        self.history(direction)?.map_or(Ok(Undos::default()), |history| history.undos_after(first))
+    }
+
     pub(super) fn ancestor(&self, base: &Tree) -> Result<Tree> {
+        let (in_parent, in_fork) = (self.undos(Direction::Merge)?, self.undos(Direction::Update)?);
         let mut tree = base.clone();
         let mut undone_syncs: Vec<UndoneSync> = Vec::new();
         for sync in &self.record.syncs {
-            let undos = match (self.change_of(sync)?, self.history(sync.direction)?) {
-                (Some(change), Some(history)) => Some(history.undos_of(change)?).filter(|undos| !undos.is_empty()),
-                (None, _) if matches!(sync.outcome, Outcome::Begun(_)) => continue,
-                _ => None,
-            };
+            let change = self.change_of(sync)?;
+            if change.is_none() && matches!(sync.outcome, Outcome::Begun(_)) {
+                continue;
+            }
 
             let layer = self.sync_layer(sync.number);
             let mut rows = layer::read_manifest(&layer).map_err(|error| self.failure(error))?;
-            if let Some(undos) = undos {
-                let paths = rows.iter().map(|row| row.0.0.clone()).collect();
-                undone_syncs.push(UndoneSync { number: sync.number, direction: sync.direction, paths, undos });
-            }
-            if !undone_syncs.is_empty() {
-                retain_with_directories(&mut rows, |path| !undone_syncs.iter().any(|it| it.voids(sync, path)));
+            let undos = if sync.direction == Direction::Merge { &in_parent } else { &in_fork };
+            undone_syncs.extend(change.and_then(|change| UndoneSync::of(sync, change, &rows, undos)));
+            for undone in &mut undone_syncs {
+                undone.take_out(sync, &mut rows, &tree);
             }
             layer::apply_rows(&layer, rows, &mut tree).map_err(|error| self.failure(error))?;
         }
@@ -141,34 +152,4 @@ impl Fork {
         self.record.syncs.push(sync);
         self.save()
     }
-}
-
-/// A sync that has been undone at some time, in whole or in part.
-struct UndoneSync {
-    number: u64,
-    direction: Direction,
-    paths: HashSet<PathBuf>,
-    undos: Undos,
-}
-
-impl UndoneSync {
-    /// Whether the two sides no longer share what `sync`, which is this one or a later one, carried at `path`.
-    fn voids(&self, sync: &Sync, path: &Path) -> bool {
-        if !self.paths.contains(path) || !self.undos.took_back(path, u64::MAX) {
-            return false;
-        }
-        // A sync the other way carried this one's work back along with its own, unless the undo came first.
-        sync.number == self.number
-            || (sync.direction != self.direction && !self.undos.took_back(path, sync.source_next_change))
-    }
-}
-
-/// Keeps the rows whose paths are wanted, and those of the directories above them.
-fn retain_with_directories(rows: &mut Vec<Row>, is_wanted: impl Fn(&Path) -> bool) {
-    let wanted: HashSet<&Path> = rows.iter().map(|row| &*row.0.0).filter(|path| is_wanted(path)).collect();
-    let above: HashSet<&Path> = wanted.iter().flat_map(|path| path.ancestors()).collect();
-    let is_kept = |Row(path, node, _): &&Row| {
-        wanted.contains(&*path.0) || (above.contains(&*path.0) && node.as_ref().is_some_and(Node::is_directory))
-    };
-    *rows = rows.iter().filter(is_kept).cloned().collect();
 }

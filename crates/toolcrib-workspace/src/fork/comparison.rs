@@ -189,14 +189,14 @@ struct Rebuildable<'a> {
     side: &'a Tree,
     lookup: Lookup,
     /// The lookup knows only the parent's index.
-    tracked_by_side: OnceCell<Tracked>,
+    tracked_in_fork: OnceCell<Tracked>,
     verdicts: HashMap<OsString, bool>,
 }
 
 impl<'a> Rebuildable<'a> {
     fn new(comparison: &'a Comparison, side: &'a Tree) -> Self {
         let lookup = comparison.fork.site().jail.classifier().lookup();
-        Self { comparison, side, lookup, tracked_by_side: OnceCell::new(), verdicts: HashMap::new() }
+        Self { comparison, side, lookup, tracked_in_fork: OnceCell::new(), verdicts: HashMap::new() }
     }
 
     /// The outermost rebuildable directory that is or holds `path`, unless git tracks that.
@@ -206,15 +206,23 @@ impl<'a> Rebuildable<'a> {
 
         let root = self.comparison.fork.root();
         let absolute = root.join(path);
-        // In a directory that is checked in, a new file is work too, unless git would ignore it.
         let is_checked_in = top != path
             && self.lookup.rebuildable_top(&root.join(top), true).is_some()
             && self.lookup.holds_tracked(&root.join(top))
-            && (self.lookup.class_of(&absolute, false) == Class::Work || !self.lookup.matches_ignore_rule(&absolute));
+            && (self.lookup.class_of(&absolute, false) == Class::Work
+                || self.joins_checked_in_package(top, path.as_ref()));
 
-        let read_index = || Tracked::in_view(&root.join(".git"), &View { top: root, tree: self.side });
-        let is_work = is_checked_in || self.tracked_by_side.get_or_init(read_index).contains(path.as_ref());
+        let read_index = || Tracked::in_view(&root.join(".git"), &View { top: root, tree: &self.comparison.files });
+        let is_work = is_checked_in || self.tracked_in_fork.get_or_init(read_index).contains(path.as_ref());
         (!is_work).then_some(top)
+    }
+
+    /// Whether an untracked file lies among tracked ones, in a directory below `top`, and git would offer to add it.
+    /// A stray tracked file in `top` itself, such as a `.gitkeep`, makes no work of a cache.
+    fn joins_checked_in_package(&mut self, top: &Path, path: &Path) -> bool {
+        let root = self.comparison.fork.root();
+        path.parent().is_some_and(|directory| directory != top && self.lookup.holds_tracked(&root.join(directory)))
+            && !self.lookup.matches_ignore_rule(&root.join(path))
     }
 
     fn describes_environment(&mut self, path: &Path) -> bool {

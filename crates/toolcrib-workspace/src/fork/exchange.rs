@@ -29,6 +29,7 @@ use super::tree::{Entry, Node, Place, Tree, at};
 use super::{Comparison, Direction, Fork, layer};
 use crate::change::diff::MAX_COMPARED_BYTES;
 use crate::classifier::Class;
+use crate::store::AnyPath;
 
 /// New contents travel in the change itself until they add up to this. The rest are spooled.
 const MAX_HELD_BYTES: u64 = 64 << 20;
@@ -56,6 +57,8 @@ pub struct Exchange {
     contents: Vec<Content>,
     /// The ignored files that a merge writes.
     ignored: Vec<OsString>,
+    /// As in [`Sync::followed`].
+    followed: Vec<(AnyPath, AnyPath)>,
     /// What the change writes or removes.
     pub paths: Vec<String>,
     /// A merge that has any must not be made. An update marks them.
@@ -81,6 +84,7 @@ impl Fork {
             sync,
             contents: Vec::new(),
             ignored: Vec::new(),
+            followed: Vec::new(),
             paths: Vec::new(),
             conflicts: Vec::new(),
             left_out: Vec::new(),
@@ -114,12 +118,14 @@ impl Exchange {
             ancestor,
             source: &source,
             target,
-            source_moves: self.moves(&paths, ancestor, &source, target),
-            target_moves: self.moves(&comparison.changes_in(target)?.work, ancestor, target, &source),
+            source_moves: self.moves(&paths, ancestor, &source),
+            target_moves: self.moves(&comparison.changes_in(target)?.work, ancestor, target),
             edits: Default::default(),
             conflicts: Default::default(),
+            followed: Vec::new(),
         };
         merge.run(&paths)?;
+        self.followed = merge.followed.drain(..).map(|(from, to)| (AnyPath(from.into()), AnyPath(to.into()))).collect();
 
         let unsettled = self.report_conflicts(&mut merge);
         if self.direction == Direction::Merge {
@@ -168,19 +174,15 @@ impl Exchange {
         Ok(())
     }
 
-    /// The moves among one side's changed paths that an edit by the `other` side may follow. An edit must not end up
-    /// in an ignored backup, or where it cannot be written.
-    fn moves<'a>(&self, changed: &[OsString], ancestor: &'a Tree, side: &'a Tree, other: &Tree) -> Moves<'a> {
+    /// The moves among one side's changed paths. An edit must not follow a file into an ignored backup.
+    fn moves<'a>(&self, changed: &[OsString], ancestor: &'a Tree, side: &'a Tree) -> Moves<'a> {
         let mut lookup = self.fork.site().jail.classifier().lookup();
         let mut is_destination = |path: &OsString| {
-            ancestor.get(path).is_none()
-                && other.get(path).is_none()
-                && Path::new(path).ancestors().all(|above| other.get(above).is_none_or(Entry::is_directory))
-                && lookup.class_of(&self.fork.root().join(path), false) == Class::Work
+            ancestor.get(path).is_none() && lookup.class_of(&self.fork.root().join(path), false) == Class::Work
         };
         let added = changed.iter().filter(|path| is_destination(path)).cloned().collect();
         let deleted = changed.iter().filter(|path| side.get(path).is_none_or(Entry::is_directory)).cloned().collect();
-        Moves { ancestor, side, deleted, added }
+        Moves::new(ancestor, deleted, side, added)
     }
 
     /// Leaves out the paths that no tool could write either, and notes which of the rest git ignores.
@@ -388,7 +390,14 @@ impl Exchange {
                 Outcome::Begun(self.fork.next_change(self.direction)?)
             };
             let source_next_change = self.fork.next_change(self.direction.opposite())?;
-            self.fork.add_sync(Sync { number: self.sync, direction: self.direction, outcome, source_next_change })?;
+            let followed = std::mem::take(&mut self.followed);
+            self.fork.add_sync(Sync {
+                number: self.sync,
+                direction: self.direction,
+                outcome,
+                source_next_change,
+                followed,
+            })?;
         }
         Ok((std::mem::take(&mut self.change), std::mem::take(&mut self.contents)))
     }

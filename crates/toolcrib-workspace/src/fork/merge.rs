@@ -11,7 +11,7 @@ use std::path::Path;
 
 use toolcrib_core::text::merge::{self as text, Sides};
 
-use super::moves::{Fate, Moves};
+use super::moves::Moves;
 use super::tree::{Entry, Node, Tree, are_equal};
 use crate::read::content_version;
 
@@ -60,6 +60,8 @@ pub struct Merge<'a> {
     pub target_moves: Moves<'a>,
     pub edits: BTreeMap<OsString, Edit>,
     pub conflicts: BTreeMap<OsString, Conflict>,
+    /// The source's files that the target has moved, each with its path there.
+    pub followed: Vec<(OsString, OsString)>,
 }
 
 /// A file or a link. To the merge of those, a directory is nothing.
@@ -73,7 +75,7 @@ impl Merge<'_> {
         let (ancestor, source, target) = (self.ancestor, self.source, self.target);
         for path in paths {
             let (before, theirs, ours) = (leaf(ancestor, path), leaf(source, path), leaf(target, path));
-            if theirs.is_none() && ours.is_none() && self.was_moved(path) {
+            if theirs.is_none() && ours.is_none() && self.was_moved_by_one(path) {
                 self.conflict(path, Conflict::Moved);
             }
             if self.edits.contains_key(path) || are_equal(path, theirs, ours)? || are_equal(path, theirs, before)? {
@@ -87,17 +89,16 @@ impl Merge<'_> {
                 continue;
             }
             match (theirs, ours) {
-                (None, _) => match self.source_moves.fate_of(path) {
-                    Fate::MovedTo(new_path) => {
-                        self.merge_file(path, Sides { ours: path, theirs: &new_path }, &new_path)?
-                    }
-                    _ => self.conflict(path, Conflict::DeletedInSource),
+                (None, _) => match place_to_follow(&self.source_moves, path, target) {
+                    Some(new_path) => self.merge_file(path, Sides { ours: path, theirs: &new_path }, &new_path)?,
+                    None => self.conflict(path, Conflict::DeletedInSource),
                 },
-                (_, None) => match self.target_moves.fate_of(path) {
-                    Fate::MovedTo(new_path) => {
-                        self.merge_file(path, Sides { ours: &new_path, theirs: path }, &new_path)?
+                (_, None) => match place_to_follow(&self.target_moves, path, source) {
+                    Some(new_path) => {
+                        self.merge_file(path, Sides { ours: &new_path, theirs: path }, &new_path)?;
+                        self.followed.push((path.clone(), new_path));
                     }
-                    _ => self.keep_both(path, path, Conflict::DeletedInTarget),
+                    None => self.keep_both(path, path, Conflict::DeletedInTarget),
                 },
                 _ => self.merge_file(path, Sides { ours: path, theirs: path }, path)?,
             }
@@ -107,9 +108,10 @@ impl Merge<'_> {
         Ok(())
     }
 
-    /// A move that both have made does not count, since its new name is new to neither.
-    fn was_moved(&self, path: &OsStr) -> bool {
-        [&self.source_moves, &self.target_moves].iter().any(|moves| moves.fate_of(path) != Fate::Deleted)
+    /// Whether a side has moved the file to a name that the other does not have.
+    fn was_moved_by_one(&self, path: &OsStr) -> bool {
+        let sides = [(&self.source_moves, self.target), (&self.target_moves, self.source)];
+        sides.iter().any(|(moves, other)| moves.destination_of(path).is_some_and(|it| other.get(it.path).is_none()))
     }
 
     fn conflict(&mut self, path: &OsStr, conflict: Conflict) {
@@ -221,6 +223,14 @@ impl Merge<'_> {
             self.conflict(&path, Conflict::Shape);
         }
     }
+}
+
+/// Where one side has moved a file, if that is certain and the `other` side has nothing in the way.
+fn place_to_follow(moves: &Moves, path: &OsStr, other: &Tree) -> Option<OsString> {
+    let new_path = moves.destination_of(path).filter(|destination| destination.is_certain)?.path;
+    let is_free = other.get(new_path).is_none()
+        && Path::new(new_path).ancestors().all(|above| leaf(other, above.as_ref()).is_none());
+    is_free.then(|| new_path.to_owned())
 }
 
 /// What a commit expects to find, if it is to replace this entry.

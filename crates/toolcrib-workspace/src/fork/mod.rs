@@ -26,7 +26,7 @@
 //! | `relocation` | Points a copy's environments at the copy |
 //! | `pod` | Sends a fork's files to a pod, and takes its changes back |
 //! | `entering` | Puts a process in a fork |
-//! | `ancestor` | Knows what the fork and its parent last had in common |
+//! | `ancestor`, `undone` | Know what the fork and its parent last had in common |
 //! | `comparison`, `commits`, `large_files` | Say what the fork has changed and committed |
 //! | `merge`, `moves`, `exchange` | Work out a three-way merge, and turn it into one ordinary change |
 
@@ -43,6 +43,7 @@ pub mod pod;
 mod relocation;
 mod store;
 mod tree;
+mod undone;
 
 use std::io;
 use std::path::{Path, PathBuf};

@@ -2,7 +2,7 @@
 //!
 //! A fork needs this for as long as it lives: a merge that was undone must never count as made.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::path::Path;
@@ -17,41 +17,50 @@ use crate::store::AnyPath;
 const EVICTED_UNDOS: &str = "evicted-undos";
 
 /// An undo, without its steps and bytes.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 struct Undo {
     number: u64,
     /// The changes that it took back.
     changes: Vec<u64>,
-    /// The paths that it restored, from the root, if it left the others alone.
+    /// The paths that it restored, from the root and in order, if it left the others alone.
     only: Option<Vec<AnyPath>>,
 }
 
-/// The undos of one change, the undos of those, and so on. The oldest comes first.
-pub struct Undos {
-    change: u64,
-    undos: Vec<Undo>,
+impl Undo {
+    fn covers(&self, path: &Path) -> bool {
+        let Some(only) = &self.only else { return true };
+        only.get(only.partition_point(|it| it.0.as_path() < path)).is_some_and(|next| next.0.starts_with(path))
+    }
 }
 
+/// Some of a history's undos, the oldest first.
+#[derive(Default)]
+pub struct Undos(Vec<Undo>);
+
 impl Undos {
-    pub fn is_empty(&self) -> bool {
-        self.undos.is_empty()
+    /// The undos of one change, the undos of those, and so on. `None` if it was never undone.
+    pub fn concerning(&self, change: u64) -> Option<Self> {
+        let mut related = HashSet::from([change]);
+        let is_related =
+            |undo: &&Undo| undo.changes.iter().any(|it| related.contains(it)) && related.insert(undo.number);
+        let undos: Vec<Undo> = self.0.iter().filter(is_related).cloned().collect();
+        (!undos.is_empty()).then_some(Self(undos))
     }
 
-    /// Whether the change counted as undone at `path`, or at something beneath it, before the change `before` was made.
-    pub fn took_back(&self, path: &Path, before: u64) -> bool {
+    /// Whether `change` counted as undone at `path`, or at something beneath it, before the change `before` was made.
+    pub fn took_back(&self, change: u64, path: &Path, before: u64) -> bool {
         let mut undone = HashSet::new();
-        for undo in self.undos.iter().rev().filter(|undo| undo.number < before) {
-            let covers_path = undo.only.as_ref().is_none_or(|only| only.iter().any(|it| it.0.starts_with(path)));
-            if covers_path && !undone.contains(&undo.number) {
+        for undo in self.0.iter().rev().filter(|undo| undo.number < before) {
+            if undo.covers(path) && !undone.contains(&undo.number) {
                 undone.extend(undo.changes.iter().copied());
             }
         }
-        undone.contains(&self.change)
+        undone.contains(&change)
     }
 }
 
 impl History {
-    pub fn undos_of(&self, change: u64) -> Result<Undos> {
+    pub fn undos_after(&self, change: u64) -> Result<Undos> {
         let evicted = match fs::read(self.directory.join(EVICTED_UNDOS)) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
             read => read.map_err(|error| self.failure(error))?,
@@ -59,11 +68,7 @@ impl History {
         // A line that was cut short belongs to an eviction that did not happen.
         let evicted = evicted.split(|byte| *byte == b'\n').filter_map(|line| serde_json::from_slice(line).ok());
         let kept = self.records_from(change + 1).filter_map(|record| self.as_undo(&record));
-
-        let mut related = HashSet::from([change]);
-        let is_related =
-            |undo: &Undo| undo.changes.iter().any(|it| related.contains(it)) && related.insert(undo.number);
-        Ok(Undos { change, undos: evicted.chain(kept).filter(is_related).collect() })
+        Ok(Undos(evicted.chain(kept).filter(|undo: &Undo| undo.number > change).collect()))
     }
 
     /// Call it before a record is evicted.
@@ -80,11 +85,12 @@ impl History {
         let header = &record.header;
         let first = header.undoes.filter(|_| self.conflicts(record.number).is_empty())?;
         let restored = header.steps.iter().flat_map(Step::effects);
-        let restored = restored.filter_map(|effect| Some(effect.path.strip_prefix(&self.root).ok()?.into()));
+        let restored: BTreeSet<&Path> =
+            restored.filter_map(|effect| effect.path.strip_prefix(&self.root).ok()).collect();
         Some(Undo {
             number: record.number,
             changes: std::iter::once(first).chain(header.also_undoes.iter().copied()).collect(),
-            only: header.partial.then(|| restored.collect()),
+            only: header.partial.then(|| restored.into_iter().map(AnyPath::from).collect()),
         })
     }
 }

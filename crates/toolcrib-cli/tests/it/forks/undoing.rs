@@ -79,3 +79,36 @@ fn an_undone_merge_stays_undone_when_the_history_has_forgotten_it() {
         assert_eq!(project.run("fork drop one").code == Some(0), is_merged, "after {undos:?}");
     }
 }
+
+#[test]
+fn undone_work_is_unmerged_again_wherever_its_file_has_moved() {
+    // Each case: what the parent does before the merge, and the commands that follow the merge.
+    let cases: [(&str, &[&str]); 3] = [
+        ("mv f moved", &["undo chg_1 --path moved"]),
+        ("mv f moved", &["fork update one", "undo chg_1"]),
+        ("true", &["call move_file --exec source=f destination=moved", "fork update one", "undo --since chg_1"]),
+    ];
+    for (before, commands) in cases {
+        let project = edited_on_both_sides();
+        project.in_parent(before);
+        project.ok("fork merge one");
+        for command in commands {
+            project.ok(command);
+        }
+        assert_eq!(project.in_parent("cat f moved 2>&1 | grep -c ^fork || true"), "0\n");
+        assert_contains(&project.fails("fork drop one"), "not merged");
+
+        project.ok("fork update one");
+        assert_eq!(project.in_fork("one", "grep -c ^fork moved"), "1\n", "after {commands:?}");
+    }
+}
+
+#[test]
+fn an_edit_that_followed_a_move_into_the_fork_and_was_undone_there_stays_in_the_parent() {
+    let project = edited_on_both_sides();
+    project.in_fork("one", "mv f moved");
+    project.ok("fork update one");
+    project.ok("undo chg_1 --path moved --fork one");
+    project.ok("fork merge one");
+    assert_eq!(project.text("moved"), with_both_edits());
+}

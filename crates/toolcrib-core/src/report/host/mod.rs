@@ -59,7 +59,8 @@ pub enum HostNote {
     UnreadableInPod { paths: Vec<String> },
 }
 
-const SWITCHED_OFF: &str = "is switched off by the operator's `tools` or `disabled_tools` setting; use another tool";
+const SWITCHED_OFF: &str =
+    "is switched off by the operator's `profile`, `tools` or `disabled_tools` setting; use another tool";
 const GATE_CLOSED: &str = "call changes or runs something, and toolcrib is read-only. The operator can allow it with \
                            --exec (enable_exec_tools = true)";
 
