@@ -53,8 +53,8 @@ class Terminal:
         os.write(self._controller, keys.encode())
 
     def enters(self, text: str) -> None:
-        """Enter comes only once the text is shown, or the two would be taken for a paste."""
-        self.types(text)
+        """Marks the text as a paste. Otherwise a client guesses from the timing, and may count Enter as part of it."""
+        self.types(f"\x1b[200~{text}\x1b[201~")
         self.sees(text)
         self.types("\r")
 
