@@ -22,7 +22,7 @@ main_job() {
 }
 
 check_crates() {
-  local flags=(--workspace --locked)
+  local flags=(--workspace --exclude toolcrib-testing --locked)
   if [ "${VERIFY:-}" = no ]; then flags+=(--no-verify); fi
   # Cargo caches our packed crates by version and by the target directory's path, so each run uses a new path to it.
   mkdir -p "$CARGO_TARGET_DIR"
