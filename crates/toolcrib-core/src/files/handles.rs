@@ -186,7 +186,7 @@ impl Changes {
 
     /// Writes `path`, provided that it is still as [`Changes::load_if_present`] found it.
     pub fn write(&self, path: &str, loaded: Option<&FileBytes>, content: Vec<u8>) {
-        let expect = loaded.map_or(Expect::StillAbsent, |loaded| Expect::Version(loaded.version.clone()));
+        let expect = Expect::as_loaded(loaded);
         self.stage(Operation::Write(Write::default().path(path).content(content).expect(expect)));
     }
 

@@ -85,6 +85,13 @@ pub enum Expect {
     Version(String),
 }
 
+impl Expect {
+    /// That a file is still as it was loaded, or still absent if it was.
+    pub fn as_loaded(loaded: Option<&FileBytes>) -> Self {
+        loaded.map_or(Self::StillAbsent, |file| Self::Version(file.version.clone()))
+    }
+}
+
 /// One operation of a change.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]

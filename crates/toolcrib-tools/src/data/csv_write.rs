@@ -50,7 +50,7 @@ async fn run(args: CsvWrite, changes: Changes) -> Result<Output> {
         let write = Write::default().path(&args.path).remember(!args.append);
         old.iter().try_for_each(|old| crate::documents::check_replaceable(&old.path, &old.bytes))?;
         let (content, output) = compose(args, old.as_ref())?;
-        let expect = old.map_or(Expect::StillAbsent, |old| Expect::Version(old.version));
+        let expect = Expect::as_loaded(old.as_ref());
         changes.stage(Operation::Write(write.content(content).expect(expect)));
         Ok(output)
     })

@@ -142,7 +142,7 @@ fn write(args: &WriteFile, existing: Option<&FileBytes>, changes: &Changes) -> R
     let found = slips::find(path, old_text, after.text()).into_iter().chain(garbled);
     let output = slips::check(output, found, Asking { dry_run: false, insist: args.insist }, changes)?;
 
-    let expect = existing.map_or(Expect::StillAbsent, |file| Expect::Version(file.version.clone()));
+    let expect = Expect::as_loaded(existing);
     let write = Write::default().path(&args.path).content(bytes).expect(expect);
     changes.stage(Operation::Write(write.remember(!args.append)));
     Ok(output)

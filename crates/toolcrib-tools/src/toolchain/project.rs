@@ -138,9 +138,7 @@ impl Project {
             return Ok(Vec::new());
         }
 
-        let mut globs: Vec<String> = language.manifests().iter().map(|name| (*name).to_owned()).collect();
-        globs.extend([NOT_OWN, NOT_PARTS].map(str::to_owned));
-        let selection = Selection::default().path(self.start()).globs(globs).max_depth(3).skip_hidden(true);
+        let selection = self.selection(&[language.manifests(), &[NOT_OWN, NOT_PARTS]].concat()).max_depth(3);
         let manifests = self.files.walk(Walk::default().selection(selection).limit(usize::MAX)).await?.entries;
         let directories: BTreeSet<&Path> =
             manifests.iter().filter_map(|entry| Path::new(&entry.path).parent()).collect();
@@ -183,9 +181,11 @@ impl Project {
         self.separate_parts.iter().any(|part| Path::new(path).starts_with(self.in_root(part)))
     }
 
-    /// The path from the root of the target, or else of the project's directory.
-    pub fn start(&self) -> String {
-        self.in_root(self.target.as_ref().map_or("", |target| &target.path))
+    /// Selects the files that match one of `globs`, beneath the target or else in the whole project.
+    pub fn selection(&self, globs: &[&str]) -> Selection {
+        let start = self.in_root(self.target.as_ref().map_or("", |target| &target.path));
+        let globs: Vec<String> = globs.iter().map(|glob| (*glob).to_owned()).collect();
+        Selection::default().path(start).globs(globs).skip_hidden(true)
     }
 
     /// The name of a runner or a linter, with this project's directory if it is only a part of `whole`.
@@ -219,9 +219,7 @@ impl Project {
 
     /// The files beneath the target that match one of `globs`, from the project's directory.
     pub async fn matching(&self, globs: &[&str], limit: usize) -> Result<Vec<String>> {
-        let selection =
-            Selection::default().path(self.start()).globs(Vec::from_iter(globs.iter().map(|g| (*g).to_owned())));
-        let found = self.files.walk(Walk::default().selection(selection.skip_hidden(true)).limit(limit)).await?;
+        let found = self.files.walk(Walk::default().selection(self.selection(globs)).limit(limit)).await?;
         let inside = found.entries.iter().filter_map(|entry| Path::new(&entry.path).strip_prefix(&self.directory).ok());
         Ok(inside.map(|path| path.to_string_lossy().into_owned()).collect())
     }

@@ -145,8 +145,6 @@ impl Candidate<'_> {
 /// Only the lowest hashes are kept. Every file then keeps the same lines, so two samples can be compared.
 struct Lines {
     sample: Vec<(u64, usize)>,
-    /// No line up to this hash was left out.
-    whole_up_to: u64,
 }
 
 impl Lines {
@@ -160,13 +158,16 @@ impl Lines {
         all.sort_unstable();
 
         let copies = all.chunk_by(|one, other| one.0 == other.0).take(MAX_SAMPLED_LINES);
-        let sample: Vec<_> = copies.map(|copies| (copies[0].0, copies[0].1 * copies.len())).collect();
-        let whole_up_to = sample.get(MAX_SAMPLED_LINES - 1).map_or(u64::MAX, |(hash, _)| *hash);
-        Self { sample, whole_up_to }
+        Self { sample: copies.map(|copies| (copies[0].0, copies[0].1 * copies.len())).collect() }
+    }
+
+    /// No line up to this hash was left out.
+    fn whole_up_to(&self) -> u64 {
+        self.sample.get(MAX_SAMPLED_LINES - 1).map_or(u64::MAX, |(hash, _)| *hash)
     }
 
     fn fraction_shared_with(&self, other: &Self) -> f64 {
-        let limit = self.whole_up_to.min(other.whole_up_to);
+        let limit = self.whole_up_to().min(other.whole_up_to());
         let [ours, theirs] = [self, other].map(|it| &it.sample[..it.sample.partition_point(|line| line.0 <= limit)]);
         let total = |lines: &[(u64, usize)]| lines.iter().map(|(_, bytes)| bytes).sum::<usize>();
 

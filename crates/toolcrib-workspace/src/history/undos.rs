@@ -84,13 +84,16 @@ impl History {
     fn as_undo(&self, record: &Record) -> Option<Undo> {
         let header = &record.header;
         let first = header.undoes.filter(|_| self.conflicts(record.number).is_empty())?;
-        let restored = header.steps.iter().flat_map(Step::effects);
-        let restored: BTreeSet<&Path> =
-            restored.filter_map(|effect| effect.path.strip_prefix(&self.root).ok()).collect();
+        let restored_paths = || {
+            let effects = header.steps.iter().flat_map(Step::effects);
+            let paths: BTreeSet<&Path> =
+                effects.filter_map(|effect| effect.path.strip_prefix(&self.root).ok()).collect();
+            paths.into_iter().map(AnyPath::from).collect()
+        };
         Some(Undo {
             number: record.number,
             changes: std::iter::once(first).chain(header.also_undoes.iter().copied()).collect(),
-            only: header.partial.then(|| restored.into_iter().map(AnyPath::from).collect()),
+            only: header.partial.then(restored_paths),
         })
     }
 }

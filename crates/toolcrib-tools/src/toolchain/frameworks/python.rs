@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use futures::future::join_all;
-use toolcrib_core::files::{Search, Selection, Yield};
+use toolcrib_core::files::{Search, Yield};
 use toolcrib_core::{ErrorCode, Result};
 
 use super::python_imports::Python;
@@ -79,10 +79,8 @@ async fn tests_unknown_to_pytest(project: &Project) -> Result<Option<String>> {
 
 /// The first of this suite's files that matches one of `globs`, and has a line that matches `regex`.
 async fn first_with(project: &Project, globs: &[&str], regex: &str) -> Result<Option<String>> {
-    let globs: Vec<String> = globs.iter().map(|glob| (*glob).to_owned()).collect();
-    let selection = Selection::default().path(project.start()).globs(globs).skip_hidden(true);
     let limit = if project.separate_parts.is_empty() { 1 } else { usize::MAX };
-    let search = Search::default().selection(selection).pattern(regex).wanted(Yield::Paths).limit(limit);
+    let search = Search::default().selection(project.selection(globs)).pattern(regex).wanted(Yield::Paths).limit(limit);
     let found = project.files.search(search).await?;
     Ok(found.files.into_iter().map(|file| file.path).find(|path| !project.is_in_separate_part(path)))
 }
