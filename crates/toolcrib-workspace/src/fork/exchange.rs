@@ -271,6 +271,7 @@ impl Exchange {
                 Conflict::DeletedInSource => format!("{source} deleted or moved it, and {target} changed it"),
                 Conflict::DeletedInTarget => format!("{target} deleted or moved it, and {source} changed it"),
                 Conflict::Moved => "one moved it, and the other deleted it or moved it elsewhere".to_owned(),
+                Conflict::InRenamedDirectory => "one added it, and the other renamed its directory".to_owned(),
                 Conflict::Shape => "one has a file where the other has a directory".to_owned(),
             };
             if self.direction == Direction::Update {
@@ -278,6 +279,9 @@ impl Exchange {
                     Conflict::Lines => "; edit between the markers".to_owned(),
                     Conflict::DeletedInSource => "; it was kept, so delete it if it should go".to_owned(),
                     Conflict::Moved => "; it was kept under each new name, so delete what should go".to_owned(),
+                    Conflict::InRenamedDirectory => {
+                        "; it is at the old path, so move it if it should follow".to_owned()
+                    }
                     Conflict::Shape => "; move the fork's out of the way, and update again".to_owned(),
                     _ => format!("; the parent's is beside it as *{PARENT_SUFFIX}, which must go before a merge"),
                 };

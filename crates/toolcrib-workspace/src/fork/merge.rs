@@ -4,7 +4,7 @@
 //! source has changed, the outcome is an [`Edit`] to the target, a [`Conflict`], or both if the conflict can be marked.
 //! Where one side has moved a file that the other has edited, the edit follows the file.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::ffi::{OsStr, OsString};
 use std::io;
 use std::path::Path;
@@ -48,6 +48,8 @@ pub enum Conflict {
     DeletedInTarget,
     /// One moved it, and the other deleted it or moved it elsewhere.
     Moved,
+    /// One added it to a directory that the other has renamed.
+    InRenamedDirectory,
     /// One has a directory where the other has a file. This cannot be marked.
     Shape,
 }
@@ -103,6 +105,11 @@ impl Merge<'_> {
                 _ => self.merge_file(path, Sides { ours: path, theirs: path }, path)?,
             }
         }
+        let mut strays = self.left_behind(&self.source_moves, &self.target_moves, target);
+        strays.extend(self.left_behind(&self.target_moves, &self.source_moves, source));
+        for path in strays {
+            self.conflict(&path, Conflict::InRenamedDirectory);
+        }
         self.merge_directories(paths);
         self.find_clashes();
         Ok(())
@@ -112,6 +119,24 @@ impl Merge<'_> {
     fn was_moved_by_one(&self, path: &OsStr) -> bool {
         let sides = [(&self.source_moves, self.target), (&self.target_moves, self.source)];
         sides.iter().any(|(moves, other)| moves.destination_of(path).is_some_and(|it| other.get(it.path).is_none()))
+    }
+
+    /// One side's new files that lie in a directory which the `other` side has renamed.
+    fn left_behind(&self, own_moves: &Moves, other_moves: &Moves, other: &Tree) -> Vec<OsString> {
+        let is_renamed = |directory: &OsStr| {
+            other.get(directory).is_none()
+                && self.ancestor.beneath(directory).any(|(path, _)| other_moves.destination_of(path).is_some())
+        };
+        let mut verdicts: HashMap<&OsStr, bool> = HashMap::new();
+        let mut strays = Vec::new();
+        for path in &own_moves.new_paths {
+            let mut above = Path::new(path).ancestors().map(Path::as_os_str);
+            let Some(directory) = above.find(|above| self.ancestor.get(above).is_some()) else { continue };
+            if *verdicts.entry(directory).or_insert_with(|| is_renamed(directory)) {
+                strays.push(path.clone());
+            }
+        }
+        strays
     }
 
     fn conflict(&mut self, path: &OsStr, conflict: Conflict) {

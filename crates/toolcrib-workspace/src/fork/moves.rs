@@ -18,6 +18,8 @@ const MAX_SAMPLED_LINES: usize = 1024;
 pub struct Moves<'a> {
     deleted: Group<'a>,
     added: Group<'a>,
+    /// All that the side has added, even what is too small or too large to be recognised.
+    pub new_paths: Vec<OsString>,
 }
 
 /// Where a file seems to have gone.
@@ -29,7 +31,7 @@ pub struct Destination<'a> {
 
 impl<'a> Moves<'a> {
     pub fn new(ancestor: &'a Tree, deleted: Vec<OsString>, side: &'a Tree, added: Vec<OsString>) -> Self {
-        Self { deleted: Group::new(ancestor, deleted), added: Group::new(side, added) }
+        Self { deleted: Group::new(ancestor, deleted), added: Group::new(side, added.clone()), new_paths: added }
     }
 
     /// `None` if the file was simply deleted.

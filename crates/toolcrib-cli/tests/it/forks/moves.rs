@@ -117,3 +117,18 @@ fn edits_follow_a_directory_of_many_long_files_that_are_alike() {
     let ends = project.in_parent("for n in $(seq 120); do sed -n '1p;$p' new/$n; done");
     assert_eq!(ends, (1..=120).map(|n| format!("edit {n}\nfile {n}\n")).collect::<String>());
 }
+
+#[test]
+fn a_new_file_is_not_left_behind_in_a_renamed_directory() {
+    for (in_fork, in_parent) in [("mv old new", "touch old/added"), ("touch old/added", "mv old new")] {
+        let project = forked(&["old/a"]);
+        project.in_fork("one", in_fork);
+        project.in_parent(in_parent);
+        assert_contains(&project.fails("fork merge one"), "old/added: one added it, and the other renamed");
+
+        assert_contains(&project.ok("fork update one"), "move it if it should follow");
+        project.in_fork("one", "mv old/added new; rmdir old");
+        project.ok("fork merge one");
+        assert_eq!(project.in_parent("find . -type f | sort"), "./new/a\n./new/added\n");
+    }
+}
